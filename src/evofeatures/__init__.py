@@ -1,0 +1,28 @@
+"""Evolve the right features for a table: readable formulas and small subsets."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `evofeatures --help` does not wait for scikit-learn and Numba.
+_HOMES = {
+    "EvolutionaryRegressor": "_estimators.regressor",
+    "FeatureConstructor": "_estimators.constructor",
+    "FeatureSelector": "_estimators.selector",
+    "assess": "_evaluation.assess",
+    "list_methods": "_estimators.methods",
+    "load": "_estimators.storage",
+    "save": "_estimators.storage",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,56 @@
+"""Runs serial `nogil` kernels on our own threads, which survive fork and nesting."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Self
+
+import joblib
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is one thread and -1 is every core."""
+    if n_jobs is None:
+        return 1
+    return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+
+
+class Threads:
+    """A team of threads that lives for one `with` block. The calling thread is member 0."""
+
+    def __init__(self, n_jobs: int | None = None) -> None:
+        self.count = thread_count(n_jobs)
+        self._pool = ThreadPoolExecutor(max(self.count - 1, 1))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.shutdown()
+
+    def share(self, work: Callable[[int, int, int], object], n_items: int, chunk: int) -> None:
+        """Call `work(member, start, stop)` until every item is done, `chunk` items at a time.
+
+        Ctrl-C takes effect between calls, so choose `chunk` to keep one call short.
+        """
+        starts = list(range(0, n_items, chunk))[::-1]
+
+        def take_chunks(member: int) -> None:
+            try:
+                while True:
+                    try:
+                        start = starts.pop()
+                    except IndexError:
+                        return
+                    work(member, start, min(start + chunk, n_items))
+            finally:
+                starts.clear()  # After a failure, the other members stop too.
+
+        members = range(1, min(self.count, len(starts)))
+        others = [self._pool.submit(take_chunks, member) for member in members]
+        try:
+            take_chunks(0)
+        except BaseException:
+            wait(others)
+            raise
+        for other in others:
+            other.result()

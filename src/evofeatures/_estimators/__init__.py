@@ -1,0 +1,1 @@
+"""The public estimators. They validate, call down and store."""

@@ -1,0 +1,1 @@
+"""Honest scores: assessment, the benchmark runner and its statistics."""

@@ -1,0 +1,1 @@
+"""A fitted formula as SymPy, LaTeX, Python or SQL."""

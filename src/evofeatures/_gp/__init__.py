@@ -1,0 +1,1 @@
+"""Genetic programming: variation, GSMX, fitness and the recipes that combine them."""

@@ -1,0 +1,1 @@
+"""Compiled measures of how good a set of columns or features is."""

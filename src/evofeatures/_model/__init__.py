@@ -1,0 +1,1 @@
+"""Fitted predictors as plain data, and their file format."""

@@ -1,0 +1,1 @@
+"""The loop that drives every search, with its budget and history."""

@@ -1,0 +1,1 @@
+"""Feature selection: objectives, searches and the recipes that combine them."""

@@ -1,0 +1,1 @@
+"""Expression trees: primitives, generation, splicing, interpretation and printing."""
