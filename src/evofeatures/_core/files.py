@@ -1,0 +1,59 @@
+"""Writes files so that a failure never damages the one that was there."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+StrPath = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a new file that takes the place of `path` only if the block ends without error."""
+    if _is_stream(Path(path)):
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()  # Write through a symbolic link, not over it.
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    except OSError as error:
+        if error.filename == str(draft):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: StrPath, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def check_writable(path: StrPath) -> None:
+    """Fail now, rather than after a long search, if `path` cannot be written."""
+    if Path(path).is_dir():
+        raise ValueError(f"Cannot write {path}: it is a folder.")
+    if _is_stream(Path(path)):
+        return
+    try:
+        tempfile.TemporaryFile(dir=Path(path).resolve().parent).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device such as /dev/stdout, which must be written to and never replaced."""
+    return path.exists() and not path.is_file()

@@ -1,0 +1,105 @@
+"""Reads a column's cells as text, numbers or booleans, naming any cell that does not fit."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# What people and programs write for "no value". Among numbers, booleans and dates these are
+# always missing; among text they may be labels.
+MISSING_MARKS = frozenset(
+    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"}
+    | {"?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+)
+BOOLEANS = {"true": 1.0, "false": 0.0}
+NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.IGNORECASE)
+
+
+def cell_error(column: pd.Series, position: int, problem: str) -> ValueError:
+    """Rows are named by the column's index, which for a file holds its row numbers."""
+    value = column.iloc[position]
+    shown = repr(str(value)[:60]) if isinstance(value, str) else str(value)
+    return ValueError(f"Row {column.index[position]}, column {column.name!r}: {shown} {problem}")
+
+
+def first_row(codes: np.ndarray, flagged: Any) -> int:
+    """The position of the first cell whose distinct value is flagged."""
+    return int(np.append(flagged, False)[codes].argmax())
+
+
+def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each cell's index into the distinct texts, without their padding; -1 is missing or blank."""
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError:
+        raise TypeError(
+            f"Column {column.name!r} holds lists or other containers: each argument must be a "
+            "string, a number, a boolean or a date."
+        ) from None
+    texts = [_text(value) or None for value in values.tolist()]
+    merged, distinct = pd.factorize(np.array(texts, dtype=object))
+    return np.append(merged, -1)[codes], distinct.tolist()
+
+
+def is_missing_mark(text: str) -> bool:
+    return text.lower() in MISSING_MARKS
+
+
+def as_numbers(column: pd.Series, advice: str = "") -> np.ndarray:
+    """float64 with NaN for missing. May be a view of the column."""
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    else:
+        values = parse_cells(column, _number, f"is not a number.{advice}")
+    if np.isinf(values).any():
+        problem = "is infinity or too large. Leave the cell empty to mark it as missing."
+        raise cell_error(column, int(np.isinf(values).argmax()), problem)
+    return values
+
+
+def as_booleans(column: pd.Series) -> np.ndarray:
+    spellings = {**BOOLEANS, "1": 1.0, "0": 0.0}
+    return parse_cells(column, lambda text: spellings.get(text.lower()), "is not true or false.")
+
+
+def as_codes(column: pd.Series) -> np.ndarray:
+    """Categories that are numbers. Any other text is a category never seen, and gives infinity."""
+    return parse_cells(column, lambda text: float(text) if NUMBER.fullmatch(text) else math.inf, "")
+
+
+def as_seconds(column: pd.Series) -> np.ndarray:
+    """Durations in seconds. Numbers are taken to be seconds already."""
+    if column.dtype.kind in "iuf":
+        return as_numbers(column)
+    return parse_cells(column, _seconds, "is not a duration.")
+
+
+def parse_cells(
+    column: pd.Series, parse: Callable[[str], float | None], problem: str
+) -> np.ndarray:
+    """Parse each distinct text once. `parse` returns None for a text that has the `problem`."""
+    codes, texts = distinct_texts(column)
+    values = [math.nan if is_missing_mark(text) else parse(text) for text in texts]
+    if None in values:
+        raise cell_error(column, first_row(codes, [value is None for value in values]), problem)
+    return np.array([*values, math.nan], dtype=np.float64)[codes]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))  # pandas turns 3 into 3.0 when a column has a gap.
+    return (value.decode() if isinstance(value, bytes) else str(value)).strip(" ")
+
+
+def _number(text: str) -> float | None:
+    return float(text) if NUMBER.fullmatch(text) else BOOLEANS.get(text.lower())
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        return float(text) if NUMBER.fullmatch(text) else pd.Timedelta(text).total_seconds()
+    except ValueError:
+        return None

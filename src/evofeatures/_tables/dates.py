@@ -1,0 +1,111 @@
+"""Recognises and reads dates, and takes them apart. It never guesses the order of day and month."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._tables.cells import cell_error, distinct_texts, first_row, is_missing_mark
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DatePart = Literal["days", "month", "weekday", "hour"]
+
+_TIME = r"(?:(?:T|,?\s+)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AP]M)?\s*(?P<zone>Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"  # noqa: E501
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?:\d{4}|\d\d)"
+_DATE = re.compile(
+    r"(?:(?P<iso>\d{4}[-/.]\d\d?[-/.]\d\d?)"
+    rf"|(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?P<third>{_YEAR})"
+    rf"|(?:[a-z]{{3,9}},? )?(?:{_DAY}[- /]?{_MONTH},?[- /]?{_YEAR}|{_MONTH}[- ]{_DAY},?[- ]{_YEAR})"
+    rf"|\d{{4}}[- ]{_MONTH}[- ]\d\d?){_TIME}",
+    re.IGNORECASE,
+)
+_SECONDS_A_DAY = 86_400
+
+# Each takes whole seconds since 1970, none of them missing.
+PARTS: dict[DatePart, Callable[[np.ndarray], np.ndarray]] = {
+    "days": lambda seconds: seconds / _SECONDS_A_DAY,
+    "month": lambda seconds: seconds.astype("M8[s]").astype("M8[M]").astype(np.int64) % 12 + 1,
+    "weekday": lambda seconds: (seconds // _SECONDS_A_DAY + 3) % 7 + 1,  # Monday is 1.
+    "hour": lambda seconds: seconds // 3600 % 24,
+}
+
+
+def looks_like_date(text: str) -> bool:
+    return _DATE.fullmatch(text) is not None
+
+
+def has_time_zone(column: pd.Series) -> bool:
+    first = column.dropna().head(1).astype(str).tolist()
+    return any((match := _DATE.fullmatch(text.strip())) and match["zone"] for text in first)
+
+
+def date_order(column: pd.Series, assumed: DateOrder | None = None) -> DateOrder | None:
+    """The order that a column's dates such as 03/04/2020 prove, or else the `assumed` one."""
+    if column.dtype.kind == "M":
+        return assumed
+    codes, texts = distinct_texts(column)
+    matches = [_DATE.fullmatch(text) for text in texts]
+    pairs = np.array(
+        [(int(m["first"] or 0), int(m["second"] or 0)) if m else (0, 0) for m in matches]
+    )
+    first, second = pairs.reshape(-1, 2).T
+    if (first > 31).any():
+        return "ymd"
+    if assumed == "ymd" or not first.any():
+        return assumed
+    if (first > 12).any() or (second > 12).any():
+        return "dmy" if (first > 12).sum() >= (second > 12).sum() else "mdy"
+    if assumed is None and (first != second).any():
+        raise cell_error(
+            column,
+            first_row(codes, first != second),
+            "is an ambiguous date: the day or the month could come first. Pass --date-order dmy "
+            "or mdy, or in Python convert the column with pandas.to_datetime.",
+        )
+    return assumed
+
+
+def as_dates(column: pd.Series, order: DateOrder | None) -> np.ndarray:
+    """datetime64 in whole seconds, and in UTC where a zone is given. NaT is missing."""
+    if column.dtype.kind == "M":
+        return _to_seconds(pd.to_datetime(column, utc=True))
+    codes, texts = distinct_texts(column)
+    spelt = pd.Series([_year_first(text, order) for text in texts], dtype=object)
+    dates = _to_seconds(pd.to_datetime(spelt, format="ISO8601", errors="coerce", utc=True))
+    # Only month names and 12-hour clocks are left for the slow parser.
+    left = np.isnat(dates) & spelt.notna().to_numpy()
+    dates[left] = _to_seconds(
+        pd.to_datetime(spelt[left], format="mixed", errors="coerce", utc=True)
+    )
+    bad = np.isnat(dates) & ~np.array([is_missing_mark(text) for text in texts], dtype=bool)
+    if bad.any():
+        in_order = f" in the order {order}" if order else ""
+        raise cell_error(column, first_row(codes, bad), f"is not a date{in_order}.")
+    return np.append(dates, np.datetime64("NaT", "s"))[codes]
+
+
+def date_part(dates: np.ndarray, part: DatePart) -> np.ndarray:
+    missing = np.isnat(dates)
+    return np.where(missing, np.nan, PARTS[part](np.where(missing, 0, dates.view(np.int64))))
+
+
+def _to_seconds(stamps: pd.Series) -> np.ndarray:
+    return stamps.dt.tz_convert(None).to_numpy().astype("M8[s]")
+
+
+def _year_first(text: str, order: DateOrder | None) -> str | None:
+    """Respell an all-digit date so that it has one reading. None if `text` is no date."""
+    match = _DATE.fullmatch(text)
+    if match is None or not match["first"]:
+        return text if match else None
+    fields = dict(zip(order or "dmy", match.group("first", "second", "third"), strict=True))
+    year, month, day = (int(fields[letter]) for letter in "ymd")
+    if year < 100:
+        year += 2000 if year < 69 else 1900  # The POSIX rule.
+    if month > 12 or day > 31:
+        return None
+    return f"{year:04}-{month:02}-{day:02}{text[match.end('third') :]}"

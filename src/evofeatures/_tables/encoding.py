@@ -1,0 +1,167 @@
+"""The fitted encoding: how a user's table becomes a matrix of finite numbers. Plain data only."""
+
+import functools
+import keyword
+import math
+from collections import defaultdict
+from typing import Literal
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from evofeatures._tables import cells, dates, frames
+from evofeatures._tables.dates import DateOrder
+from evofeatures._tables.frames import Table
+from evofeatures._tables.roles import Role
+from evofeatures._trees.primitives import BY_NAME
+
+Kind = Literal["value", "equals", "missing", "days", "month", "weekday", "hour"]
+
+_KINDS_OF_ROLE: dict[Role, set[str]] = {
+    "number": {"value", "missing"},
+    "boolean": {"value", "missing"},
+    "duration": {"value", "missing"},
+    "category": {"equals", "missing"},
+    "code": {"equals", "missing"},
+    "date": {*dates.PARTS, "missing"},
+    "instant": {*dates.PARTS, "missing"},
+    "ignored": set(),
+}
+_RESERVED = {*BY_NAME, *dates.PARTS, "missing"}
+_BLOCK_CELLS = 1 << 20
+
+
+class Feature(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """One encoded feature, computed from one source column.
+
+    `value` is the category of an "equals" feature: a text, or a number for a column of codes.
+    For the other kinds it is what a missing cell is replaced by.
+    """
+
+    column: int
+    kind: Kind
+    value: float | str = 0.0
+
+
+class Encoding(msgspec.Struct, frozen=True, dict=True):
+    """`names` and `roles` have an entry per source column; `features` are in column order."""
+
+    names: tuple[str, ...]  # x0, x1, ... unless `named`.
+    named: bool
+    roles: tuple[Role, ...]
+    features: tuple[Feature, ...]
+    ignored: dict[str, str] = {}  # Column name to the reason why it was left out.
+    date_orders: dict[str, DateOrder] = {}  # For columns of text such as 03/04/2020.
+
+    @functools.cached_property
+    def sources(self) -> np.ndarray:
+        """For each encoded feature, the index of its source column."""
+        return np.array([feature.column for feature in self.features], dtype=np.int64)
+
+    @functools.cached_property
+    def labels(self) -> tuple[str, ...]:
+        """For each encoded feature, how a formula shows it."""
+        return tuple(map(self.label, range(len(self.features))))
+
+    def label(self, index: int) -> str:
+        feature = self.features[index]
+        name = quote_name(self.names[feature.column])
+        if feature.kind == "equals":
+            return f"({name} = {quote_level(feature.value)})"
+        return name if feature.kind == "value" else f"{feature.kind}({name})"
+
+    def transform(self, table: Table) -> np.ndarray:
+        """A new, finite, C-ordered float64 matrix with a column per feature."""
+        encoded = np.empty((len(table), len(self.features)))
+        in_bulk = self._is_plain & frames.has_number_type(table)[self.sources]
+        if in_bulk.any():
+            self._copy_numbers(table, np.flatnonzero(in_bulk), encoded)
+        by_column = defaultdict(list)
+        for index in np.flatnonzero(~in_bulk).tolist():
+            by_column[self.features[index].column].append(index)
+        for column, indices in by_column.items():
+            name = self.names[column]
+            series = frames.take_column(table, column)
+            values = read_column(series, self.roles[column], self.date_orders.get(name))
+            for index in indices:
+                encoded[:, index] = compute_feature(self.features[index], values)
+        return encoded
+
+    def validate(self) -> None:
+        """Raise ValueError unless this encoding, read from a file, is one that a fit can learn."""
+        if not self.features or not len(self.names) == len(set(self.names)) == len(self.roles):
+            raise ValueError("its columns, roles and features do not match")
+        if len(set(self.features)) < len(self.features):
+            raise ValueError("an encoded feature is repeated")
+        last_column, last_value = 0, -1
+        for feature in self.features:
+            if not last_column <= feature.column < len(self.names):
+                raise ValueError("an encoded feature names a column out of range or order")
+            last_column, role = feature.column, self.roles[feature.column]
+            is_text = role == "category" and feature.kind == "equals"
+            fits = is_text if isinstance(feature.value, str) else not is_text
+            if not fits or feature.kind not in _KINDS_OF_ROLE[role]:
+                raise ValueError(f"an encoded feature does not suit a column of role {role!r}")
+            if feature.kind == "value":
+                if last_value == feature.column:
+                    raise ValueError("an encoded feature is repeated")
+                last_value = feature.column
+
+    @functools.cached_property
+    def _is_plain(self) -> np.ndarray:
+        return np.array(
+            [f.kind == "value" and self.roles[f.column] == "number" for f in self.features]
+        )
+
+    def _copy_numbers(self, table: Table, indices: np.ndarray, encoded: np.ndarray) -> None:
+        """Copy numeric columns in blocks of rows, with no Python per column."""
+        columns = self.sources[indices]
+        slots = slice(None) if len(indices) == encoded.shape[1] else indices
+        # Slicing a frame costs time per column, so a wide one is taken whole.
+        is_wide_frame = isinstance(table, pd.DataFrame) and table.shape[1] > 1000
+        block_rows = len(table) if is_wide_frame else _BLOCK_CELLS // len(columns)
+        for rows in frames.slices(len(table), block_rows):
+            block = frames.take_numbers(frames.take_rows(table, rows), columns)
+            if not np.isfinite(block).all():
+                for column in columns[np.isinf(block).any(axis=0)]:
+                    cells.as_numbers(frames.take_column(table, column))  # Raises, naming the cell.
+                fills = np.array([self.features[index].value for index in indices])
+                block = np.where(np.isnan(block), fills, block)
+            encoded[rows, slots] = block
+
+
+ColumnValues = np.ndarray | pd.Categorical
+
+
+def read_column(column: pd.Series, role: Role, order: DateOrder | None) -> ColumnValues:
+    """A column's cells as its role understands them: floats, dates or categories."""
+    if role == "category":
+        codes, texts = cells.distinct_texts(column)
+        return pd.Categorical.from_codes(codes, pd.Index(texts, dtype=object))
+    if role in ("date", "instant"):
+        return dates.as_dates(column, order or dates.date_order(column))
+    readers = {"boolean": cells.as_booleans, "code": cells.as_codes, "duration": cells.as_seconds}
+    return readers.get(role, cells.as_numbers)(column)
+
+
+def compute_feature(feature: Feature, values: ColumnValues) -> np.ndarray:
+    if feature.kind == "missing":
+        return pd.isna(values)
+    if feature.kind == "equals":
+        return values == feature.value
+    numbers = values if feature.kind == "value" else dates.date_part(values, feature.kind)
+    return np.where(np.isnan(numbers), feature.value, numbers)
+
+
+def quote_name(name: str) -> str:
+    """A column's name as formulas spell it."""
+    if name.isidentifier() and name not in _RESERVED and not keyword.iskeyword(name):
+        return name
+    return "`" + name.replace("`", "``") + "`"
+
+
+def quote_level(level: float | str) -> str:
+    if isinstance(level, str):
+        return "'" + level.replace("'", "''") + "'"
+    return str(int(level)) if math.isfinite(level) and level == int(level) else repr(level)

@@ -1,0 +1,100 @@
+"""Brings whatever a user passes as X to one of two forms: a numeric array or a pandas frame."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Table = np.ndarray | pd.DataFrame
+
+# Sparse input is made dense. This many cells take 2 GB.
+MAX_SPARSE_CELLS = 250_000_000
+
+
+def as_table(X: Any) -> Table:
+    """Check X's shape. The result may share X's memory, and is only ever read."""
+    if (polars := sys.modules.get("polars")) and isinstance(X, polars.DataFrame):
+        X = pd.DataFrame({column.name: as_series(column) for column in X})
+    elif (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.Table):
+        X = X.to_pandas()
+    if not isinstance(X, pd.DataFrame) or 0 in X.shape:
+        return _from_array_like(X)
+    if X.columns.has_duplicates:
+        repeated = X.columns[X.columns.duplicated()][0]
+        raise ValueError(f"Two columns are named {repeated!r}. Rename or drop one.")
+    return X
+
+
+def as_series(column: Any) -> pd.Series:
+    """A pandas or polars column, or a flat array, as a pandas Series."""
+    polars = sys.modules.get("polars")
+    if not (polars and isinstance(column, polars.Series)):
+        return pd.Series(column, copy=False)
+    series = pd.Series(column.to_numpy(), name=column.name)  # `to_pandas` would need pyarrow.
+    if column.dtype in (polars.Categorical, polars.Enum):
+        return series.astype("category")
+    return series.dt.tz_localize("UTC") if getattr(column.dtype, "time_zone", None) else series
+
+
+def column_names(table: Table) -> tuple[str, ...] | None:
+    if isinstance(table, pd.DataFrame):
+        names = table.columns.tolist()
+        if all(isinstance(name, str) for name in names):
+            return tuple(map(str, names))
+    return None
+
+
+def take_rows(table: Table, rows: np.ndarray | slice) -> Table:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def take_column(table: Table, column: int) -> pd.Series:
+    if isinstance(table, pd.DataFrame):
+        series = table.iloc[:, column]
+        return series if isinstance(series.name, str) else series.rename(f"x{column}")
+    return pd.Series(table[:, column], name=f"x{column}", copy=False)
+
+
+def has_number_type(table: Table) -> np.ndarray:
+    """Which columns are stored as integers or floats, and so can be handled in bulk."""
+    if isinstance(table, np.ndarray):
+        return np.ones(table.shape[1], bool)
+    return np.array([dtype.kind in "iuf" for dtype in table.dtypes])
+
+
+def take_numbers(table: Table, columns: np.ndarray) -> np.ndarray:
+    """Numeric columns, in ascending order, as float64 with NaN for missing. May be a view."""
+    adjacent = columns[-1] - columns[0] + 1 == len(columns)
+    chosen = slice(columns[0], columns[-1] + 1) if adjacent else columns
+    if isinstance(table, np.ndarray):
+        return np.asarray(table[:, chosen], dtype=np.float64)
+    return table.iloc[:, chosen].to_numpy(dtype=np.float64)
+
+
+def slices(count: int, size: int) -> Sequence[slice]:
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def _from_array_like(X: Any) -> Table:
+    from scipy.sparse import issparse
+    from sklearn.utils import check_array
+
+    if issparse(X):
+        if np.prod(X.shape, dtype=float) > MAX_SPARSE_CELLS:
+            raise ValueError(
+                f"Sparse input is made dense, and {X.shape} is over the limit of "
+                f"{MAX_SPARSE_CELLS:,} cells. Drop rare columns or sample the rows first."
+            )
+        X = X.toarray()
+    elif isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    elif isinstance(X, pd.DataFrame):
+        X = X.to_numpy()
+    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    if array.dtype.kind in "biuf":
+        return array
+    # From the original, since NumPy turns the numbers in a list of mixed rows into text.
+    return pd.DataFrame(X if isinstance(X, list) else array).infer_objects()

@@ -1,0 +1,120 @@
+"""Learns an `Encoding` from the training rows. It never sees the target."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._tables import cells, dates, frames, roles
+from evofeatures._tables.dates import DateOrder
+from evofeatures._tables.encoding import ColumnValues, Encoding, Feature, Kind, read_column
+from evofeatures._tables.frames import Table
+from evofeatures._tables.roles import Role
+
+MAX_CATEGORIES = 64
+_BLOCK_CELLS = 1 << 22
+
+
+class _Column(NamedTuple):
+    role: Role
+    features: list[Feature]
+    reason: str = "constant"  # Why it is left out, if it has no features.
+    date_order: DateOrder | None = None
+
+
+def learn_encoding(table: Table) -> Encoding:
+    given = frames.column_names(table)
+    names = given or tuple(f"x{column}" for column in range(table.shape[1]))
+    in_bulk = frames.has_number_type(table)
+    if given:
+        in_bulk &= [not (roles.is_named_as_id(n) or roles.is_named_as_counter(n)) for n in names]
+    learnt = _learn_in_bulk(table, np.flatnonzero(in_bulk))
+    for index in np.flatnonzero(~in_bulk).tolist():
+        learnt[index] = _learn_column(frames.take_column(table, index), index)
+    columns = [learnt[index] for index in range(len(names))]
+    if not any(column.features for column in columns):
+        # A search needs one feature, even if it can learn nothing from it.
+        columns[0].features.append(Feature(0, "missing"))
+    by_name = dict(zip(names, columns, strict=True))
+    return Encoding(
+        names=names,
+        named=given is not None,
+        roles=tuple(column.role if column.features else "ignored" for column in columns),
+        features=tuple(feature for column in columns for feature in column.features),
+        ignored={name: column.reason for name, column in by_name.items() if not column.features},
+        date_orders={name: c.date_order for name, c in by_name.items() if c.date_order},
+    )
+
+
+def least_common_count(n_rows: int) -> int:
+    """How many rows a category, or being missing, needs to get an indicator."""
+    return max(min(max(n_rows // 20, 2), 5), n_rows // 200)
+
+
+def _learn_in_bulk(table: Table, indices: np.ndarray) -> dict[int, _Column]:
+    learnt = {}
+    for part in frames.slices(len(indices), _BLOCK_CELLS // len(table)):
+        block = frames.take_numbers(table, indices[part])
+        for index in indices[part][np.isinf(block).any(axis=0)]:
+            cells.as_numbers(frames.take_column(table, index))  # Raises, naming the cell.
+        summaries = zip(indices[part].tolist(), *_summarise(block), strict=True)
+        for index, present, varies, median in summaries:
+            features = [Feature(index, "value", median)] if varies else []
+            learnt[index] = _finish("number", features, index, present, len(table))
+    return learnt
+
+
+def _summarise(block: np.ndarray) -> tuple[list[int], list[bool], list[float]]:
+    """For each column: how many cells it has, whether they vary, and their lower median."""
+    ordered = np.array(block.T, order="C")
+    ordered.sort(axis=1)  # NaN goes last.
+    present = len(block) - np.isnan(ordered).sum(axis=1)
+    each, last = np.arange(len(ordered)), np.maximum(present - 1, 0)
+    varies = ordered[:, 0] < ordered[each, last]
+    return present.tolist(), varies.tolist(), ordered[each, last // 2].tolist()
+
+
+def _learn_column(column: pd.Series, index: int) -> _Column:
+    role, name = roles.infer_role(column), str(column.name)
+    order = dates.date_order(column) if role in ("date", "instant") else None
+    values = read_column(column, role, order)
+    present = values[~pd.isna(values)]
+    if role == "number" and len(present) > 1:
+        if roles.is_named_as_counter(name) and roles.counts_rows(present):
+            return _Column(role, [], "row number")
+        if roles.is_named_as_id(name) and (present == np.round(present)).all():
+            role = "code"
+    if role in ("category", "code"):
+        return _learn_categories(role, present, index, len(column))
+    parts: dict[Kind, np.ndarray] = {"value": values}
+    if role in ("date", "instant"):
+        parts = {part: dates.date_part(values, part) for part in dates.PARTS}
+    _, varying, medians = _summarise(np.column_stack(list(parts.values())))
+    summaries = zip(parts, varying, medians, strict=True)
+    features = [Feature(index, kind, median) for kind, varies, median in summaries if varies]
+    return _finish(role, features, index, len(present), len(column))._replace(date_order=order)
+
+
+def _learn_categories(role: Role, present: ColumnValues, index: int, n_rows: int) -> _Column:
+    counts = pd.Series(present).value_counts()
+    common = counts[counts >= least_common_count(n_rows)]
+    if len(counts) > 1 and common.empty:
+        reason = "identifier" if counts.max() == 1 else "identifier or free text"
+        return _Column(role, [], f"{reason}: {len(counts):,} values, none of them common")
+    by_frequency = sorted(common.items(), key=lambda item: (-item[1], item[0]))
+    levels = [level for level, _ in by_frequency[:MAX_CATEGORIES]]
+    # Where one indicator says it all, the most common category is the baseline.
+    has_gaps = n_rows - len(present) >= least_common_count(n_rows)
+    if len(counts) == 1 or (len(counts) == len(levels) == 2 and not has_gaps):
+        levels = levels[1:]
+    features = [Feature(index, "equals", level) for level in sorted(levels)]
+    return _finish(role, features, index, len(present), n_rows)
+
+
+def _finish(role: Role, features: list[Feature], index: int, present: int, n_rows: int) -> _Column:
+    """Add the indicator of missing cells, where there are enough of them."""
+    if present == 0:
+        return _Column(role, [], "empty")
+    if present < n_rows and n_rows - present >= least_common_count(n_rows):
+        features.append(Feature(index, "missing"))
+    return _Column(role, features)

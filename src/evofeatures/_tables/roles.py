@@ -1,0 +1,84 @@
+"""Decides what a column is: a number, a category, a date, or an identifier in disguise."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._tables import cells, dates
+
+# A "code" is a category whose labels are numbers. An "instant" is a date with a time zone.
+Role = Literal["number", "boolean", "category", "code", "date", "instant", "duration", "ignored"]
+
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z](?:Id|ID)$|^(?i:id[\W_])")
+_COUNTER_NAME = re.compile(
+    r"(?:|#|unnamed: \d+|column \d+|\.\.\.\d+|index|idx|row_?(?:names?|id)?|obs|case|record|sample"
+    r"|(?:(?:row|case|record|sample|serial|s)\W?_?)?(?:no|nr|num|number)\.?)",
+    re.IGNORECASE,
+)
+_QUANTITY = re.compile(r"[<>~=$€£¥(]{0,2} ?[-+]?[$€£¥]?\d[\d.,' ]*(?P<unit>[^\d]{0,12})")
+_SAMPLE = 1000
+_FEW = 10
+ADVICE = (
+    " Correct the cell, or pass --missing with this value, or --categorical or --ignore with the"
+    " column (in Python, give it the category dtype or drop it)."
+)
+
+
+def is_named_as_id(name: str) -> bool:
+    return _ID_NAME.search(name) is not None
+
+
+def is_named_as_counter(name: str) -> bool:
+    return _COUNTER_NAME.fullmatch(name) is not None
+
+
+def counts_rows(values: np.ndarray) -> bool:
+    """Distinct whole numbers that fill most of their range, as row numbers do after a split."""
+    whole = bool((values == np.round(values)).all())
+    distinct = whole and len(np.unique(values)) == len(values)
+    return distinct and values.min() >= 0 and values.max() <= 10 * len(values)
+
+
+def infer_role(column: pd.Series) -> Role:
+    """The role that a column's type and cells suggest. Raises for numbers with a stray word."""
+    kind = column.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: column {column.name!r}.")
+    if kind == "M":
+        return "instant" if dates.has_time_zone(column) else "date"
+    if kind in "biufm":
+        return {"b": "boolean", "m": "duration"}.get(kind, "number")  # type: ignore[return-value]
+
+    codes, texts = cells.distinct_texts(column)
+    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+    # Evenly spaced distinct values stand for all: a text column may hold a million of them.
+    step = len(texts) // _SAMPLE + 1
+    sample = {
+        text: int(count)
+        for text, count in zip(texts[::step], counts[::step], strict=True)
+        if not cells.is_missing_mark(text)
+    }
+    if not sample:
+        return "category"
+
+    def share(test: Callable[[str], object]) -> float:
+        return sum(count for text, count in sample.items() if test(text)) / sum(sample.values())
+
+    if share(lambda text: text.lower() in cells.BOOLEANS) == 1:
+        return "boolean"
+    if isinstance(column.dtype, pd.CategoricalDtype) or is_named_as_id(str(column.name)):
+        return "code" if all(map(cells.NUMBER.fullmatch, texts)) else "category"
+    if share(dates.looks_like_date) > 0.5:
+        return "instant" if dates.has_time_zone(column) else "date"
+    numeric, quantities = share(cells.NUMBER.fullmatch), share(_QUANTITY.fullmatch)
+    words = [text for text in sample if not cells.NUMBER.fullmatch(text)]
+    units = {match["unit"].strip() for match in map(_QUANTITY.fullmatch, words) if match}
+    mostly_numbers = numeric > 0.5 and (len(words) <= _FEW or quantities >= 0.9)
+    numbers_with_units = quantities >= 0.9 and len(sample) > _FEW and len(units) <= 2
+    if mostly_numbers or numbers_with_units:
+        cells.as_numbers(column, ADVICE)
+        return "number"
+    return "category"
