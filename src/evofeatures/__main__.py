@@ -1,0 +1,6 @@
+"""`python -m evofeatures`."""
+
+from evofeatures._cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""The `evofeatures` command. Command modules import heavy libraries inside their function only."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import evofeatures
+from evofeatures._cli.output import note
+
+# Each is the function of that name in the module of that name.
+COMMANDS: tuple[str, ...] = ()
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Plain help is printed without importing Rich, in half the time.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"evofeatures {evofeatures.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Evolve the right features for a table: readable formulas and small subsets."""
+
+
+for _name in COMMANDS:
+    app.command(_name)(getattr(import_module(f"evofeatures._cli.{_name}"), _name))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command. A user's mistake ends in one line on stderr and exit status 2."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            app(arguments, prog_name="evofeatures")
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        note(f"Error: {_one_line(error)}")
+        sys.exit(2)
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return " ".join(str(error).splitlines()) or type(error).__name__

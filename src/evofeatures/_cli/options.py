@@ -1,0 +1,150 @@
+"""Arguments and options that several commands share.
+
+A command takes a whole group by annotating one parameter with its class:
+
+    @grouped
+    def select(table: TableFile, target: Target, output: ModelOutput, search: Search,
+               reading: Reading, task: Task = "auto", as_json: Json = False) -> None: ...
+"""
+
+import dataclasses
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+TableFile = Annotated[
+    str, Argument(metavar="TABLE", help="CSV or TSV (also gzipped), Parquet, xlsx, or - for stdin.")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
+Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
+ModelOutput = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Save the model here.")
+]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write here instead of to stdout.")
+]
+Task = Annotated[str, Option("--task", metavar="TASK", help="auto, regression or classification.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same result.")]
+Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Threads; -1 is every core.")]
+Components = Annotated[
+    int | None, Option("--n-components", metavar="N", help="How many features to construct.")
+]
+MaxSize = Annotated[int | None, Option(metavar="N", help="The most nodes in the whole formula.")]
+Operators = Annotated[
+    str | None, Option(metavar="NAMES", help="The operators to use, such as add,sub,mul.")
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """The parameters that every estimator has."""
+
+    method: Annotated[str, Option(metavar="NAME", help="See `evofeatures methods`.")] = "auto"
+    param: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A setting of the method. Repeatable.")
+    ] = None
+    population_size: Annotated[
+        int | None, Option(metavar="N", help="Candidates in each iteration.")
+    ] = None
+    max_iter: Annotated[int | None, Option(metavar="N", help="The most iterations.")] = None
+    max_time: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop by then, with the best so far.")
+    ] = None
+    seed: Seed = 0
+    jobs: Jobs = -1
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress bar.")] = False
+
+    def params(self) -> dict[str, Any]:
+        """Keyword arguments for an estimator."""
+        return {
+            "method": self.method,
+            "method_params": dict(map(_key_and_value, self.param)) if self.param else None,
+            "population_size": self.population_size,
+            "max_iter": self.max_iter,
+            "max_time": self.max_time,
+            "random_state": self.seed,
+            "n_jobs": self.jobs,
+            "verbose": 0 if self.quiet else None,
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Overrides what is inferred about how a file is written."""
+
+    sep: Annotated[str | None, Option(metavar="CHAR", help="The separator, or 'tab'.")] = None
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The text encoding, such as cp1251.")
+    ] = None
+    header_row: Annotated[
+        int | None, Option(metavar="N", help="The row of column names, from 1; 0 for none.")
+    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None
+    date_order: Annotated[
+        str | None, Option(metavar="ORDER", help="dmy, mdy or ymd, for dates like 03/04/20.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A value that means missing. Repeatable.")
+    ] = None
+    transpose: Annotated[
+        bool, Option("--transpose", help="Features are rows, and samples are columns.")
+    ] = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading(Layout):
+    """The layout of a training table, and what to do with its columns."""
+
+    labels: Annotated[
+        str | None, Option(metavar="FILE", help="A table with the target, joined by sample name.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Treat as categories. Repeatable.")
+    ] = None
+    numeric: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Must hold numbers. Repeatable.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Leave out. Repeatable.")
+    ] = None
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a dataclass parameter as an option, and regroup them on a call."""
+    signature = inspect.signature(command)
+    groups: dict[str, Any] = {
+        name: parameter.annotation
+        for name, parameter in signature.parameters.items()
+        if dataclasses.is_dataclass(parameter.annotation)
+    }
+    flat = [parameter for name, parameter in signature.parameters.items() if name not in groups]
+    for group in groups.values():
+        flat += inspect.signature(group).parameters.values()
+
+    @functools.wraps(command)
+    def regroup(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
+        command(**values)
+
+    flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
+    regroup.__signature__ = signature.replace(parameters=flat)  # type: ignore[attr-defined]
+    regroup.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return regroup
+
+
+def _key_and_value(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--param takes KEY=VALUE; got {text!r}.")
+    try:
+        return key, json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
+    except ValueError:
+        return key, value

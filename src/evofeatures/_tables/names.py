@@ -1,0 +1,50 @@
+"""Matches column names as people do: padding, letter case and Unicode form do not matter."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+
+def loose(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def match_names(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:
+    """Each wanted name's exact match or else its only loose one. Names with neither are absent."""
+    exact, names = set(available), list(wanted)
+    matches = {name: name for name in names if name in exact}
+    if len(matches) < len(names):
+        offered, asked = defaultdict(list), defaultdict(list)
+        for name in exact - matches.keys():
+            offered[loose(name)].append(name)
+        for name in set(names) - exact:
+            asked[loose(name)].append(name)
+        for key, claims in asked.items():
+            if len(claims) == len(offered[key]) == 1:
+                matches[claims[0]] = offered[key][0]
+    return matches
+
+
+def find_column(name: str, available: Iterable[str], where: str = "The table") -> str:
+    columns = list(available)
+    if match := match_names([name], columns):
+        return match[name]
+    nearest = difflib.get_close_matches(name, columns[:5000], n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It has {listed(columns)}."
+    raise ValueError(f"{where} has no column {name!r}. {hint}")
+
+
+def find_columns(flags: Iterable[str] | None, available: Iterable[str]) -> list[str]:
+    """The columns that repeated flags name; each flag is one name or several joined by commas."""
+    columns = list(available)
+    whole = match_names(flags or (), columns)
+    names = (
+        part for flag in flags or () for part in ([flag] if flag in whole else flag.split(","))
+    )
+    return [find_column(name, columns) for name in names]
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(name[:60]) for name in names[:most]) + more
