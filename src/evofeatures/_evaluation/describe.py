@@ -1,0 +1,64 @@
+"""Names an estimator's settings in text that is the same in every process and on every day."""
+
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import clone
+
+
+def describe(value: Any) -> str:
+    """Like `repr`, but never abbreviated and free of memory addresses. Omits default settings."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int | float):
+        return repr(value)
+    if isinstance(value, list | tuple | range):
+        return f"[{', '.join(map(describe, value))}]"
+    if isinstance(value, Mapping):
+        items = sorted(f"{describe(key)}: {describe(item)}" for key, item in value.items())
+        return f"{{{', '.join(items)}}}"
+    if _is_estimator(value):
+        return f"{_class_name(type(value))}({', '.join(_changed_settings(value))})"
+    digest = joblib.hash(joblib.wrap_non_picklable_objects(value, keep_wrapper=False))
+    return f"<{getattr(value, '__name__', type(value).__name__)} {digest}>"
+
+
+def versions(*estimators: Any) -> str:
+    """The version of evofeatures and of every package that the estimators come from."""
+    packages = {"evofeatures"} | {
+        type(part).__module__.partition(".")[0]
+        for estimator in estimators
+        if estimator is not None
+        for part in (estimator, *estimator.get_params().values())
+        if _is_estimator(part)
+    }
+    known = {name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)}
+    return ", ".join(f"{name} {version}" for name, version in known.items() if version)
+
+
+def seeded(estimator: Any, seed: int | None) -> Any:
+    """An unfitted copy with `seed` as its `random_state`, and as that of every step inside it."""
+    names = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
+    return clone(estimator).set_params(**dict.fromkeys(names, seed))
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def _class_name(cls: type) -> str:
+    public = [part for part in cls.__module__.split(".") if not part.startswith("_")]
+    package = public[:1] if public[:1] == ["evofeatures"] else public
+    return ".".join([*package, cls.__qualname__])
+
+
+def _changed_settings(estimator: Any) -> Iterator[str]:
+    declared = inspect.signature(type(estimator)).parameters
+    for name, value in sorted(estimator.get_params(deep=False).items()):
+        text = describe(value)
+        if name not in declared or text != describe(declared[name].default):
+            yield f"{name}={text}"

@@ -1,0 +1,189 @@
+"""Compares methods over a table of runs. A failed or missing run counts as the worst."""
+
+import os
+from itertools import combinations, permutations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from evofeatures._core.settings import unknown_name
+from evofeatures._tables.read import read_table
+
+_COSTS = ("rmse_", "model_size", "n_selected", "cpu_seconds", "wall_seconds", "n_iter")
+_LABELS = ["dataset", "method", "seed", "fold"]
+
+
+def choose_metric(results: pd.DataFrame, metric: str | None) -> str:
+    """`metric` if the runs have it; for None, test R2 or test accuracy."""
+    valid = [name for name in results.select_dtypes("number") if name not in _LABELS]
+    if not valid:
+        raise ValueError(f"Every run failed. The first: {results['error'].iloc[0]}")
+    metric = metric or ("r2_test" if "r2_test" in valid else "accuracy_test")
+    if metric not in valid:
+        raise unknown_name("metric", metric, valid)
+    return metric
+
+
+def medians(results: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
+    """The median of `metric` for each data set (row) and method (column).
+
+    It is NaN where a method was not run, or where half of its runs or more failed.
+    """
+    metric = choose_metric(results, metric)
+    merit = _merit(results, metric).groupby([results["dataset"], results["method"]]).median()
+    table = _sign(metric) * merit.replace(-np.inf, np.nan).unstack()
+    return table.reindex(index=results["dataset"].unique(), columns=results["method"].unique())
+
+
+def summary(
+    results: pd.DataFrame, metric: str | None = None, floor: float | None = None
+) -> pd.DataFrame:
+    """One row per method, best mean rank first.
+
+    `mean` is the mean over data sets of the median `metric`, each raised to `floor` if it is
+    lower or missing. `normalised` is the median over data sets of that median, scaled so that the
+    worst method on the data set has 0 and the best has 1.
+    """
+    metric = choose_metric(results, metric)
+    scores = medians(results, metric)
+    ranks = (_sign(metric) * scores).rank(axis=1, ascending=False, na_option="bottom")
+    table = pd.DataFrame(
+        {
+            "mean_rank": ranks.mean(),
+            "mean": (scores if floor is None else scores.fillna(floor).clip(lower=floor)).mean(),
+            "normalised": _normalised(scores, metric).median(),
+        }
+    )
+    for cost in ("model_size", "n_selected", "cpu_seconds"):
+        if cost in results:
+            table[cost] = medians(results, cost).median()
+    table["sets"] = scores.count()
+    table["runs"] = results.groupby("method").size()
+    table["failed"] = results.groupby("method")["error"].count() if "error" in results else 0
+    return table.rename_axis("method").sort_values("mean_rank", kind="stable")
+
+
+def compare(
+    results: pd.DataFrame, first: str, second: str, metric: str | None = None, alpha: float = 0.05
+) -> pd.DataFrame:
+    """Per data set: the Wilcoxon signed-rank `p` over paired runs, and the `outcome` for `first`.
+
+    The outcome is 1 for a win, 0 for a tie and -1 for a loss.
+    """
+    paired = _paired(results, choose_metric(results, metric))
+    for method in (first, second):
+        if method not in paired:
+            raise unknown_name("method", method, paired.columns)
+    return _compare(paired, first, second, alpha)
+
+
+def win_tie_loss(
+    results: pd.DataFrame, metric: str | None = None, alpha: float = 0.05
+) -> pd.DataFrame:
+    """On how many data sets the row's method beats, ties with and loses to the column's."""
+    paired = _paired(results, choose_metric(results, metric))
+    table = pd.DataFrame("", index=paired.columns, columns=paired.columns)
+    for first, second in combinations(paired.columns, 2):
+        outcomes = _compare(paired, first, second, alpha)["outcome"]
+        wins, ties, losses = (int((outcomes == outcome).sum()) for outcome in (1, 0, -1))
+        table.loc[first, second] = f"{wins}/{ties}/{losses}"
+        table.loc[second, first] = f"{losses}/{ties}/{wins}"
+    return table
+
+
+def significance(results: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
+    """Wilcoxon p-values over the data sets' normalised medians, for each pair of methods.
+
+    They are corrected by Benjamini-Hochberg. Methods are in the order of `summary`.
+    """
+    metric = choose_metric(results, metric)
+    scores = _normalised(medians(results, metric), metric)
+    order = summary(results, metric).index
+    table = pd.DataFrame(np.nan, index=order, columns=order)
+    if pairs := list(combinations(order, 2)):
+        raw = [_wilcoxon(scores[a].to_numpy(), scores[b].to_numpy())[0] for a, b in pairs]
+        for (a, b), p in zip(pairs, stats.false_discovery_control(raw), strict=True):
+            table.loc[a, b] = table.loc[b, a] = p
+    return table
+
+
+def significant_outcomes(results: pd.DataFrame, metric: str | None, alpha: float) -> pd.DataFrame:
+    """`significance` as 1, 0 or -1: the row's method is better, not shown to differ, or worse."""
+    metric = choose_metric(results, metric)
+    scores = _normalised(medians(results, metric), metric)
+    table = significance(results, metric)
+    for a, b in permutations(table.index, 2):
+        lead = _signed_ranks(scores[a].to_numpy(), scores[b].to_numpy()).sum()
+        table.loc[a, b] = np.sign(lead) if table.loc[a, b] < alpha else 0
+    return table
+
+
+def add_published(results: pd.DataFrame, path: str | os.PathLike[str]) -> pd.DataFrame:
+    """Append a CSV's results on the same data sets.
+
+    It has the columns `dataset`, `method` (or `algorithm`), any of our measures, and `seed` if its
+    rows are single runs. Times are dropped, as they come from other machines.
+    """
+    published = read_table(path).rename(columns={"algorithm": "method"})
+    if missing := {"dataset", "method"} - set(published):
+        raise ValueError(f"{os.fspath(path)} has no column {' or '.join(sorted(missing))}.")
+    published = published.astype({"dataset": str, "method": str})
+    published = published[published["dataset"].isin(results["dataset"])]
+    if published.empty:
+        raise ValueError(f"{os.fspath(path)} has no result on any of these data sets.")
+    if both := set(published["method"]) & set(results["method"]):
+        raise ValueError(f"{os.fspath(path)} also has a method {min(both)!r}: relabel yours.")
+    published = published[[name for name in published if not name.endswith("seconds")]]
+    return pd.concat([results, published.assign(fold=published.get("fold", 0))], ignore_index=True)
+
+
+def _sign(metric: str) -> int:
+    return -1 if metric.startswith(_COSTS) else 1
+
+
+def _merit(results: pd.DataFrame, metric: str) -> pd.Series:
+    """Higher is better, whatever the metric."""
+    return (_sign(metric) * results[metric]).fillna(-np.inf)
+
+
+def _normalised(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
+    merit = _sign(metric) * scores
+    behind = merit.rsub(merit.max(axis=1), axis=0)
+    return (1 - behind.div(behind.max(axis=1).replace(0, 1), axis=0)).fillna(0)
+
+
+def _paired(results: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """A column per method and a row per (data set, seed, fold). Published medians have no seed."""
+    runs = results.assign(merit=_merit(results, metric)).dropna(subset="seed")
+    if (repeated := runs.duplicated(_LABELS)).any():
+        dataset, method, seed, _ = runs.loc[repeated, _LABELS].iloc[0]
+        raise ValueError(
+            f"{method} has several runs on {dataset} with seed {seed}: "
+            "keep one protocol, version and setting per label."
+        )
+    paired = runs.pivot(index=["dataset", "seed", "fold"], columns="method", values="merit")
+    return paired[runs["method"].unique()]
+
+
+def _compare(paired: pd.DataFrame, first: str, second: str, alpha: float) -> pd.DataFrame:
+    rows = []
+    for dataset, runs in paired[[first, second]].dropna().groupby(level="dataset"):
+        p, direction = _wilcoxon(*runs.to_numpy().T)
+        rows.append((dataset, p, direction if p < alpha else 0))
+    return pd.DataFrame(rows, columns=["dataset", "p", "outcome"]).set_index("dataset")
+
+
+def _wilcoxon(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
+    """The two-sided p-value, and 1 or -1 for the side that the ranks favour."""
+    ranks = _signed_ranks(first, second)
+    if not len(ranks):
+        return 1.0, 0
+    return float(stats.wilcoxon(ranks).pvalue), int(np.sign(ranks.sum()))
+
+
+def _signed_ranks(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The test needs only these, and they stay finite where a failed run scores minus infinity."""
+    differ = first != second
+    differences = first[differ] - second[differ]
+    return np.sign(differences) * stats.rankdata(np.abs(differences))

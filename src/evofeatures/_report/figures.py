@@ -1,0 +1,45 @@
+"""Matplotlib set-up that every plot shares."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, which readers with colour blindness can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+MAIN, ACCENT, MUTED = COLOURS[0], COLOURS[1], "#9aa3ad"
+
+
+def require_plots() -> None:
+    try:
+        import jinja2  # noqa: F401
+        import matplotlib  # noqa: F401
+    except ImportError as error:
+        raise ValueError(
+            f"Plots and reports need {error.name}: pip install 'evofeatures[plots]'."
+        ) from None
+
+
+def axes(ax: "Axes | None", size: tuple[float, float] = (5.5, 3.6)) -> "Axes":
+    """`ax` in our style, or else the axes of a new pyplot figure, which a notebook shows."""
+    if ax is None:
+        require_plots()
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def off_screen(size: tuple[float, float], rows: int = 1, columns: int = 1) -> Any:
+    """Axes of a figure that pyplot does not know, so that no window or global state is touched."""
+    require_plots()
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=size, layout="constrained").subplots(rows, columns)
+
+
+def literal(text: object, width: int = 40) -> str:
+    """A user's text as a label: shortened, and with no `$` for Matplotlib to read as maths."""
+    label = str(text)
+    return (label if len(label) <= width else label[: width - 1] + "…").replace("$", r"\$")
