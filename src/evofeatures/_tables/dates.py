@@ -88,6 +88,11 @@ def as_dates(column: pd.Series, order: DateOrder | None) -> np.ndarray:
     return np.append(dates, np.datetime64("NaT", "s"))[codes]
 
 
+def as_date_series(column: pd.Series, order: DateOrder | None) -> pd.Series:
+    series = pd.Series(as_dates(column, order), index=column.index, name=column.name)
+    return series.dt.tz_localize("UTC") if has_time_zone(column) else series
+
+
 def date_part(dates: np.ndarray, part: DatePart) -> np.ndarray:
     missing = np.isnat(dates)
     return np.where(missing, np.nan, PARTS[part](np.where(missing, 0, dates.view(np.int64))))

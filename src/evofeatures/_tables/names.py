@@ -1,4 +1,4 @@
-"""Matches column names as people do: padding, letter case and Unicode form do not matter."""
+"""Matches column names as people do: spacing, letter case and Unicode form do not matter."""
 
 import difflib
 import unicodedata
@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 
 
 def loose(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    # A leading apostrophe marks text for a spreadsheet, and NumPy starts its header with #.
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(folded.replace("_", " ").split()).lstrip("'#")
 
 
 def match_names(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:

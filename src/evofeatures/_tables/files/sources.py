@@ -1,0 +1,196 @@
+"""Opens a file of any supported format. Text and workbooks become rows of text cells."""
+
+import contextlib
+import csv
+import datetime
+import gzip
+import io
+import re
+import shutil
+import sys
+import tempfile
+import warnings
+import zlib
+from collections.abc import Collection, Iterator
+from importlib import import_module
+from itertools import chain, islice
+from typing import Any, Literal
+
+from evofeatures._core.files import StrPath
+from evofeatures._tables.names import listed, loose, match_names
+
+Row = list[str]
+
+_HEAD_BYTES = 1 << 22
+# Telling one legacy code page from another is unreliable on tables, which have few words.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_SEPARATORS = "\t;|, "  # In order of preference: commas and spaces are common inside cells.
+_NO_SEPARATOR = "\x1f"
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+@contextlib.contextmanager
+def open_bytes(path: StrPath) -> Iterator[Any]:
+    """A seekable, decompressed stream of the file, or of stdin for "-"."""
+    with contextlib.ExitStack() as stack:
+        file: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
+        if not file.seekable():
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, file)
+            file.seek(0)
+        if _peek(file, 2) == b"\x1f\x8b":
+            file = stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb"))
+        try:
+            yield file
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"{path} is truncated or damaged: {error}.") from None
+
+
+def file_format(file: Any) -> Literal["parquet", "workbook", "text"]:
+    magic = _peek(file, 5)
+    if magic == b"PAR1\x15":
+        return "parquet"
+    return "workbook" if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else "text"
+
+
+def import_extra(module: str, purpose: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ImportError(f"{purpose} needs an extra: pip install 'evofeatures[files]'") from None
+
+
+def text_rows(
+    file: Any, sep: str | None, encoding: str | None, known: Collection[str]
+) -> tuple[Iterator[Row], str]:
+    """The rows of a delimited file, and its separator. `known` are names that the header holds."""
+    encoding = encoding or _detect_encoding(file)
+    try:
+        text = io.TextIOWrapper(file, encoding, newline="")
+    except LookupError:
+        raise ValueError(f"Unknown encoding {encoding!r}.") from None
+    lines = _decoded(text, encoding)
+    head = list(islice(lines, 100))
+    if head:
+        head[0] = head[0].removeprefix("\ufeff")
+    if "\0" in "".join(head[:1]):
+        raise ValueError("This is not a table: expected CSV, TSV, Parquet or a workbook.")
+    sep = {"tab": "\t", "\\t": "\t", "space": " "}.get(sep or "", sep) or _sniff(head, known)
+    if len(sep) != 1:
+        raise ValueError(f"--sep takes one character, 'tab' or 'space'; got {sep!r}.")
+    return _split(chain(head, lines), sep), sep
+
+
+def workbook_rows(
+    file: Any, sheet: str | None, known: Collection[str]
+) -> tuple[Iterator[Row], bool]:
+    """The rows of one sheet, and whether it stores fractions as numbers rather than as text."""
+    calamine = import_extra("python_calamine", "Reading a workbook")
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(file)
+        name = _choose_sheet(book, sheet, known)
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    except calamine.CalamineError as error:
+        raise ValueError(f"This workbook or archive cannot be read: {error}.") from None
+    has_fractions = any(isinstance(cell, float) and cell % 1 for row in rows for cell in row)
+    return (list(map(_cell_text, row)) for row in rows), has_fractions
+
+
+def _peek(file: Any, size: int) -> bytes:
+    start = file.read(size)
+    file.seek(0)
+    return bytes(start)
+
+
+def _detect_encoding(file: Any) -> str:
+    from charset_normalizer import from_bytes
+
+    head = _peek(file, _HEAD_BYTES)
+    if len(head) == _HEAD_BYTES:
+        head = head[: head.rfind(b"\n") // 2 * 2]  # Not in the middle of a character.
+    if head.isascii() and b"\0" not in head:
+        return "utf-8"
+    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+    if (best := matches.best()) is None:
+        raise ValueError("This is not a table of text in a known encoding. Pass --encoding.")
+    return best.encoding
+
+
+def _decoded(text: io.TextIOWrapper, encoding: str) -> Iterator[str]:
+    try:
+        while line := text.readline():
+            yield line
+    except UnicodeError:
+        raise ValueError(
+            f"This file is not all {encoding} text. Pass --encoding, such as cp1252."
+        ) from None
+
+
+def _sniff(head: list[str], known: Collection[str]) -> str:
+    """Sniff the likely header line and the two after it: titles and notes would mislead."""
+    lines = [line.strip(" \r\n") for line in head if line.strip(_SEPARATORS + "\r\n")]
+    if not lines:
+        return ","
+    names = set(map(loose, known))
+    fields = [re.split("[\t;|,]", line, maxsplit=2000) for line in lines]
+    hits = [sum(loose(field.strip('" ')) in names for field in row) for row in fields]
+    typical = sorted(map(len, fields))[len(fields) // 2]
+    is_wide = [
+        2 * len(row) >= max(typical, 3) and line[0] != "#" for row, line in zip(fields, lines)
+    ]  # noqa: B905
+    start = hits.index(max(hits)) if any(hits) else int(any(is_wide) and is_wide.index(True))
+    header, *body = _QUOTED.sub("", "\n".join(lines[start:])).split("\n")
+    # Only whether a line has each separator is shown, so that short rows do not matter.
+    allowed = [sep for sep in _SEPARATORS if sep in header and not (sep == " " and any(hits))]
+    sample = ["".join(sep for sep in allowed if sep in line) for line in (header, *body)]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = allowed
+    try:
+        shown = [f"x{line}x" for line in sample if line][:3]
+        return sniffer.sniff("\n".join(shown), delimiters="".join(allowed)).delimiter
+    except csv.Error:
+        return allowed[0] if allowed else _NO_SEPARATOR
+
+
+def _split(lines: Iterator[str], sep: str) -> Iterator[Row]:
+    # The end mark is read as a row of its own unless a quote was left open and swallowed it.
+    end = "\x04"
+    if sep == " ":
+        lines = (line.rstrip(" \r\n") + "\n" for line in lines)
+    reader = csv.reader(chain(lines, [end]), delimiter=sep, skipinitialspace=True)
+    count = 0
+    with contextlib.suppress(csv.Error):  # Raised for a cell of over 128 kB.
+        for count, row in enumerate(reader):  # noqa: B007
+            if row and row[-1].endswith(end):
+                if row == [end]:
+                    return
+                break
+            yield row
+        else:
+            return
+    raise ValueError(f"Row {count + 1} or the next opens a quote that is never closed.")
+
+
+def _choose_sheet(book: Any, sheet: str | None, known: Collection[str]) -> str:
+    names = book.sheet_names
+    if sheet is not None:
+        if not (match := match_names([sheet], names)):
+            raise ValueError(f"The workbook has no sheet {sheet!r}. It has {listed(names)}.")
+        return match[sheet]
+
+    def fitness(name: str) -> tuple[int, bool]:
+        rows = book.get_sheet_by_name(name).to_python(nrows=50)
+        texts = {loose(str(cell)) for row in rows for cell in row}
+        return len(texts & set(map(loose, known))), len(rows) > 1 and len(rows[0]) > 1
+
+    scores = list(map(fitness, names))
+    best = str(names[scores.index(max(scores))])
+    if scores.count(max(scores)) > 1:
+        warnings.warn(f"Read the sheet {best!r}; pass --sheet for another.", stacklevel=2)
+    return best
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return repr(cell.total_seconds()) if isinstance(cell, datetime.timedelta) else str(cell)
