@@ -36,3 +36,17 @@ def uniform(stream: np.ndarray) -> float:
 def below(stream: np.ndarray, count: int) -> int:
     """A draw from 0 .. count - 1."""
     return int(uniform(stream) * count)
+
+
+@inlined
+def spin(stream: np.ndarray, wheel: np.ndarray) -> int:
+    """An index drawn in proportion to the weights whose running sums are `wheel`."""
+    mark = uniform(stream) * wheel[len(wheel) - 1]
+    low, high = 0, len(wheel) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if wheel[middle] > mark:
+            high = middle
+        else:
+            low = middle + 1
+    return low

@@ -7,6 +7,8 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import numpy as np
 
+_MOST_LISTED = 40
+
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -23,7 +25,8 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
     choices = list(valid)
     nearest = difflib.get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return ValueError(f"Unknown {kind} {name!r}.{hint} Valid: {', '.join(choices) or 'none'}.")
+    listed = ", ".join(choices[:_MOST_LISTED]) + (", ..." if len(choices) > _MOST_LISTED else "")
+    return ValueError(f"Unknown {kind} {name!r}.{hint} Valid: {listed or 'none'}.")
 
 
 def override(defaults: AnySettings, method_params: Mapping[str, Any] | None) -> AnySettings:

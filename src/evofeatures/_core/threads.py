@@ -1,10 +1,13 @@
 """Runs serial `nogil` kernels on our own threads, which survive fork and nesting."""
 
+import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from typing import Self
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -12,6 +15,16 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1
     return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+
+
+def single_threaded_libraries() -> AbstractContextManager[object]:
+    """Hold BLAS and OpenMP to one thread, whose sums do not depend on the number of cores."""
+    return _thread_pools().limit(limits=1)
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # Finding the libraries takes milliseconds.
 
 
 class Threads:

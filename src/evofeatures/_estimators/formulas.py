@@ -1,0 +1,260 @@
+"""What the estimators that evolve formulas share: parameters, fitting, the front and exports."""
+
+import copy
+import warnings
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import joblib
+import msgspec
+import numpy as np
+import pandas as pd
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from evofeatures._core.seeds import run_seed
+from evofeatures._core.settings import unknown_name
+from evofeatures._core.threads import Threads, single_threaded_libraries
+from evofeatures._estimators.base import TableEstimator, TrainingData, is_integer
+from evofeatures._gp.job import Job, Outcome
+from evofeatures._model import describe
+from evofeatures._model.assemble import Scored
+from evofeatures._model.check import MAX_TERMS, check_formula
+from evofeatures._model.formula import Formula
+from evofeatures._search.loop import Budget
+from evofeatures._trees.primitives import BY_NAME
+
+_FREE_IN_WARM_START = ("max_iter", "max_time", "warm_start", "n_jobs", "verbose", "random_state")
+_TABLE_DIGITS = 4
+
+
+class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    front: tuple[Scored, ...]
+    chosen: int
+    score_kind: str
+
+
+class _WarmStart(NamedTuple):
+    problem: str  # A digest of the data and the settings.
+    seed: int
+    state: Any
+
+
+class FormulaEstimator(TransformerMixin, TableEstimator):
+    """Base of the estimators whose fitted state is a front of formulas, one of them chosen."""
+
+    _State = FormulaState
+    _N_OUTPUTS: ClassVar[int]
+    _state: FormulaState
+    _warm: _WarmStart | None = None
+
+    @property
+    def expressions_(self) -> list[str]:
+        """The constructed features, most important first, with constants at full precision."""
+        return describe.term_texts(self._formula, self._encoding.label)
+
+    @property
+    def model_size_(self) -> int:
+        """Operators, variables and constants, not counting input scaling and range guards."""
+        return describe.model_size(self._formula)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each constructed feature's share of the absolute standardised coefficients."""
+        return np.array([term.importance for term in self._formula.terms])
+
+    @property
+    def search_score_(self) -> float:
+        """The model's score in `pareto_front_`. It is optimistic: use `assess` for accuracy."""
+        check_is_fitted(self)
+        return self._state.front[self._state.chosen].score
+
+    @property
+    def pareto_front_(self) -> pd.DataFrame:
+        """Formulas from small to large, with rounded constants. `pick` takes a row's number."""
+        check_is_fitted(self)
+        front = self._state.front
+        return pd.DataFrame(
+            {
+                "size": [describe.model_size(row.formula) for row in front],
+                "score": [row.score for row in front],
+                "score_kind": self._state.score_kind,
+                "chosen": np.arange(len(front)) == self._state.chosen,
+                "formula": [
+                    describe.formula_text(row.formula, self._encoding.label, _TABLE_DIGITS)
+                    for row in front
+                ],
+            }
+        )
+
+    def pick(self, row: int) -> Self:
+        """A fitted copy of this estimator that uses the formula in `row` of `pareto_front_`."""
+        check_is_fitted(self)
+        n_rows = len(self._state.front)
+        if not (is_integer(row) and -n_rows <= row < n_rows):
+            raise ValueError(f"row must be a row of pareto_front_, 0 to {n_rows - 1}; got {row!r}.")
+        picked = copy.deepcopy(self)
+        picked._state = msgspec.structs.replace(self._state, chosen=int(row) % n_rows)
+        return picked
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """`f0`, `f1`, ...: a name for each of `expressions_`."""
+        names = [f"f{index}" for index in range(len(self._formula.terms))]
+        self._check_input_features(input_features)
+        return np.array(names, dtype=object)
+
+    def to_sympy(self) -> Any:
+        """The formula as SymPy, without its range guards."""
+        from evofeatures._export.sympy import to_sympy
+
+        return to_sympy(self._formula, self._encoding)
+
+    def to_latex(self) -> str:
+        """The formula as LaTeX, with rounded constants."""
+        from evofeatures._export.latex import to_latex
+
+        return to_latex(self._formula, self._encoding)
+
+    def to_python(self) -> str:
+        """The source of a module that computes the model from raw columns with NumPy alone."""
+        from evofeatures._export.python import to_python
+
+        return to_python(self._formula, self._encoding)
+
+    def to_sql(self, table: str = "data", dialect: str = "duckdb") -> str:
+        """One SELECT that computes the model from the raw `table`."""
+        from evofeatures._export.sql import to_sql
+
+        return to_sql(self._formula, self._encoding, table, dialect)
+
+    @property
+    def _formula(self) -> Formula:
+        check_is_fitted(self)
+        return self._state.front[self._state.chosen].formula
+
+    def _search(self, job: Job, warm_state: Any) -> Outcome:
+        raise NotImplementedError
+
+    def _evolve(self, X: Any, y: Any, sample_weight: Any, task: str) -> Self:
+        """The body of `fit`. A fit that fails leaves the estimator as it was."""
+        self._check_common_params()
+        budget, before = Budget(self.max_time), dict(vars(self))
+        try:
+            data = self._learn_table(X, y, task)
+            outcome = self._run(data, _row_weights(sample_weight, y, data.rows), budget)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        self._state = FormulaState(outcome.front, outcome.chosen, outcome.score_kind)
+        self._history, self.stop_reason_ = outcome.history, outcome.stop_reason
+        self.n_iter_ = max(len(outcome.history) - 1, 1)
+        if self.n_components and (found := len(self._formula.terms)) < self.n_components:
+            message = (
+                f"Found {found} distinct, useful features of the {self.n_components} asked for."
+            )
+            warnings.warn(message, stacklevel=3)
+        return self
+
+    def _run(self, data: TrainingData, weights: np.ndarray, budget: Budget) -> Outcome:
+        if data.task != "regression":
+            raise ValueError(
+                f"{type(self).__name__} needs a numeric target, but this one looks like classes. "
+                "If its values are quantities, set task='regression'."
+            )
+        counted = slice(None) if weights.all() else weights > 0
+        arrays = (data.features[counted], data.target[counted], weights[counted])
+        fixed = {k: v for k, v in self.get_params().items() if k not in _FREE_IN_WARM_START}
+        problem = joblib.hash((arrays, repr(fixed)))
+        warm = self._warm if self.warm_start else None
+        if warm and warm.problem != problem:
+            raise ValueError(
+                "warm_start continues a search on the same data with the same settings, but they "
+                "have changed. Set warm_start=False to start again."
+            )
+        with Threads(self.n_jobs) as threads, single_threaded_libraries():
+            job = Job(
+                *arrays,
+                labels=self._encoding.labels,
+                population_size=self.population_size and int(self.population_size),
+                max_iter=self.max_iter,
+                **self._checked_shape(),
+                seed=warm.seed if warm else run_seed(self.random_state),
+                budget=budget,
+                threads=threads,
+                verbose=self.verbose,
+            )
+            outcome = self._search(job, warm and warm.state)
+        self._warm = _WarmStart(problem, job.seed, outcome.warm_state)
+        return outcome
+
+    def _checked_shape(self) -> dict[str, Any]:
+        """The parameters that only formula estimators have."""
+        n_components, max_size = self.n_components, self.max_size
+        if not (
+            n_components is None or (is_integer(n_components) and 1 <= n_components <= MAX_TERMS)
+        ):
+            raise ValueError(
+                f"n_components must be None or 1 to {MAX_TERMS}; got {n_components!r}."
+            )
+        if not (max_size is None or (is_integer(max_size) and max_size >= 1)):
+            raise ValueError(f"max_size must be None or an integer of 1 or more; got {max_size!r}.")
+        operators = _texts("operators", self.operators)
+        if self.operators is not None and not operators:
+            raise ValueError(f"operators is empty. Valid: {', '.join(BY_NAME)}.")
+        for name in operators:
+            if name not in BY_NAME:
+                raise unknown_name("operator", name, BY_NAME)
+        own = _texts("initial_features", self.initial_features)
+        if len(own) > (n_components or MAX_TERMS):
+            raise ValueError(f"There are {len(own)} initial_features, more than n_components.")
+        return {
+            "n_components": n_components and int(n_components),
+            "max_size": max_size and int(max_size),
+            "operators": tuple(name for name in BY_NAME if name in operators) or None,
+            "initial_features": own,
+        }
+
+    def _check_input_features(self, input_features: Any) -> None:
+        if input_features is None:
+            return
+        if len(input_features) != self.n_features_in_:
+            raise ValueError(
+                "input_features should have length equal to number of features "
+                f"({self.n_features_in_}), got {len(input_features)}"
+            )
+        if self._encoding.named and tuple(input_features) != self._encoding.names:
+            raise ValueError("input_features is not equal to feature_names_in_")
+
+    def _dump_state(self) -> FormulaState:
+        return self._state
+
+    def _restore_state(self, state: FormulaState) -> None:
+        if not 0 <= state.chosen < len(state.front):
+            raise ValueError("the chosen formula is not in the front")
+        for row in state.front:
+            check_formula(row.formula, len(self._encoding.features), self._N_OUTPUTS)
+        self._state = state
+
+
+def _texts(name: str, value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    is_list = isinstance(value, Iterable) and not isinstance(value, str)
+    if not (is_list and all(isinstance(item, str) for item in value)):
+        raise ValueError(f"{name} must be None or a list of strings; got {value!r}.")
+    return tuple(value)
+
+
+def _row_weights(sample_weight: Any, y: Any, rows: np.ndarray) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(len(rows))
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    expected = np.asarray(y).shape[:1]
+    if weights.shape != expected:
+        raise ValueError(f"sample_weight has shape {weights.shape}, but {expected} was expected.")
+    if (weights < 0).any():
+        raise ValueError("sample_weight must not be negative.")
+    if np.count_nonzero(weights[rows]) < 2:
+        raise ValueError("sample_weight must be above zero for at least 2 rows.")
+    return weights[rows] / weights[rows].max()

@@ -1,0 +1,9 @@
+"""The list of every method, gathered from the recipe tables."""
+
+from evofeatures._core.methods import MethodInfo
+from evofeatures._gp import recipes as gp_recipes
+
+
+def list_methods() -> list[MethodInfo]:
+    """A record for each method: `name`, `estimator`, `tasks`, `reference` and `summary`."""
+    return [*gp_recipes.METHODS]

@@ -1,0 +1,224 @@
+"""One run of multi-tree GP: a generation at a time, on threads, with no Python per individual."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._core.seeds import derive, generator
+from evofeatures._core.threads import Threads
+from evofeatures._gp import breeding
+from evofeatures._gp.breeding import ELITE, Matings
+from evofeatures._gp.plan import Plan
+from evofeatures._gp.population import (
+    Population,
+    add_leaf_weights,
+    copy_individual,
+    empty_population,
+    mark_repeats,
+    model_size,
+)
+from evofeatures._measures.ridge import RidgeProblem, ridge_problem
+from evofeatures._model.sample import Sample
+from evofeatures._model.scaling import scaled_columns
+from evofeatures._search.loop import Record
+from evofeatures._trees.expression import Expression, from_nodes, to_nodes
+from evofeatures._trees.generate import Grammar
+
+_SEEN_CAPACITY = 1 << 17
+_MAX_BREEDING_ROUNDS = 5  # A tiny search space runs out of new genotypes.
+_CELLS_PER_CALL = 5_000_000  # Tree outputs; about 10 ms, so that Ctrl-C is prompt.
+_CALLS_PER_THREAD = 4
+
+
+class Dataset(NamedTuple):
+    columns: np.ndarray  # float32, from `scaled_columns`.
+    problem: RidgeProblem
+
+
+def make_dataset(sample: Sample, penalties: tuple[float, ...]) -> Dataset:
+    columns = scaled_columns(sample.inputs, sample.features, np.float32)
+    return Dataset(columns, ridge_problem(sample.target, sample.weights, penalties))
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that a run needs to go on exactly as if it had not stopped."""
+
+    nodes: np.ndarray
+    sizes: np.ndarray
+    seen: np.ndarray
+    generation: int
+
+
+class _Generation(NamedTuple):
+    number: int
+    population: Population
+    seen: np.ndarray
+
+
+class Evolution:
+    """`step` scores the starting population, and after that breeds a generation per call."""
+
+    def __init__(self, plan: Plan, dataset: Dataset, seed: int, threads: Threads) -> None:
+        self._plan, self._dataset, self._seed, self._threads = plan, dataset, seed, threads
+        shape, n_rows = (plan.population_size, plan.n_trees, plan.max_nodes), dataset.problem.n_rows
+        self._buffers = [empty_population(*shape, n_rows) for _ in range(2)]
+        self._workspaces = [breeding.new_workspace(shape, n_rows) for _ in range(threads.count)]
+        self._now = _Generation(-1, self._buffers[1], np.zeros(_SEEN_CAPACITY, np.uint64))
+
+    @property
+    def population(self) -> Population:
+        return self._now.population
+
+    def best(self) -> int:
+        """The fittest individual so far. Elitism keeps it in the population."""
+        return int(self.population.fitness.argmin())
+
+    def expressions(self, individual: int) -> list[Expression]:
+        return [from_nodes(tree) for tree in self.population.trees[individual]]
+
+    def step(self) -> Record:
+        number = self._now.number + 1
+        children = self._buffers[number % 2]
+        seen = self._now.seen.copy()  # An interrupted generation must leave no trace.
+        if number == 0:
+            self._start(children, seen)
+            macro = micro = math.nan
+        else:
+            macro, micro = self._breed(number, children, seen)
+        best = int(children.fitness.argmin())
+        record = {
+            "best_fitness": float(children.fitness[best]),
+            "size": model_size(children.trees[best]),
+            "macro_success": macro,
+            "micro_success": micro,
+        }
+        self._now = _Generation(number, children, seen)
+        return record
+
+    def snapshot(self) -> Snapshot:
+        trees = self.population.trees
+        sizes = trees["size"][:, :, 0].copy()
+        return Snapshot(trees[_in_use(sizes, trees)], sizes, self._now.seen, self._now.number)
+
+    def resume(self, snapshot: Snapshot) -> None:
+        population = self._buffers[snapshot.generation % 2]
+        population.trees[_in_use(snapshot.sizes, population.trees)] = snapshot.nodes
+        self._score(population, np.arange(self._plan.population_size))
+        self._now = _Generation(snapshot.generation, population, snapshot.seen)
+
+    def _start(self, population: Population, seen: np.ndarray) -> None:
+        plan, stream, seed = self._plan, self._workspaces[0].stream, derive(self._seed, 0)
+        breeding.fill_at_random(population.trees, self._grammar(plan.leaf_prior), seed, stream)
+        _plant(plan.initial_features, population.trees)
+        slots = np.arange(plan.population_size)
+        breeding.seal(slots, population, plan.max_size, seed, stream)
+        mark_repeats(population.hashes, slots, seen, np.zeros(len(slots), bool))
+        self._score(population, slots)
+
+    def _breed(self, number: int, children: Population, seen: np.ndarray) -> tuple[float, float]:
+        """Fill `children`. Returns the success rates of macro and of micro variation."""
+        parents, size = self.population, self._plan.population_size
+        grammar, random = self._grammar(self._leaf_weights()), generator(self._seed, number)
+        by_macro, to_beat = np.zeros(size, bool), np.zeros(size)
+        vacant = np.arange(1, size)
+        for _ in range(_MAX_BREEDING_ROUNDS):
+            matings = self._arrange(vacant, random)
+            self._mate(matings, children, grammar)
+            by_macro[matings.slots] = matings.n_macro_children[:, None] > 0
+            to_beat[matings.slots] = parents.fitness[matings.parents].min(axis=1, keepdims=True)
+            is_repeat = np.zeros(len(vacant), bool)
+            mark_repeats(children.hashes, vacant, seen, is_repeat)
+            vacant = vacant[is_repeat]
+            if not len(vacant):
+                break
+        elite = self.best()
+        copy_individual(parents, elite, children, ELITE)
+        children.errors[ELITE], children.fitness[ELITE] = (
+            parents.errors[elite],
+            parents.fitness[elite],
+        )
+        improved, by_macro = (children.fitness < to_beat)[1:], by_macro[1:]
+        return _share(improved[by_macro]), _share(improved[~by_macro])
+
+    def _arrange(self, vacant: np.ndarray, random: np.random.Generator) -> Matings:
+        """Draw matings until their children fill the `vacant` slots."""
+        per_macro = 2 if self._plan.sequential else 1
+        n_macro_children = per_macro * (random.random(len(vacant)) < self._plan.macro_rate)
+        ends = np.cumsum(2 - (n_macro_children == 1))
+        count = int(ends.searchsorted(len(vacant))) + 1
+        slots = np.append(vacant, ELITE)[
+            np.column_stack([np.append(0, ends[: count - 1]), ends[:count] - 1])
+        ]
+        parents = np.zeros((count, 4), np.int64)
+        return Matings(slots, n_macro_children[:count], parents, int(random.integers(2**63)))
+
+    def _mate(self, matings: Matings, children: Population, grammar: Grammar) -> None:
+        plan, parents = self._plan, self.population
+        columns, problem = self._dataset
+        has_child = matings.slots != ELITE
+        has_child[:, 1] &= matings.n_macro_children != 1
+        slots, offsets = matings.slots[has_child], [0, *has_child.sum(axis=1).cumsum().tolist()]
+
+        def work(member: int, start: int, stop: int) -> None:
+            w, batch = self._workspaces[member], (matings, start, stop, parents)
+            breeding.select_parents(*batch, w.stream, w.lexicase)
+            breeding.macro_vary(
+                *batch,
+                children,
+                columns,
+                problem,
+                plan.grid_size,
+                w.stream,
+                w.stack,
+                w.semantics,
+                w.candidates,
+            )
+            breeding.micro_vary(*batch, children, plan.variation, grammar, w.stream, w.spare)
+            born = slots[offsets[start] : offsets[stop]]
+            breeding.seal(born, children, plan.max_size, matings.seed, w.stream)
+            breeding.score(born, children, columns, problem, w.stack, w.semantics, w.ridge)
+
+        self._threads.share(work, len(matings.slots), self._chunk(len(matings.slots)))
+
+    def _score(self, population: Population, slots: np.ndarray) -> None:
+        def work(member: int, start: int, stop: int) -> None:
+            w = self._workspaces[member]
+            breeding.score(
+                slots[start:stop], population, *self._dataset, w.stack, w.semantics, w.ridge
+            )
+
+        self._threads.share(work, len(slots), self._chunk(len(slots)))
+
+    def _chunk(self, n_items: int) -> int:
+        short_enough = _CELLS_PER_CALL // (2 * self._plan.n_trees * self._dataset.problem.n_rows)
+        n_calls = 1 if self._threads.count == 1 else _CALLS_PER_THREAD * self._threads.count
+        return max(min(short_enough, max(-(-n_items // n_calls), 4)), 1)
+
+    def _leaf_weights(self) -> np.ndarray:
+        weights = self._plan.leaf_prior.copy()
+        if self._plan.learn_leaves:
+            ranking = self.population.fitness.argsort(kind="stable")
+            add_leaf_weights(self.population, ranking[: len(ranking) // 2], weights)
+        return weights
+
+    def _grammar(self, leaf_weights: np.ndarray) -> Grammar:
+        plan = self._plan
+        return Grammar(plan.operators, leaf_weights.cumsum(), plan.initial_depth, plan.max_depth)
+
+
+def _in_use(sizes: np.ndarray, trees: np.ndarray) -> np.ndarray:
+    return np.arange(trees.shape[2]) < sizes[:, :, None]
+
+
+def _plant(features: Sequence[Expression], trees: np.ndarray) -> None:
+    """Give the user's own features to every second individual."""
+    nodes = to_nodes(features)
+    trees[::2, : len(nodes), : nodes.shape[1]] = nodes
+
+
+def _share(flags: np.ndarray) -> float:
+    return np.count_nonzero(flags) / len(flags) if len(flags) else math.nan

@@ -1,0 +1,60 @@
+"""What an estimator asks of a formula method, and what it gets back."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evofeatures._core.threads import Threads
+from evofeatures._model.assemble import Reach, Scored
+from evofeatures._model.formula import Input
+from evofeatures._model.parse import FormulaReader
+from evofeatures._model.sample import Sample, make_sample
+from evofeatures._model.scaling import UNGUARDED_REACH, moments
+from evofeatures._search.loop import Budget, Record, StopReason
+from evofeatures._trees.expression import Expression
+
+UNGUARDED = Reach(UNGUARDED_REACH, UNGUARDED_REACH, UNGUARDED_REACH)
+_SMALLEST_SPREAD = 1e-3  # Well above what the ridge fit takes for rounding noise.
+
+
+@dataclass(frozen=True)
+class Job:
+    """The data and the estimator's parameters. None stands for the method's own default."""
+
+    features: np.ndarray
+    target: np.ndarray
+    weights: np.ndarray
+    labels: tuple[str, ...]
+    population_size: int | None
+    max_iter: int | None
+    n_components: int | None
+    max_size: int | None
+    operators: tuple[str, ...] | None
+    initial_features: tuple[str, ...]
+    seed: int
+    budget: Budget
+    threads: Threads
+    verbose: int | None
+
+    def prepare(self, inputs: tuple[Input, ...]) -> tuple[Sample, tuple[Expression, ...]]:
+        """The sample over `inputs` and any more that the user's own features need, and those."""
+        reader = FormulaReader(self.labels, inputs)
+        own = [reader.read(text) for text in self.initial_features]
+        sample = make_sample(tuple(reader.inputs), self.features, self.target, self.weights)
+        if own:
+            spreads = moments(sample.values(own).T, sample.weights)[1].tolist()
+            own = [
+                ("mul", 1 / spread, feature) if 1e-15 < spread < _SMALLEST_SPREAD else feature
+                for feature, spread in zip(own, spreads, strict=True)
+            ]
+        return sample, tuple(own)
+
+
+class Outcome(NamedTuple):
+    front: tuple[Scored, ...]
+    chosen: int
+    score_kind: str
+    history: list[Record]
+    stop_reason: StopReason
+    warm_state: Any  # Passed back to the same method by a warm start.

@@ -1,0 +1,71 @@
+"""The two leading kernel principal components of a small set, by power iteration."""
+
+import numpy as np
+
+from evofeatures._core.jit import kernel
+from evofeatures._core.lanes import LANES64, filled, fma, load, store
+
+_MAX_STEPS = 500
+_TOLERANCE = 1e-10  # On the squared change of a unit vector; the grid has only ten cells a side.
+
+
+@kernel
+def _centred_kernel(
+    similarity: np.ndarray, members: np.ndarray, means: np.ndarray, out: np.ndarray
+) -> None:
+    count = len(members)
+    grand_mean = 0.0
+    for j in range(count):
+        row_sum = 0.0
+        for k in range(count):
+            out[j, k] = similarity[members[j], members[k]]
+            row_sum += out[j, k]
+        means[j] = row_sum / count
+        grand_mean += means[j] / count
+    for j in range(count):
+        for k in range(count):
+            out[j, k] += grand_mean - means[j] - means[k]
+
+
+@kernel
+def _extract_leading(
+    matrix: np.ndarray, count: int, product: np.ndarray, vector: np.ndarray
+) -> None:
+    """Write the leading eigenvector, or zeros if none is left, and deflate `matrix` by it."""
+    for j in range(count):
+        vector[j] = (j + 1) ** 2 * 0.6180339887498949 % 1.0 - 0.5  # Any irregular start will do.
+    eigenvalue = 0.0
+    for _ in range(_MAX_STEPS):
+        for k in range(0, count, LANES64):
+            column_sum = filled(matrix, 0.0)
+            for j in range(count):
+                column_sum = fma(load(matrix, (j, k)), vector[j], column_sum)
+            store(product, k, column_sum)
+        squares = 0.0
+        for j in range(count):
+            squares += product[j] ** 2
+        eigenvalue = np.sqrt(squares)
+        scale = 1.0 / eigenvalue if eigenvalue > 1e-9 else 0.0
+        change = 0.0
+        for j in range(count):
+            change += (product[j] * scale - vector[j]) ** 2
+            vector[j] = product[j] * scale
+        if change < _TOLERANCE:
+            break
+    for j in range(count):
+        for k in range(count):
+            matrix[j, k] -= eigenvalue * vector[j] * vector[k]
+
+
+@kernel
+def kernel_pca(
+    similarity: np.ndarray, members: np.ndarray, scratch: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the coordinates of `members` in the two rows of `out`, each scaled to unit length.
+
+    `scratch` needs one more padded row than there are members.
+    """
+    count = len(members)
+    _centred_kernel(similarity, members, scratch[count], scratch)
+    for axis in range(2):
+        _extract_leading(scratch, count, scratch[count], out[axis])

@@ -1,0 +1,70 @@
+"""What one run of evolution is to do, with every default resolved."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._gp.breeding import ANGLE_DRIVEN
+from evofeatures._gp.recipes import GPSettings, MacroSettings, MapElitesSettings
+from evofeatures._gp.variation import AT_RANDOM, BY_IMPORTANCE, SELF_COMPETITIVE, Variation
+from evofeatures._trees.expression import Expression, size
+from evofeatures._trees.primitives import BY_NAME
+
+UNLIMITED = 2**31
+_MAX_TREE_NODES = 511  # A full tree at the paper's depth limit.
+_TREE_CHOICE = {"rix": AT_RANDOM, "pbix": BY_IMPORTANCE, "scx": SELF_COMPETITIVE}
+
+
+@dataclass(frozen=True)
+class Plan:
+    population_size: int
+    n_trees: int
+    operators: np.ndarray
+    leaf_prior: np.ndarray  # A weight for each input, then one for constants.
+    learn_leaves: bool
+    initial_depth: int
+    max_depth: int
+    max_nodes: int  # In one tree.
+    max_size: int  # Of the whole model.
+    variation: Variation
+    macro_rate: float
+    sequential: bool
+    grid_size: int
+    initial_features: tuple[Expression, ...]
+
+
+class Shape(NamedTuple):
+    """The choices that are estimator parameters rather than a method's own."""
+
+    population_size: int
+    n_trees: int
+    operators: tuple[str, ...]
+    max_size: int | None = None
+    initial_features: tuple[Expression, ...] = ()
+
+
+def make_plan(settings: GPSettings, sequential: bool, shape: Shape, leaf_prior: np.ndarray) -> Plan:
+    crossover, _, repeats = settings.micro_crossover.partition("-")
+    max_nodes = min(2 ** (settings.max_depth + 1) - 1, _MAX_TREE_NODES)
+    return Plan(
+        population_size=shape.population_size,
+        n_trees=shape.n_trees,
+        operators=np.array([BY_NAME[name].code for name in shape.operators], np.int8),
+        leaf_prior=leaf_prior,
+        learn_leaves=settings.learn_leaves,
+        initial_depth=min(settings.initial_depth, settings.max_depth),
+        max_depth=settings.max_depth,
+        max_nodes=max([max_nodes, *map(size, shape.initial_features)]),
+        max_size=min(shape.max_size or UNLIMITED, UNLIMITED),
+        variation=Variation(
+            _TREE_CHOICE[crossover],
+            shape.n_trees if repeats else 1,
+            settings.crossover_rate,
+            settings.mutation_rate,
+        ),
+        macro_rate=settings.macro_rate if isinstance(settings, MacroSettings) else 0.0,
+        sequential=sequential,
+        grid_size=settings.grid_size if isinstance(settings, MapElitesSettings) else ANGLE_DRIVEN,
+        initial_features=shape.initial_features,
+    )

@@ -1,0 +1,205 @@
+"""Weighted ridge regression on standardised features, with closed-form leave-one-out errors.
+
+With Z the features and A = Z'Z + penalty * I = LL', row i has leverage h = w/W + |inv(L) z|^2, and
+leaving it out turns its residual r into r / (1 - h). Work over rows is float32. The small matrices
+are float64, with one penalty in each SIMD lane, so all penalties share one factorisation pass.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._core.jit import inlined, kernel
+from evofeatures._core.lanes import (
+    LANES32,
+    LANES64,
+    aligned_zeros,
+    filled,
+    fma,
+    larger,
+    load,
+    padded,
+    padded_rows,
+    root,
+    store,
+    total,
+)
+from evofeatures._measures.gram import TILE, accumulate_tile, gram, whole_tiles
+
+MAX_PENALTIES = LANES64
+# A feature whose spread is below this, absolutely or relative to its mean, is rounding noise.
+NOISE_FLOOR = 1e-5
+MIN_SLACK = 1e-4  # Floor of 1 - h, below which float32 cannot resolve it.
+
+
+class RidgeProblem(NamedTuple):
+    """The rows to fit. Padding has weight 0, and the real rows' weights average 1."""
+
+    target: np.ndarray  # Centred, then multiplied by `root_weights`.
+    weights: np.ndarray
+    root_weights: np.ndarray
+    penalties: np.ndarray
+    n_penalties: int
+    n_rows: int
+    width: int
+
+
+def ridge_problem(
+    target: np.ndarray, weights: np.ndarray, penalties: tuple[float, ...]
+) -> RidgeProblem:
+    n_rows = len(target)
+    weights = weights / weights.mean()
+    rows = padded_rows(3, n_rows)
+    rows[0, :n_rows] = (target - np.average(target, weights=weights)) * np.sqrt(weights)
+    rows[1, :n_rows] = weights
+    rows[2, :n_rows] = np.sqrt(weights)
+    lanes = np.resize(np.array(penalties, float), MAX_PENALTIES)
+    return RidgeProblem(rows[0], rows[1], rows[2], lanes, len(penalties), n_rows, padded(n_rows))
+
+
+class RidgeScratch(NamedTuple):
+    """One thread's working memory. The last axis of a float64 array is the penalty."""
+
+    products: np.ndarray
+    covariances: np.ndarray
+    scales: np.ndarray
+    factor: np.ndarray
+    inverse: np.ndarray
+    solution: np.ndarray
+    whitening: np.ndarray
+    errors: np.ndarray
+
+
+def ridge_scratch(n_features: int, n_rows: int) -> RidgeScratch:
+    size = whole_tiles(n_features)
+    return RidgeScratch(
+        products=np.zeros((size, size)),
+        covariances=np.zeros(size),
+        scales=np.zeros(size),
+        factor=aligned_zeros((size, size, MAX_PENALTIES), np.float64),
+        inverse=aligned_zeros((size, size, MAX_PENALTIES), np.float64),
+        solution=aligned_zeros((size, MAX_PENALTIES), np.float64),
+        whitening=np.zeros((size + 1, size), np.float32),
+        errors=padded_rows(MAX_PENALTIES, n_rows),
+    )
+
+
+@inlined
+def _centre(feature: np.ndarray, problem: RidgeProblem) -> tuple[float, float]:
+    """Centre and weight a feature in place. Returns its mean and its product with the target."""
+    even = odd = filled(feature, 0.0)
+    for i in range(0, problem.width, 2 * LANES32):
+        even = fma(load(feature, i), load(problem.weights, i), even)
+        odd = fma(load(feature, i + LANES32), load(problem.weights, i + LANES32), odd)
+    mean = total(even + odd) / problem.n_rows
+    covariance = filled(feature, 0.0)
+    for i in range(0, problem.width, LANES32):
+        centred = (load(feature, i) - mean) * load(problem.root_weights, i)
+        store(feature, i, centred)
+        covariance = fma(centred, load(problem.target, i), covariance)
+    return mean, total(covariance)
+
+
+@kernel
+def _standardise(features: np.ndarray, count: int, problem: RidgeProblem, s: RidgeScratch) -> None:
+    """Centre the features. Scaling is cheaper to apply to the small matrices, through `scales`."""
+    for j in range(count):
+        s.scales[j], s.covariances[j] = _centre(features[j], problem)
+    gram(features, count, problem.width, s.products)
+    for j in range(count):
+        spread, mean = np.sqrt(s.products[j, j] / problem.n_rows), s.scales[j]
+        s.scales[j] = 1.0 / spread if spread > NOISE_FLOOR * max(abs(mean), 1.0) else 0.0
+
+
+@kernel
+def _solve(count: int, penalties: np.ndarray, s: RidgeScratch) -> None:
+    """Fill `inverse` with inv(L) and `solution` with the coefficients, for every penalty."""
+    penalty = load(penalties, 0)
+    for j in range(count):
+        for k in range(j + 1):
+            entry = filled(penalty, s.products[j, k] * s.scales[j] * s.scales[k])
+            for i in range(k):
+                entry = entry - load(s.factor, (j, i)) * load(s.factor, (k, i))
+            if k < j:
+                store(s.factor, (j, k), entry * load(s.inverse, (k, k)))
+            else:  # In exact arithmetic a pivot is never below the penalty.
+                store(s.inverse, (j, j), 1.0 / root(larger(entry, 0.0) + penalty))
+        for k in range(j):
+            entry = filled(penalty, 0.0)
+            for i in range(k, j):
+                entry = entry - load(s.factor, (j, i)) * load(s.inverse, (i, k))
+            store(s.inverse, (j, k), entry * load(s.inverse, (j, j)))
+        store(s.solution, j, 0.0)
+        projection = filled(penalty, 0.0)
+        for k in range(j + 1):
+            projection = fma(load(s.inverse, (j, k)), s.covariances[k] * s.scales[k], projection)
+        for k in range(j + 1):
+            store(s.solution, k, fma(load(s.inverse, (j, k)), projection, load(s.solution, k)))
+
+
+@kernel
+def _leave_one_out(
+    features: np.ndarray, count: int, problem: RidgeProblem, choice: int, s: RidgeScratch
+) -> float:
+    """Fill `errors[choice]` with the weighted squared errors under one penalty; return the mean."""
+    whitening, slopes = s.whitening, s.whitening[len(s.whitening) - 1]
+    for k in range(count):
+        slopes[k] = -s.solution[k, choice] * s.scales[k]
+        for j in range(k, count):
+            whitening[k, j] = s.inverse[j, k, choice] * s.scales[k]
+        for j in range(count, whitening.shape[1]):
+            whitening[k, j] = 0.0
+    zero = filled(features, 0.0)
+    error_sum = zero
+    for left in range(0, problem.width, 2 * LANES32):
+        right = left + LANES32
+        left_leverage = load(problem.weights, left) * (1.0 / problem.n_rows)
+        right_leverage = load(problem.weights, right) * (1.0 / problem.n_rows)
+        for j in range(0, count, TILE):
+            left_sums = right_sums = (zero, zero, zero, zero)
+            for k in range(min(j + TILE, count)):
+                row = whitening[k][j:]
+                tile = (row[0], row[1], row[2], row[3])
+                left_sums = accumulate_tile(load(features, (k, left)), tile, left_sums)
+                right_sums = accumulate_tile(load(features, (k, right)), tile, right_sums)
+            for t in range(TILE):
+                left_leverage = fma(left_sums[t], left_sums[t], left_leverage)
+                right_leverage = fma(right_sums[t], right_sums[t], right_leverage)
+        left_error, right_error = load(problem.target, left), load(problem.target, right)
+        for k in range(count):
+            left_error = fma(load(features, (k, left)), slopes[k], left_error)
+            right_error = fma(load(features, (k, right)), slopes[k], right_error)
+        left_error = left_error / larger(1.0 - left_leverage, MIN_SLACK)
+        right_error = right_error / larger(1.0 - right_leverage, MIN_SLACK)
+        store(s.errors, (choice, left), left_error * left_error)
+        store(s.errors, (choice, right), right_error * right_error)
+        error_sum = fma(left_error, left_error, fma(right_error, right_error, error_sum))
+    return total(error_sum) / problem.n_rows
+
+
+@kernel
+def fit_ridge(
+    features: np.ndarray,
+    problem: RidgeProblem,
+    scratch: RidgeScratch,
+    errors: np.ndarray,
+    coefficients: np.ndarray,
+) -> float:
+    """Fit with the penalty whose mean leave-one-out error is least, and return that error.
+
+    Writes each row's error and each standardised feature's coefficient. Overwrites `features`.
+    """
+    count = len(coefficients)
+    _standardise(features, count, problem, scratch)
+    _solve(count, problem.penalties, scratch)
+    best, least = 0, np.inf
+    for choice in range(problem.n_penalties):
+        error = _leave_one_out(features, count, problem, choice, scratch)
+        if error < least:
+            best, least = choice, error
+    solved = least < np.inf
+    for i in range(0, problem.width, LANES32):
+        store(errors, i, load(scratch.errors, (best, i)) if solved else filled(errors, 1e30))
+    for j in range(count):
+        coefficients[j] = scratch.solution[j, best] if solved else 0.0
+    return least

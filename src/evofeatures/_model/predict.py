@@ -1,0 +1,56 @@
+"""Runs a fitted formula on encoded features, in float64 and in blocks of rows."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evofeatures._core.lanes import padded, padded_rows
+from evofeatures._model.formula import Formula
+from evofeatures._model.scaling import input_table, scale_into
+from evofeatures._trees.expression import Expression, from_postfix, to_nodes
+from evofeatures._trees.interpret import new_stack, run_trees
+
+_BLOCK_ROWS = 4096
+
+
+def evaluate(expressions: Sequence[Expression], columns: np.ndarray, n_rows: int) -> np.ndarray:
+    """Unguarded values on `scaled_columns`: a row for each expression."""
+    values = padded_rows(len(expressions), n_rows, columns.dtype)
+    run_trees(to_nodes(expressions), columns, padded(n_rows), new_stack(columns.dtype), values)
+    return values[:, :n_rows]
+
+
+def term_values(formula: Formula, features: np.ndarray) -> np.ndarray:
+    """The constructed features: a column for each term."""
+    result = np.empty((len(features), len(formula.terms)))
+    for rows, values in _term_blocks(formula, features):
+        result[rows] = values.T
+    return result
+
+
+def predict(formula: Formula, features: np.ndarray) -> np.ndarray:
+    """A column for each output."""
+    result = np.empty((len(features), len(formula.outputs)))
+    for rows, values in _term_blocks(formula, features):
+        for column, output in enumerate(formula.outputs):
+            # Term by term, unlike BLAS, so that a row's result does not depend on its batch.
+            total = np.full(values.shape[1], output.intercept)
+            for weight, term in zip(output.weights, values, strict=True):
+                total += weight * term
+            result[rows, column] = np.clip(total, output.low, output.high)
+    return result
+
+
+def _term_blocks(formula: Formula, features: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    features = np.require(features, np.float64, ["C", "W"])
+    trees = to_nodes([from_postfix(term.program) for term in formula.terms])
+    inputs, stack = input_table(formula.inputs), new_stack(np.float64)
+    low, high = np.array([(t.low, t.high) for t in formula.terms]).reshape(-1, 2).T[:, :, None]
+    columns = padded_rows(len(inputs), min(len(features), _BLOCK_ROWS), np.float64)
+    values = padded_rows(len(trees), min(len(features), _BLOCK_ROWS), np.float64)
+    for start in range(0, len(features), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        block = features[rows]
+        scale_into(inputs, block, columns)
+        run_trees(trees, columns, padded(len(block)), stack, values)
+        yield rows, np.clip(values[:, : len(block)], low, high)

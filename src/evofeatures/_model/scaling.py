@@ -1,0 +1,72 @@
+"""Learns how columns are scaled and guarded, and applies that."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evofeatures._core.jit import kernel
+from evofeatures._core.lanes import padded_rows
+from evofeatures._model.formula import Input
+from evofeatures._trees.primitives import LIMIT
+
+# Without range guards, a value is still held within this many standard deviations of its training
+# range, which keeps every output finite.
+UNGUARDED_REACH = 1000.0
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+def moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation along axis 0, exact for constants and safe near 1e±300."""
+    unit = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - 1)
+    offsets = values / unit
+    origin = offsets[0].copy()
+    offsets -= origin
+    shares = weights / weights.sum()
+    mean = np.einsum("i,i...->...", shares, offsets)
+    offsets -= mean
+    spread = np.sqrt(np.einsum("i,i...,i...->...", shares, offsets, offsets))
+    return (origin + mean) * unit, spread * unit
+
+
+def guard_range(values: np.ndarray, margin: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The range along axis 0, widened by `margin` at each end."""
+    with np.errstate(over="ignore"):
+        low, high = values.min(axis=0) - margin, values.max(axis=0) + margin
+    return finite(low), finite(high)
+
+
+def finite(values: Any) -> Any:
+    return np.clip(values, -_LARGEST, _LARGEST)
+
+
+def standard_inputs(features: np.ndarray, weights: np.ndarray, reach: float) -> tuple[Input, ...]:
+    """Each column as a z-score, held within `reach` standard deviations of its range."""
+    center, spread = moments(features, weights)
+    with np.errstate(over="ignore"):
+        low, high = guard_range(features, reach * spread)
+    fields = (center, np.where(spread > 0, spread, 1.0), low, high)
+    return tuple(map(Input, range(len(center)), *(field.tolist() for field in fields)))
+
+
+def input_table(inputs: Sequence[Input]) -> np.ndarray:
+    """Rows of feature, center, scale, low and high."""
+    rows = [(i.feature, i.center, i.scale, i.low, i.high) for i in inputs]
+    return np.array(rows, float).reshape(-1, 5)
+
+
+def scaled_columns(inputs: Sequence[Input], features: np.ndarray, dtype: Any) -> np.ndarray:
+    """What the trees see: a padded row for each input."""
+    columns = padded_rows(len(inputs), len(features), dtype)
+    scale_into(input_table(inputs), features, columns)
+    return columns
+
+
+@kernel
+def scale_into(table: np.ndarray, features: np.ndarray, columns: np.ndarray) -> None:
+    for j in range(len(table)):
+        feature = np.uint64(table[j, 0])
+        center, scale, low, high = table[j, 1], table[j, 2], table[j, 3], table[j, 4]
+        for i in range(len(features)):
+            scaled = (min(max(features[i, feature], low), high) - center) / scale
+            columns[j, i] = min(max(scaled, -LIMIT), LIMIT)

@@ -1,0 +1,105 @@
+"""A tree as Python sees it, for printing and rewriting, and its conversions to the flat forms."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evofeatures._trees.nodes import MAX_HEIGHT, MAX_NODES, NODE
+from evofeatures._trees.primitives import BY_CODE, BY_NAME, CONSTANT, LIMIT, VARIABLE
+
+
+@dataclass(frozen=True, slots=True)
+class Var:
+    index: int
+
+
+# A variable, a constant, or a primitive's name followed by its arguments.
+Expression = Var | float | tuple[Any, ...]
+
+
+def subtrees(expression: Expression) -> Iterator[Expression]:
+    """Every subtree, in prefix order."""
+    pending = [expression]
+    while pending:
+        node = pending.pop()
+        yield node
+        if isinstance(node, tuple):
+            pending.extend(node[:0:-1])
+
+
+def size(expression: Expression) -> int:
+    return 1 + sum(map(size, expression[1:])) if isinstance(expression, tuple) else 1
+
+
+def variables(expression: Expression) -> set[int]:
+    return {node.index for node in subtrees(expression) if isinstance(node, Var)}
+
+
+def substitute(expression: Expression, replace: Callable[[Var], Expression]) -> Expression:
+    if isinstance(expression, tuple):
+        return (expression[0], *(substitute(argument, replace) for argument in expression[1:]))
+    return replace(expression) if isinstance(expression, Var) else expression
+
+
+def from_nodes(tree: np.ndarray) -> Expression:
+    stack: list[Expression] = []
+    for code, _, _, variable, value in reversed(tree[: tree["size"][0]].tolist()):
+        if code > CONSTANT:
+            stack.append((BY_CODE[code].name, *(stack.pop() for _ in range(BY_CODE[code].arity))))
+        else:
+            stack.append(Var(variable) if code == VARIABLE else value)
+    return stack[0]
+
+
+def to_nodes(expressions: Sequence[Expression]) -> np.ndarray:
+    """The kernels' form: a row of nodes for each expression."""
+    trees = [_records(expression) for expression in expressions]
+    nodes = np.zeros((len(trees), max(map(len, trees), default=1)), NODE)
+    for row, tree in zip(nodes, trees, strict=True):
+        row[: len(tree)] = tree
+    return nodes
+
+
+def _records(expression: Expression) -> list[tuple[int, int, int, int, float]]:
+    if isinstance(expression, Var):
+        return [(VARIABLE, 0, 1, expression.index, 0.0)]
+    if not isinstance(expression, tuple):
+        return [(CONSTANT, 0, 1, 0, expression)]
+    below, height = [], 0
+    for argument in map(_records, expression[1:]):
+        below += argument
+        height = max(height, argument[0][1] + 1)
+    _check_extent(height, len(below) + 1)
+    return [(BY_NAME[expression[0]].code, height, len(below) + 1, 0, 0.0), *below]
+
+
+def to_postfix(expression: Expression) -> tuple[int | float | str, ...]:
+    if isinstance(expression, tuple):
+        return (*(token for part in expression[1:] for token in to_postfix(part)), expression[0])
+    return (expression.index if isinstance(expression, Var) else float(expression),)
+
+
+def from_postfix(program: Iterable[int | float | str]) -> Expression:
+    """Raises ValueError unless `program` is one whole tree within the limits."""
+    stack: list[tuple[Expression, int]] = []
+    for count, token in enumerate(program, 1):
+        if isinstance(token, str):
+            if token not in BY_NAME or len(stack) < BY_NAME[token].arity:
+                raise ValueError(f"the operator {token!r} is unknown or lacks an argument")
+            arguments, heights = zip(*stack[-BY_NAME[token].arity :], strict=True)
+            stack[-len(arguments) :] = [((token, *arguments), max(heights) + 1)]
+        elif abs(token) <= LIMIT:
+            stack.append((Var(token) if isinstance(token, int) else token, 0))
+        else:
+            raise ValueError(f"the number {token} is beyond ±{LIMIT:g}")
+        _check_extent(stack[-1][1], count)
+    if len(stack) != 1:
+        raise ValueError("a program is not one tree")
+    return stack[0][0]
+
+
+def _check_extent(height: int, n_nodes: int) -> None:
+    if height > MAX_HEIGHT or n_nodes > MAX_NODES:
+        raise ValueError(f"a feature is over {MAX_HEIGHT} levels deep or {MAX_NODES:,} nodes long")
