@@ -156,6 +156,13 @@ def filled(_: Any, like: Any, scalar: Any) -> Any:
 
 
 @intrinsic
+def lane_count(_: Any, array: Any) -> Any:
+    """How many of the array's elements fill a vector. Unlike `itemsize`, it is a constant."""
+    count = Lanes(array.dtype).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     return vector.dtype(vector, index), lambda _, builder, __, args: builder.extract_element(*args)
 
@@ -223,6 +230,22 @@ def total(_: Any, vector: Any) -> Any:
         return builder.extract_element(x, _INDEX(0))
 
     return vector.dtype(vector), _lanewise(emit)
+
+
+@intrinsic
+def negated_where_odd(_: Any, vector: Any, whole_numbers: Any) -> Any:
+    """Flip the sign in the lanes where a whole number, below 2**22 or 2**51, is odd."""
+
+    def emit(builder: Any, x: Any, whole: Any) -> Any:
+        count = x.type.count
+        integers = ir.VectorType(ir.IntType(_bits(x)), count)
+        # Adding this leaves the units digit in the lowest bit.
+        shifter = x.type([1.5 * 2.0 ** (23 if _bits(x) == 32 else 52)] * count)
+        units = builder.bitcast(builder.fadd(whole, shifter), integers)
+        signs = builder.shl(units, integers([_bits(x) - 1] * count))
+        return builder.bitcast(builder.xor(builder.bitcast(x, integers), signs), x.type)
+
+    return _typed(emit, vector, whole_numbers)
 
 
 @intrinsic

@@ -15,16 +15,16 @@ def model_size(formula: Formula) -> int:
 
 
 def term_texts(formula: Formula, label: Callable[[int], str]) -> list[str]:
-    return [to_text(term, label) for term in _unscaled_terms(formula)]
+    return [to_text(term, label) for term in unscaled_terms(formula)]
 
 
 def formula_text(formula: Formula, label: Callable[[int], str], digits: int | None = None) -> str:
     """The output as one expression without its guards; if there is none, a list of the terms."""
     if not formula.outputs:
-        return "; ".join(to_text(term, label, digits) for term in _unscaled_terms(formula))
+        return "; ".join(to_text(term, label, digits) for term in unscaled_terms(formula))
     head = formula.outputs[0]
     texts = [to_text(head.intercept, label, digits)]
-    for weight, term in zip(head.weights, _unscaled_terms(formula), strict=True):
+    for weight, term in zip(head.weights, unscaled_terms(formula), strict=True):
         text = to_text(_weighted(abs(weight), term), label, digits)
         texts.append(f"{'-' if weight < 0 else '+'} {text}")
     return " ".join(texts)
@@ -37,7 +37,7 @@ def _weighted(weight: float, term: Expression) -> Expression:
     return ("mul", weight, term)
 
 
-def _unscaled_terms(formula: Formula) -> list[Expression]:
+def unscaled_terms(formula: Formula) -> list[Expression]:
     """The terms over encoded features, with each input's scaling written out."""
     return [
         substitute(from_postfix(term.program), lambda v: _scaling(formula.inputs[v.index]))

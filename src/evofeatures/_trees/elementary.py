@@ -7,15 +7,17 @@ import numpy as np
 
 from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import (
-    BYTES,
+    LANES32,
     any_less,
     filled,
     fma,
     lane,
+    lane_count,
     larger,
     load,
     magnitude,
     nearest_integer,
+    negated_where_odd,
     split_exponent,
     store,
     where_less,
@@ -28,46 +30,70 @@ _PI_HEAD_32 = float(np.float32(math.pi))
 _PI_TAIL_32 = math.pi - _PI_HEAD_32
 # Past these, two parts of pi no longer reduce an argument accurately and libm takes over.
 _REDUCIBLE_32, _REDUCIBLE_64 = 1e5, 1e12
-_SINE_SERIES = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(11)])
+_SINE_SERIES_64 = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(11)])
+# Chebyshev nodes spread the error evenly, so five terms suffice for float32.
+_SINE_SERIES_32 = (
+    np.polynomial.Chebyshev.interpolate(lambda u: np.sinc(u**0.5 / np.pi), 4, [0, 1.6**2])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
 _ATANH_SERIES = np.array([2 / (2 * k + 1) for k in range(11)])
 
 
 @inlined
-def _odd_series(x: Any, coefficients: np.ndarray, n_terms: int) -> Any:
+def _polynomial(x: Any, c: np.ndarray, single: bool) -> Any:
+    """Five terms for float32 and eleven for float64, in pairs: half the latency of Horner's rule."""
     square = x * x
-    result = filled(x, coefficients[n_terms - 1])
-    for k in range(n_terms - 2, -1, -1):
-        result = fma(result, square, coefficients[k])
-    return result * x
+    rest = filled(x, c[4])
+    if not single:
+        rest = fma(fma(square, c[10], fma(x, c[9], c[8])), square, fma(x, c[7], c[6]))
+        rest = fma(rest, square, fma(x, c[5], c[4]))
+    return fma(fma(rest, square, fma(x, c[3], c[2])), square, fma(x, c[1], c[0]))
+
+
+@inlined
+def _reduced_sine(x: Any, phase: float, single: bool) -> Any:
+    """sin(x + phase * pi)."""
+    head, tail = (_PI_HEAD_32, _PI_TAIL_32) if single else (math.pi, _PI_TAIL_64)
+    half_turns = nearest_integer(fma(x, 1 / math.pi, phase))
+    offset = phase - half_turns
+    rest = fma(offset, tail, fma(offset, head, x))
+    series = _SINE_SERIES_32 if single else _SINE_SERIES_64
+    return negated_where_odd(rest, half_turns) * _polynomial(rest * rest, series, single)
 
 
 @kernel
 def sine(source: np.ndarray, target: np.ndarray, count: int, is_cosine: bool) -> None:
-    single = source.itemsize == 4
-    step = BYTES // source.itemsize
-    head, tail = (_PI_HEAD_32, _PI_TAIL_32) if single else (math.pi, _PI_TAIL_64)
+    step = lane_count(source)
+    single = step == LANES32
     reducible = _REDUCIBLE_32 if single else _REDUCIBLE_64
     phase = 0.5 if is_cosine else 0.0
-    for i in range(0, count, step):
-        x = load(source, i)
-        half_turns = nearest_integer(fma(x, 1 / math.pi, phase))
-        offset = phase - half_turns
-        reduced = fma(offset, tail, fma(offset, head, x))
-        odd = magnitude(fma(nearest_integer(half_turns * 0.5), -2.0, half_turns))
-        result = _odd_series(reduced * fma(odd, -2.0, 1.0), _SINE_SERIES, 6 if single else 11)
-        store(target, i, result)
-        if any_less(reducible, magnitude(x)):
-            for k in range(step):
-                large = np.float64(lane(x, k))
-                if abs(large) > reducible:
-                    target[i + k] = math.cos(large) if is_cosine else math.sin(large)
+    i = 0
+    while i < count:
+        # This loop calls nothing, so its constants stay in registers.
+        while i < count:
+            left, right = load(source, i), load(source, i + step)
+            if any_less(reducible, larger(magnitude(left), magnitude(right))):
+                break
+            left, right = _reduced_sine(left, phase, single), _reduced_sine(right, phase, single)
+            store(target, i, left)
+            store(target, i + step, right)
+            i += 2 * step
+        for k in range(i, min(i + 2 * step, count)):
+            x = np.float64(source[k])
+            if abs(x) > reducible:
+                target[k] = math.cos(x) if is_cosine else math.sin(x)
+            else:  # The same bits as in a batch without large arguments.
+                target[k] = lane(_reduced_sine(filled(source, x), phase, single), 0)
+        i += 2 * step
 
 
 @kernel
 def protected_log(source: np.ndarray, target: np.ndarray, count: int) -> None:
-    for i in range(0, count, BYTES // source.itemsize):
+    step = lane_count(source)
+    for i in range(0, count, step):
         mantissa, exponent = split_exponent(larger(magnitude(load(source, i)), TINY))
         anchor = where_less(mantissa, math.sqrt(2), 1.0, 2.0)
         ratio = (mantissa - anchor) / (mantissa + anchor)
-        fraction = _odd_series(ratio, _ATANH_SERIES, 5 if source.itemsize == 4 else 11)
+        fraction = ratio * _polynomial(ratio * ratio, _ATANH_SERIES, step == LANES32)
         store(target, i, fma(exponent + (anchor - 1.0), math.log(2), fraction))

@@ -6,8 +6,8 @@ import numpy as np
 
 from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import (
-    BYTES,
     fma,
+    lane_count,
     larger,
     load,
     magnitude,
@@ -60,9 +60,9 @@ def _clamped(x: Any) -> Any:
     return smaller(larger(x, -LIMIT), LIMIT)
 
 
-@kernel
+@inlined
 def apply_binary(code: int, a: np.ndarray, b: np.ndarray, out: np.ndarray, count: int) -> None:
-    vectors = range(0, count, BYTES // out.itemsize)
+    vectors = range(0, count, lane_count(out))
     if code == ADD:
         for i in vectors:
             store(out, i, _clamped(load(a, i) + load(b, i)))
@@ -88,10 +88,10 @@ def apply_binary(code: int, a: np.ndarray, b: np.ndarray, out: np.ndarray, count
             store(out, i, smaller(load(a, i), load(b, i)))
 
 
-@kernel
+@inlined
 def apply_unary(code: int, a: np.ndarray, out: np.ndarray, count: int) -> None:
-    vectors = range(0, count, BYTES // out.itemsize)
-    if code in (SIN, COS):
+    vectors = range(0, count, lane_count(out))
+    if SIN <= code <= COS:
         sine(a, out, count, code == COS)
     elif code == ABS:
         for i in vectors:
@@ -116,7 +116,7 @@ def run_tree(
     """Write the tree's value on the first `width` rows, a `padded` count, of `columns`."""
     for start in range(0, width, BLOCK):
         count = min(BLOCK, width - start)
-        vectors = range(0, count, BYTES // out.itemsize)
+        vectors = range(0, count, lane_count(out))
         top = -1
         for position in range(tree[0].size - 1, -1, -1):
             node = tree[position]
