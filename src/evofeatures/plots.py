@@ -1,5 +1,26 @@
-"""Matplotlib plots. Each takes an optional `ax` and returns the axes that it drew on."""
+"""The HTML report and its plots. A plot takes an optional `ax` and returns the axes it drew on."""
 
+from evofeatures._report.assessment_plots import (
+    baselines,
+    confusion,
+    residuals,
+    selection_frequency,
+)
 from evofeatures._report.bench_plots import curves, significance, trade_off
+from evofeatures._report.model_plots import convergence, effect, importance, pareto_front
+from evofeatures._report.page import write_report
 
-__all__ = ["curves", "significance", "trade_off"]
+__all__ = [
+    "baselines",
+    "confusion",
+    "convergence",
+    "curves",
+    "effect",
+    "importance",
+    "pareto_front",
+    "residuals",
+    "selection_frequency",
+    "significance",
+    "trade_off",
+    "write_report",
+]

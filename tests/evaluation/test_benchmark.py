@@ -87,9 +87,9 @@ def test_history_size_and_test_curve_survive_the_store(tmp_path):
     bench.run(linear_sets(1), {"p": Probe()}, seeds=1, curves=True, store=tmp_path)
     (run,) = bench.load(tmp_path).itertuples()
     assert run.model_size == 13
-    assert run.history["macro_success"] == [None, 0.5]
-    assert run.history["r2_test"][0] <= 0
-    assert run.history["r2_test"][1] == pytest.approx(run.r2_test, abs=1e-6)
+    assert run.history["macro_success"] == [None, 0.5, 0.4]
+    assert run.history["r2_test"][1] < 0.01
+    assert run.history["r2_test"][2] == pytest.approx(run.r2_test, abs=1e-6)
 
 
 def test_a_rerun_does_only_what_is_missing(tmp_path, log, monkeypatch):

@@ -33,7 +33,9 @@ class Runs:
     fill_missing: Annotated[
         float | None, Option(metavar="NUMBER", help="Put this in every empty numeric cell.")
     ] = None
-    curves: Annotated[bool, Option("--curves", help="Record each iteration's test score.")] = False
+    curves: Annotated[bool, Option("--curves", help="Record test scores along each search.")] = (
+        False
+    )
     score_front: Annotated[
         bool, Option("--score-front", help="Score each row of the Pareto front on the test rows.")
     ] = False

@@ -12,7 +12,7 @@ import evofeatures
 from evofeatures._cli.output import note
 
 # Each is the function of that name in the module of that name.
-COMMANDS: tuple[str, ...] = ("bench",)
+COMMANDS: tuple[str, ...] = ("assess", "report", "bench")
 
 app = typer.Typer(
     add_completion=False,

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple
 import msgspec
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from evofeatures._estimators.display import ShowsResult
 from evofeatures._search.loop import Record, StopReason
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.frames import Table, as_table, take_rows
@@ -37,7 +37,7 @@ class Unsaved:
     description: str
 
 
-class TableEstimator(BaseEstimator):
+class TableEstimator(ShowsResult):
     """Base of the estimators that take a table.
 
     A subclass writes its own `__init__`. Its `fit` calls `_check_common_params` and

@@ -52,7 +52,7 @@ def run(
     target : the column to predict in each file.
     downstream : the learner that scores a method that only transforms, such as a selector.
     fill_missing : a number to put in every empty numeric cell.
-    curves : add the test score of each `staged_predict` stage to the history.
+    curves : add test scores to the history, by repeating each search in warm-started steps.
     score_front : add test scores to each row of a method's `pareto_front_`.
     retry_failed : repeat stored runs that failed.
     n_jobs : the number of worker processes; None runs in this process.

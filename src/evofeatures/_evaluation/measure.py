@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 from sklearn.base import is_classifier
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from evofeatures._evaluation.datasets import Dataset
 from evofeatures._evaluation.describe import seeded
 from evofeatures._evaluation.store import Outcome
 from evofeatures._tables.frames import take_rows
+
+_CURVE_POINTS = 12
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,10 @@ def measure(dataset: Dataset, trial: Trial) -> Outcome:
         return Outcome(error=f"{type(error).__name__}: {error}")
 
 
-def fit_whole(estimator: Any, X: Any, y: Any, **fit_params: Any) -> Any:
+def fit_whole(estimator: Any, X: Any, y: Any, groups: Any = None) -> Any:
     """Fit, and pass on a Ctrl-C that one of our estimators caught to keep its best so far."""
-    estimator.fit(X, y, **fit_params)
+    takes_groups = groups is not None and has_fit_parameter(estimator, "groups")
+    estimator.fit(X, y, **({"groups": groups} if takes_groups else {}))
     for part in (estimator, *estimator.get_params().values()):
         if getattr(part, "stop_reason_", None) == "interrupted":
             raise KeyboardInterrupt
@@ -115,15 +120,20 @@ class _Run:
     def _history(self, model: Any) -> dict[str, list[Any]] | None:
         history = pd.DataFrame(getattr(model, "history_", None)).select_dtypes("number")
         columns = {str(name): values.to_numpy(float) for name, values in history.items()}
-        if self.trial.curves and hasattr(model, "staged_predict"):
-            stages = np.array(list(model.staged_predict(self.X_test)))
-            if self.classification:
-                columns["accuracy_test"] = (stages == self.y_test).mean(axis=1)
-            else:
-                truth = np.broadcast_to(self.y_test, stages.shape)
-                columns["r2_test"] = metrics.r2_score(truth.T, stages.T, multioutput="raw_values")
+        if self.trial.curves and columns and hasattr(model, "warm_start"):
+            columns |= self._test_curves(len(history))
         # Six digits are plenty for a curve, and halve the size of a record.
         return {name: [float(f"{v:.6g}") for v in vs] for name, vs in columns.items()} or None
+
+    def _test_curves(self, length: int) -> dict[str, np.ndarray]:
+        """Replay the search by warm starts, so that the timed fit never pauses for test rows."""
+        replay = seeded(self.trial.estimator, self.trial.seed).set_params(warm_start=True)
+        curves: dict[str, np.ndarray] = defaultdict(lambda: np.full(length, np.nan))
+        for iteration in np.unique(np.geomspace(1, max(length - 1, 1), _CURVE_POINTS).round()):
+            fit_whole(replay.set_params(max_iter=int(iteration)), self.X, self.y)
+            for name, score in self._scores(replay, reported=("test",)).items():
+                curves[name][min(int(iteration), length - 1)] = score
+        return curves
 
     def _front(self, model: Any) -> list[dict[str, Any]] | None:
         if getattr(model, "pareto_front_", None) is None:

@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -43,3 +46,17 @@ def literal(text: object, width: int = 40) -> str:
     """A user's text as a label: shortened, and with no `$` for Matplotlib to read as maths."""
     label = str(text)
     return (label if len(label) <= width else label[: width - 1] + "…").replace("$", r"\$")
+
+
+def bars(ax: "Axes", shares: pd.Series, label: str) -> "Axes":
+    """A horizontal bar per named share, the first on top."""
+    ax.barh(range(len(shares)), shares, color=MAIN, height=0.7)
+    ax.set_yticks(range(len(shares)), [literal(name, 28) for name in shares.index])
+    ax.set(xlabel=label, ylim=(max(len(shares), 4) - 0.4, -0.6))
+    ax.xaxis.set_major_formatter("{x:.0%}")
+    return ax
+
+
+def thinned(count: int, most: int) -> np.ndarray:
+    """Which of `count` points to draw, so that a page stays small."""
+    return np.random.default_rng(0).permutation(count)[:most]

@@ -1,0 +1,45 @@
+"""`evofeatures report`: one HTML page on a model, with the verdict on its search."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evofeatures._cli.assess import Case, Files, Subject, Validation
+from evofeatures._cli.options import Reading, Search, Target, grouped
+from evofeatures._cli.output import emit, note
+
+
+@grouped
+def report(
+    files: Files,
+    target: Target,
+    validation: Validation,
+    subject: Subject,
+    search: Search,
+    reading: Reading,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="Write the page here.")
+    ] = Path("report.html"),
+    no_assess: Annotated[
+        bool, Option("--no-assess", help="Skip the outer folds, and so the verdict.")
+    ] = False,
+) -> None:
+    """Write a self-contained HTML page on a saved model, or on one fitted now."""
+    from evofeatures._cli.compiling import compile_notice
+    from evofeatures._cli.training import check_output
+    from evofeatures._evaluation.measure import fit_whole
+    from evofeatures._report.figures import require_plots
+    from evofeatures._report.page import render
+
+    require_plots()
+    check_output(output, *files, reading.labels)
+    case = Case(files, target, validation, subject, search, reading)
+    assessment = None if no_assess else case.assess()
+    with compile_notice():
+        if not case.is_saved:
+            fit_whole(case.model, case.X, case.y, groups=case.groups)
+        emit(render(case.model, case.X, case.y, assessment), output)
+    if assessment is not None:
+        note(assessment.verdict)
+    note(f"Wrote {output}.")

@@ -1,0 +1,72 @@
+"""What a fitted estimator shows in a notebook, and in the report: its formula or its columns."""
+
+from html import escape
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from evofeatures._export.mathml import to_mathml
+from evofeatures._model.describe import unscaled_terms
+
+_MOST_COLUMNS = 100
+STYLE = """
+.evo-formula { overflow-x: auto; }
+.evo-formula table { border-collapse: collapse; }
+.evo-formula th, .evo-formula td { text-align: left; padding: 5px 14px 5px 0; white-space: nowrap; }
+.evo-formula math { font-size: 1.1em; }
+.evo-formula meter { width: 60px; }
+.evo-formula p { font-size: 13px; opacity: 0.75; }
+.evo-columns span { display: inline-block; margin: 2px 0; padding: 1px 9px; border-radius: 4px;
+                    background: #0072b222; }
+"""
+
+
+class ShowsResult(BaseEstimator):
+    """Puts a fitted estimator's result above scikit-learn's own HTML diagram."""
+
+    @property
+    def _repr_html_(self) -> Any:
+        diagram = super()._repr_html_  # Raises AttributeError if the user has turned HTML off.
+        return lambda: _result_html(self) + diagram()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle:
+            bundle["text/html"] = _result_html(self) + bundle["text/html"]
+        return bundle
+
+
+def formula_html(model: Any) -> str:
+    """A row per constructed feature, with its importance and, in a regressor, its weight."""
+    formula, label = model._formula, model._encoding.label
+    head = formula.outputs[0] if len(formula.outputs) == 1 else None
+    rows = [["", to_mathml(head.intercept, label), ""]] if head else []
+    for index, (term, tree) in enumerate(zip(formula.terms, unscaled_terms(formula), strict=True)):
+        share = f'<meter value="{term.importance:.3f}"></meter> {term.importance:.0%}'
+        weight = head and head.weights[index]
+        first = f"f{index}" if weight is None else _signed(weight, label)
+        rows.append([share, first, to_mathml(tree, label)])
+    header = f"<th>importance</th><th>{'weight' if head else 'name'}</th><th>feature</th>"
+    body = "".join(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>" for cells in rows)
+    note = "The prediction is the first number plus each weight times its feature. " if head else ""
+    note += "Constants are rounded and range guards left out: export the model to compute with it."
+    return f'<div class="evo-formula"><table><tr>{header}</tr>{body}</table><p>{note}</p></div>'
+
+
+def _signed(weight: float, label: Any) -> str:
+    return f"{'&minus;' if weight < 0 else '+'} {to_mathml(abs(weight), label)}"
+
+
+def _result_html(model: Any) -> str:
+    if not model.__sklearn_is_fitted__():
+        return ""
+    result = formula_html(model) if hasattr(model, "_formula") else _columns_html(model)
+    return f"<style>{STYLE}</style>{result}"
+
+
+def _columns_html(selector: Any) -> str:
+    names = selector.get_feature_names_out()
+    shown = " ".join(f"<span>{escape(name)}</span>" for name in names[:_MOST_COLUMNS])
+    more = " &hellip;" if len(names) > _MOST_COLUMNS else ""
+    count = f"{len(names):,} of {selector.n_features_in_:,} columns"
+    return f'<div class="evo-columns">{count}: {shown}{more}</div>'

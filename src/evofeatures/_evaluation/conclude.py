@@ -1,0 +1,79 @@
+"""Sums up the outer folds as an `Assessment`."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._evaluation import uncertainty
+from evofeatures._evaluation.datasets import names_or_positions
+from evofeatures._evaluation.outer_fold import EVOLUTION, Fold, FoldResult, Study
+from evofeatures._evaluation.verdict import Assessment, outcome
+
+_AT_MOST_ONE = ("r2", "roc_auc", "average_precision", "f1", "precision", "recall")
+
+
+def conclude(
+    study: Study, folds: list[Fold], results: list[FoldResult], kept: np.ndarray
+) -> Assessment:
+    """`kept` holds the position, in the user's table, of each row of the study."""
+    scores = pd.Series([result.scores[EVOLUTION] for result in results])
+    by_target = scores.groupby([fold.target for fold in folds]).mean().to_numpy()
+    test_score, by_chance = float(by_target[0]), by_target[1:]
+    n_as_good = np.count_nonzero(by_chance >= test_score - 1e-12 * abs(test_score))
+
+    folds = [fold for fold in folds if fold.target == 0]
+    results = results[: len(folds)]
+    fold_scores = pd.DataFrame([result.scores for result in results]).rename_axis("fold")
+    search_score = float(np.mean([result.search_score for result in results]))
+    is_comparable = all(result.search_is_comparable for result in results)
+    names = names_or_positions(study.X)
+    masks = np.array([np.ones(len(names), bool) if r.used is None else r.used for r in results])
+    scoring = study.scoring if isinstance(study.scoring, str) else "score"
+    return Assessment(
+        task="classification" if study.classification else "regression",
+        scoring=scoring,
+        test_score=test_score,
+        interval=_interval(fold_scores[EVOLUTION].to_numpy(), folds, scoring),
+        search_score=search_score,
+        optimism=search_score - test_score if is_comparable else math.nan,
+        comparison=_comparison(fold_scores, _test_to_train(folds)),
+        stability=uncertainty.nogueira_stability(masks),
+        selection_frequency=pd.Series(masks.mean(axis=0), names, name="selection_frequency"),
+        p_value=(1 + int(n_as_good)) / (1 + len(by_chance)) if len(by_chance) else None,
+        fold_scores=fold_scores,
+        predictions=_predictions(study.targets[0], folds, results, kept),
+    )
+
+
+def _test_to_train(folds: list[Fold]) -> float:
+    return sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+
+
+def _interval(scores: np.ndarray, folds: list[Fold], scoring: str) -> tuple[float, float]:
+    low, high = uncertainty.corrected_interval(scores, _test_to_train(folds))
+    if scoring in ("accuracy", "balanced_accuracy"):
+        n_tested = len(np.unique(np.concatenate([fold.test for fold in folds])))
+        return uncertainty.widen_for_accuracy((low, high), scores.mean(), n_tested)
+    ceiling = 1 if scoring.startswith(_AT_MOST_ONE) else 0 if scoring[:4] == "neg_" else math.inf
+    return low, float(np.minimum(high, ceiling))
+
+
+def _comparison(fold_scores: pd.DataFrame, test_to_train: float) -> pd.DataFrame:
+    rows = {}
+    for name, scores in fold_scores.drop(columns=EVOLUTION).items():
+        leads = (fold_scores[EVOLUTION] - scores).to_numpy()
+        low, high = uncertainty.corrected_interval(leads, test_to_train)
+        rows[name] = (scores.mean(), leads.mean(), low, high, outcome(low, high))
+    columns = ["score", "lead", "low", "high", "outcome"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("baseline")
+
+
+def _predictions(
+    y: np.ndarray, folds: list[Fold], results: list[FoldResult], kept: np.ndarray
+) -> pd.DataFrame:
+    parts = [
+        {"row": kept[f.test], "fold": f.number, "actual": y[f.test], "predicted": result.predicted}
+        for f, result in zip(folds, results, strict=True)
+    ]
+    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)

@@ -1,0 +1,45 @@
+"""Intervals for cross-validated scores, and the stability of a selection."""
+
+import math
+
+import numpy as np
+from scipy import stats
+
+CONFIDENCE = 0.95
+
+
+def corrected_interval(fold_values: np.ndarray, test_to_train: float) -> tuple[float, float]:
+    """Nadeau and Bengio's (2003) t interval for a mean over folds.
+
+    Folds share training rows, so the usual variance of a mean, s²/n, is too small. It is replaced
+    by s²(1/n + test rows/training rows), which repeats cannot shrink to zero.
+    """
+    count = len(fold_values)
+    if count < 2:
+        return math.nan, math.nan
+    error = np.std(fold_values, ddof=1) * math.sqrt(1 / count + test_to_train)
+    margin = stats.t.ppf((1 + CONFIDENCE) / 2, count - 1) * error
+    return float(np.mean(fold_values) - margin), float(np.mean(fold_values) + margin)
+
+
+def widen_for_accuracy(
+    interval: tuple[float, float], accuracy: float, n_tested: int
+) -> tuple[float, float]:
+    """At least Wilson's interval: five folds that agree by luck prove no more than their rows."""
+    wilson = stats.binomtest(round(accuracy * n_tested), n_tested).proportion_ci(
+        CONFIDENCE, "wilson"
+    )
+    low, high = np.fmin(interval[0], wilson.low), np.fmax(interval[1], wilson.high)
+    return max(float(low), 0.0), min(float(high), 1.0)
+
+
+def nogueira_stability(masks: np.ndarray) -> float:
+    """Nogueira, Sechidis and Brown's (2018) index for a row of chosen columns per fold.
+
+    It is 1 if every fold chose the same, and about 0 for random subsets of the same sizes. It is
+    NaN for one fold, or if all folds chose all columns.
+    """
+    share = masks.mean()
+    if len(masks) < 2 or share in (0, 1):
+        return math.nan
+    return float(1 - masks.var(axis=0, ddof=1).mean() / (share * (1 - share)))

@@ -1,0 +1,179 @@
+"""The result of `assess`, and what it means in plain words."""
+
+import html
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from evofeatures._evaluation.baselines import CHANCE
+
+# Nogueira, Sechidis and Brown's scale: below the first is poor, above the second excellent.
+_POOR_STABILITY, _EXCELLENT_STABILITY = 0.4, 0.75
+_SHOWN_COLUMNS = 10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Assessment:
+    """How a search does on rows that it never saw. Print it for the verdict.
+
+    Attributes
+    ----------
+    scoring : the name of the score. Higher is better.
+    test_score : the mean held-out score over the folds.
+    interval : its 95% interval.
+    search_score : the mean score that the search gave its own result, which is not an accuracy.
+    optimism : `search_score - test_score`, or NaN where the two are different kinds of score.
+    comparison : a row per baseline, with its `score`, evolution's `lead` over it, the `low` and
+        `high` ends of that lead's 95% interval, and the `outcome`.
+    stability : Nogueira's index of the columns used: 1 if all folds agree, about 0 for chance.
+    selection_frequency : for each column, the share of folds that used it.
+    p_value : of the permutation test, or None if there was none.
+    fold_scores : a row per fold and a column per model.
+    predictions : the held-out `predicted` and `actual` value of each `row` in each `fold`.
+    """
+
+    task: str
+    scoring: str
+    test_score: float
+    interval: tuple[float, float]
+    search_score: float
+    optimism: float
+    comparison: pd.DataFrame
+    stability: float
+    selection_frequency: pd.Series
+    p_value: float | None
+    fold_scores: pd.DataFrame
+    predictions: pd.DataFrame
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """Each baseline's mean held-out score on the same folds."""
+        return self.comparison["score"].to_dict()
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(sentences(self))
+
+    def __repr__(self) -> str:
+        paragraphs = [textwrap.fill(sentence, 96) for sentence in sentences(self)]
+        parts = ["\n".join(paragraphs), score_table(self).to_string(index=False)]
+        if len(chosen := most_chosen(self, _SHOWN_COLUMNS)):
+            shares = ", ".join(f"{name} {share:.0%}" for name, share in chosen.items())
+            parts.append(textwrap.fill(f"Used most often: {shares}.", 96))
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        paragraphs = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences(self))
+        return paragraphs + score_table(self).to_html(index=False, border=0)
+
+
+def outcome(low: float, high: float) -> str:
+    """From the interval of evolution's lead over a baseline."""
+    return "better" if low > 0 else "worse" if high < 0 else "no better"
+
+
+def beats_baselines(result: Assessment) -> bool:
+    return bool((result.comparison["outcome"] == "better").all())
+
+
+def sentences(result: Assessment) -> list[str]:
+    found = [
+        _against_baselines(result),
+        _held_out(result),
+        _optimism(result),
+        _stability(result),
+        _permutations(result),
+    ]
+    return [sentence for sentence in found if sentence]
+
+
+def most_chosen(result: Assessment, count: int) -> pd.Series:
+    used = result.selection_frequency[result.selection_frequency > 0]
+    return used.sort_values(ascending=False, kind="stable").head(count)
+
+
+def score_table(result: Assessment) -> pd.DataFrame:
+    """The comparison as text, evolution first."""
+    rows = [["evolution", number(result.test_score), "", "", ""]]
+    for name, score, lead, low, high, judged in result.comparison.itertuples():
+        rows.append([name, number(score), number(lead, "+"), _span(low, high, "+"), judged])
+    return pd.DataFrame(
+        rows, columns=["model", result.scoring, "evolution's lead", "95% interval", "evolution is"]
+    )
+
+
+def to_plain_data(result: Assessment) -> dict[str, Any]:
+    tables = {
+        "baselines": result.baselines,
+        "comparison": result.comparison.to_dict("index"),
+        "selection_frequency": most_chosen(result, len(result.selection_frequency)).to_dict(),
+        "fold_scores": result.fold_scores.to_dict("list"),
+    }
+    figures = {name: value for name, value in vars(result).items() if name != "predictions"}
+    return {"verdict": result.verdict} | figures | tables
+
+
+def number(value: float, sign: str = "") -> str:
+    return format(value, sign + (".3f" if value == 0 or 1e-3 <= abs(value) < 1e3 else ".2g"))
+
+
+def _span(low: float, high: float, sign: str = "") -> str:
+    return "" if math.isnan(low) else f"{number(low, sign)} to {number(high, sign)}"
+
+
+def _against_baselines(result: Assessment) -> str:
+    outcomes = result.comparison["outcome"]
+    if len(result.fold_scores) < 2:
+        return "One split cannot show whether evolution beats a baseline: use more folds."
+    # With few folds the permutation test is the more powerful of the two.
+    if outcomes[CHANCE] != "better" and (result.p_value is None or result.p_value > 0.05):
+        return "Evolution is no better than chance on these folds: do not rely on its result."
+    others = outcomes.drop(CHANCE)
+    clauses = [
+        f"{judged} than {_listed(list(others.index[others == judged]))}"
+        for judged in ("worse", "no better", "better")
+        if (others == judged).any()
+    ]
+    return f"Evolution is {'; it is '.join(clauses) or 'better than chance'}."
+
+
+def _held_out(result: Assessment) -> str:
+    span = _span(*result.interval)
+    return (
+        f"Held-out {result.scoring} is {number(result.test_score)}"
+        + (f" (95% interval {span})" if span else "")
+        + f"; chance is {number(result.baselines[CHANCE])}."
+    )
+
+
+def _optimism(result: Assessment) -> str | None:
+    if math.isnan(result.optimism):
+        return None
+    seen = f"The search gave itself {number(result.search_score)}"
+    if result.optimism <= 0:
+        return f"{seen}, which was not optimistic here."
+    return f"{seen}, which is {number(result.optimism)} too high: quote the held-out score."
+
+
+def _stability(result: Assessment) -> str | None:
+    if math.isnan(result.stability):
+        return None
+    figure = f"(stability {result.stability:.2f})"
+    if result.stability < _POOR_STABILITY:
+        return f"The columns used change from fold to fold {figure}: do not read much into them."
+    if result.stability <= _EXCELLENT_STABILITY:
+        return f"The folds agree on some of the columns used {figure}."
+    return f"The folds agree on the columns used {figure}."
+
+
+def _permutations(result: Assessment) -> str | None:
+    if result.p_value is None:
+        return None
+    return f"Against shuffled targets, p = {result.p_value:.2g}."
+
+
+def _listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,0 +1,62 @@
+"""Plots of an assessment, and of predictions."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._evaluation.verdict import Assessment, most_chosen
+from evofeatures._report.figures import ACCENT, MAIN, MUTED, axes, bars, literal, thinned
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def baselines(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
+    """The held-out score of evolution and of each baseline: a dot per fold, and their mean."""
+    scores = assessment.fold_scores
+    ax = axes(ax)
+    for row, (_, folds) in enumerate(scores.items()):
+        colour = ACCENT if row == 0 else MAIN
+        ax.plot(folds, np.full(len(folds), row), "o", color=colour, alpha=0.3, markersize=5)
+        ax.plot(folds.mean(), row, "|", color=colour, markersize=18, markeredgewidth=3)
+    ax.axvspan(*assessment.interval, color=ACCENT, alpha=0.08, linewidth=0)
+    ax.set_yticks(range(scores.shape[1]), scores.columns)
+    ax.set(xlabel=f"held-out {assessment.scoring}", ylim=(scores.shape[1] - 0.5, -0.5))
+    return ax
+
+
+def selection_frequency(assessment: Assessment, top: int = 15, ax: "Axes | None" = None) -> "Axes":
+    """The share of outer folds that used each of the most used columns."""
+    ax = bars(axes(ax), most_chosen(assessment, top), "share of folds that used the column")
+    ax.set_xlim(0, 1)
+    return ax
+
+
+def residuals(actual: Any, predicted: Any, ax: "Axes | None" = None) -> "Axes":
+    """Errors against predictions. Pass held-out ones, from an assessment's `predictions`."""
+    shown = thinned(len(actual), 1500)
+    actual, predicted = np.asarray(actual, float)[shown], np.asarray(predicted, float)[shown]
+    ax = axes(ax)
+    ax.axhline(0, color=MUTED, linewidth=1)
+    ax.plot(predicted, actual - predicted, ".", color=MAIN, alpha=0.5)
+    ax.set(xlabel="predicted", ylabel="actual - predicted")
+    return ax
+
+
+def confusion(actual: Any, predicted: Any, ax: "Axes | None" = None) -> "Axes":
+    """Counts of each actual and predicted class, shaded by their share of the actual class."""
+    counts = pd.crosstab(np.asarray(actual), np.asarray(predicted))
+    classes = counts.index.union(counts.columns)
+    cells = counts.reindex(index=classes, columns=classes, fill_value=0).to_numpy()
+    shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
+    ax = axes(ax)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    for (row, column), count in np.ndenumerate(cells if len(classes) <= 12 else []):
+        ink = "white" if shares[row, column] > 0.5 else "black"
+        ax.text(column, row, str(count), ha="center", va="center", color=ink)
+    names = [literal(name, 14) for name in classes]
+    ax.set_xticks(range(len(names)), names, rotation=90 if len(names) > 4 else 0)
+    ax.set_yticks(range(len(names)), names)
+    ax.set(xlabel="predicted", ylabel="actual")
+    return ax

@@ -1,0 +1,84 @@
+import json
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from evofeatures import load, save
+from evofeatures._cli.main import main
+from tests.evaluation.subjects import raw_table
+
+pytest.importorskip("matplotlib")
+SMALL = ["--method", "mapmx-p", "--max-iter", 3, "--population-size", 30, "--cv", 3]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = raw_table(90)
+    X.assign(**{"yield": y}).to_csv("table.csv", index=False)
+
+    def command(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return stop.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_assess_prints_json_and_does_not_learn_from_the_groups(run):
+    code, out, err = run("assess", "table.csv", "-t", "Yield", *SMALL, "--groups", "SITE", "--json")
+    assert code == 0, err
+    result = json.loads(out)
+    assert set(result["baselines"]) == {"ridge", "histogram boosting", "SelectKBest", "chance"}
+    assert result["interval"][0] < result["test_score"] < result["search_score"]
+    assert "site" not in result["selection_frequency"]
+
+
+def test_assess_in_time_order_prints_the_verdict(run):
+    code, out, err = run("assess", "table.csv", "-t", "yield", *SMALL, "--time", "day")
+    assert code == 0, err
+    assert out.startswith("Evolution is ")
+
+
+def test_report_on_a_saved_model_matches_columns_by_name(run, regressor, table):
+    X, y = table
+    save(regressor, "model.json")
+    X.iloc[:, ::-1].assign(y=y, extra=1).to_csv("new.csv", index=False)
+    code, _, err = run("report", "model.json", "new.csv", "-t", "y", "--cv", 2, "-o", "r.html")
+    assert code == 0, err
+    assert f"{regressor.model_size_} nodes" in Path("r.html").read_text(encoding="utf-8")
+    assert "Held-out r2" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["assess", "table.csv", "-t", "yield", "--groups", "ward"], "ward"),
+        (["assess", "table.csv", "-t", "site", "--as", "fit"], "classes"),
+        (["assess", "table.csv", "-t", "site", "--max-size", 9], "--max-size"),
+        (["assess", "model.json", "table.csv", "-t", "yield", "--max-iter", 9], "own settings"),
+        (["report", "table.csv", "-t", "yield", "-o", "table.csv"], "is an input"),
+    ],
+)
+def test_a_mistake_is_one_line(run, arguments, message):
+    code, _, err = run(*arguments)
+    assert (code, err.count("\n")) == (2, 1)
+    assert message in err
+
+
+def test_the_marker_panel_example_and_the_same_from_the_command_line(run, tmp_path, capsys):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "marker_panel.py"))
+    example["main"](tmp_path)
+    held_out = float(re.search(r"Held-out \w+ is ([\d.]+\d)", capsys.readouterr().out)[1])
+    panel = load("panel.json").get_feature_names_out()
+    assert held_out > 0.75
+    assert len(panel) <= 10
+    assert len(set(panel) & set(example["MARKERS"])) >= 6
+
+    omics = ["expression.csv", "--transpose", "--labels", "labels.csv", "-t", "status"]
+    code, _, err = run("report", "panel.json", *omics, "--no-assess", "-o", "again.html")
+    assert code == 0, err
+    for page in ("report.html", "again.html"):
+        assert set(re.findall(r"<span>(\w+)", Path(page).read_text(encoding="utf-8"))) == set(panel)
