@@ -12,7 +12,19 @@ import evofeatures
 from evofeatures._cli.output import note
 
 # Each is the function of that name in the module of that name.
-COMMANDS: tuple[str, ...] = ("assess", "report", "bench")
+COMMANDS = (
+    "demo",
+    "inspect",
+    "fit",
+    "construct",
+    "predict",
+    "transform",
+    "export",
+    "assess",
+    "report",
+    "bench",
+    "methods",
+)
 
 app = typer.Typer(
     add_completion=False,

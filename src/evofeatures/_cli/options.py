@@ -39,6 +39,32 @@ MaxSize = Annotated[int | None, Option(metavar="N", help="The most nodes in the 
 Operators = Annotated[
     str | None, Option(metavar="NAMES", help="The operators to use, such as add,sub,mul.")
 ]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Copy this column, such as an ID, to the output. Repeatable."),
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    """The parameters of the estimators that evolve formulas."""
+
+    n_components: Components = None
+    max_size: MaxSize = None
+    operators: Operators = None
+    initial_feature: Annotated[
+        list[str] | None,
+        Option(metavar="FORMULA", help="Your own feature to start from. Repeatable."),
+    ] = None
+
+    def params(self) -> dict[str, Any]:
+        """Keyword arguments for an estimator."""
+        return {
+            "n_components": self.n_components,
+            "max_size": self.max_size,
+            "operators": self.operators and self.operators.replace(",", " ").split(),
+            "initial_features": self.initial_feature,
+        }
 
 
 @dataclasses.dataclass(frozen=True)

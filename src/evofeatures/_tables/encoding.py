@@ -71,6 +71,12 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             return f"({name} = {quote_level(feature.value)})"
         return name if feature.kind == "value" else f"{feature.kind}({name})"
 
+    def marks_as_labels(self, column: int) -> list[str]:
+        """The texts, such as NA, that are categories of this column and so do not mean missing."""
+        start, stop = np.searchsorted(self.sources, [column, column + 1])
+        values = (feature.value for feature in self.features[start:stop])
+        return [text for text in values if isinstance(text, str) and cells.is_missing_mark(text)]
+
     def transform(self, table: Table) -> np.ndarray:
         """A new, finite, C-ordered float64 matrix with a column per feature."""
         encoded = np.empty((len(table), len(self.features)))
@@ -84,6 +90,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             name = self.names[column]
             series = frames.take_column(table, column)
             values = read_column(series, self.roles[column], self.date_orders.get(name))
+            if isinstance(values, pd.Categorical):
+                values = _marks_as_missing(values, self.marks_as_labels(column))
             for index in indices:
                 encoded[:, index] = compute_feature(self.features[index], values)
         return encoded
@@ -152,6 +160,12 @@ def compute_feature(feature: Feature, values: ColumnValues) -> np.ndarray:
         return values == feature.value
     numbers = values if feature.kind == "value" else dates.date_part(values, feature.kind)
     return np.where(np.isnan(numbers), feature.value, numbers)
+
+
+def _marks_as_missing(values: pd.Categorical, labels: list[str]) -> pd.Categorical:
+    texts = values.categories.tolist()
+    marks = [text for text in texts if cells.is_missing_mark(text) and text not in labels]
+    return values.remove_categories(marks) if marks else values
 
 
 def quote_name(name: str) -> str:

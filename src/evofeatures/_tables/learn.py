@@ -105,8 +105,11 @@ def _learn_categories(role: Role, present: ColumnValues, index: int, n_rows: int
     levels = [level for level, _ in by_frequency[:MAX_CATEGORIES]]
     # Where one indicator says it all, the most common category is the baseline.
     has_gaps = n_rows - len(present) >= least_common_count(n_rows)
-    if len(counts) == 1 or (len(counts) == len(levels) == 2 and not has_gaps):
-        levels = levels[1:]
+    if has_gaps:
+        is_enough = len(counts) == 1 and not cells.is_missing_mark(str(counts.index[0]))
+    else:
+        is_enough = len(counts) == len(levels) <= 2
+    levels = levels[1:] if is_enough else levels
     features = [Feature(index, "equals", level) for level in sorted(levels)]
     return _finish(role, features, index, len(present), n_rows)
 

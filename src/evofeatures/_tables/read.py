@@ -28,7 +28,7 @@ def read_table(
     """
     options = Layout(**layout)
     flags = [*(categorical or ()), *(ignore or ())]
-    texts = dict.fromkeys([*flags, *(part for flag in flags for part in flag.split(","))])
+    texts = [*flags, *(part for flag in flags for part in flag.split(","))]
     table = pd.concat(read_blocks(path, options, Expected(names=known, texts=texts)))
     table = table.drop(columns=find_columns(ignore, table.columns))
     for name in find_columns(numeric, table.columns):
@@ -106,16 +106,15 @@ def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _join(table: pd.DataFrame, about: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Align the labels file with the table's samples: its header if transposed, or its first column."""
+    """Align the labels file by sample name: the table's first column, or header if transposed."""
     names = table.index.to_series() if table.index.name else table.pop(table.columns[0])
     samples = _keys(names)
     overlaps = {name: samples.dropna().isin(_keys(about[name])).sum() for name in about}
     key = max(overlaps, key=overlaps.__getitem__)
     if overlaps[key] == 0:
-        raise ValueError(
-            f"No column of the labels file holds the sample names {listed(list(map(str, names)), 3)}."
-            + ("" if table.index.name else " Pass --transpose if the samples are columns.")
-        )
+        examples = listed(list(map(str, names)), 3)
+        hint = "" if table.index.name else " Pass --transpose if the samples are columns."
+        raise ValueError(f"No column of the labels file holds the sample names {examples}.{hint}")
     about = about.set_axis(_keys(about[key])).drop_duplicates()
     about = about[about.index.notna()]
     if about.index.has_duplicates:

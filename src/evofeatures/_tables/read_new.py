@@ -33,10 +33,10 @@ def read_new_rows(
     for feature in encoding.features:
         if isinstance(feature.value, str):
             levels[encoding.names[feature.column]].append(feature.value)
-    texts = {name: levels[name] for name in needed if roles[name] == "category"}
+    texts = [name for name in needed if roles[name] == "category"]
     orders = dict.fromkeys(name for name in needed if roles[name] in ("date", "instant"))
     found = None
-    for block in read_blocks(path, layout, Expected(names=needed, texts=texts, others_unused=True)):
+    for block in read_blocks(path, layout, Expected(names=needed, texts=texts, for_model=True)):
         found = found or _match_columns(block.columns.tolist(), encoding, needed, keep)
         table = block[list(found.values())].set_axis(list(found), axis=1)
         for name in orders:

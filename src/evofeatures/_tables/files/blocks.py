@@ -2,8 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -48,9 +48,9 @@ class Expected:
     """What the caller knows of the columns. Their names are matched loosely."""
 
     names: Collection[str] = ()
-    # Columns to keep as text, each with the labels that it is known to hold, if any are known.
-    texts: Mapping[str, Collection[str] | None] = field(default_factory=dict)
-    others_unused: bool = False  # Whether columns other than `names` can stay unparsed.
+    texts: Collection[str] = ()  # Columns to keep as text, even if they look like numbers.
+    # A fitted model needs only `names`, and knows for itself whether NA is a label.
+    for_model: bool = False
 
 
 def read_blocks(path: StrPath, layout: Layout, expected: Expected) -> Iterator[pd.DataFrame]:
@@ -83,16 +83,17 @@ class _Typist:
     def __init__(self, spelling: Spelling, expected: Expected, names: Sequence[str]) -> None:
         self._spelling = spelling
         found = match_names({*expected.names, *expected.texts}, names)
-        self._texts = {found[n]: labels for n, labels in expected.texts.items() if n in found}
-        if expected.others_unused and len(found) >= len(expected.names):
-            self._texts |= dict.fromkeys(set(names) - set(found.values()))
+        self._texts = {found[name] for name in expected.texts if name in found}
+        self._verbatim = expected.for_model
+        if expected.for_model and len(found) >= len(expected.names):
+            self._texts |= set(names) - set(found.values())
 
     def column(self, name: str, cells: Sequence[str], rows: Sequence[object]) -> np.ndarray:
         if name not in self._texts:
             if (numbers := self._spelling.numbers(cells, name, rows)) is not None:
                 return numbers
-            self._texts[name] = None
-        return self._spelling.texts(cells, self._texts[name])
+            self._texts.add(name)
+        return self._spelling.texts(cells, self._verbatim)
 
 
 def _row_blocks(table: Structure, spelling: Spelling, expected: Expected) -> Iterator[pd.DataFrame]:
@@ -126,7 +127,7 @@ def _transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.
     if not kept:
         raise ValueError("With --transpose, the file needs a column for each sample.")
     samples = [table.names[column] for column in kept]
-    typist = _Typist(spelling, Expected(texts=expected.texts), list(expected.texts))
+    typist = _Typist(spelling, expected, list(expected.texts))
     columns, seen = {}, Counter[str]()
     for number, row in table.rows:
         name = _unique_name(row[first].strip() or f"row {number}", seen)

@@ -136,8 +136,9 @@ def _sniff(head: list[str], known: Collection[str]) -> str:
     hits = [sum(loose(field.strip('" ')) in names for field in row) for row in fields]
     typical = sorted(map(len, fields))[len(fields) // 2]
     is_wide = [
-        2 * len(row) >= max(typical, 3) and line[0] != "#" for row, line in zip(fields, lines)
-    ]  # noqa: B905
+        2 * len(row) >= max(typical, 3) and line[0] != "#"
+        for row, line in zip(fields, lines, strict=True)
+    ]
     start = hits.index(max(hits)) if any(hits) else int(any(is_wide) and is_wide.index(True))
     header, *body = _QUOTED.sub("", "\n".join(lines[start:])).split("\n")
     # Only whether a line has each separator is shown, so that short rows do not matter.

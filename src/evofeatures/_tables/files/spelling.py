@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -71,14 +71,12 @@ class Spelling:
                 raise ValueError(f"Row {row}, column {name!r}: {value!r} {self._doubt()}")
         return np.array(values, dtype=object if words else np.float64)
 
-    def texts(self, cells: Sequence[str], labels: Collection[str] | None = None) -> np.ndarray:
-        """A column as text, None where missing. `labels` are known not to be marks for missing."""
+    def texts(self, cells: Sequence[str], verbatim: bool) -> np.ndarray:
+        """A column as text, None where missing. If `verbatim`, marks such as NA are kept."""
         distinct = {cell: cell.strip(" ") for cell in set(cells)}
-        if labels is None:
-            gaps = self.marks - _marks_among_their_like(set(distinct.values()) - {""})
-        else:
-            gaps = set(filter(is_missing_mark, distinct.values())) - set(labels)
-        gaps |= self.missing | {""}
+        gaps = self.missing | {""}
+        if not verbatim:
+            gaps |= self.marks - _marks_among_their_like(set(distinct.values()) - {""})
         meaning = {cell: None if text in gaps else text for cell, text in distinct.items()}
         return np.array([meaning[cell] for cell in cells], dtype=object)
 

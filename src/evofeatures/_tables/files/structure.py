@@ -133,8 +133,9 @@ def _fit_width(row: Row, number: int, width: int) -> Row:
     if len(row) == width:
         return row
     if _extent(row) > width:
+        last = row[_extent(row) - 1][:60]
         raise ValueError(
-            f"Row {number} has {_extent(row)} cells, the last being {row[_extent(row) - 1][:60]!r}, "
+            f"Row {number} has {_extent(row)} cells, the last being {last!r}, "
             f"but the header has {width}. Put quotes around a value that holds the separator, "
             "or pass --sep or --header-row."
         )

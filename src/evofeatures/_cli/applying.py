@@ -1,0 +1,99 @@
+"""Streams a file through a model. Import it inside the command: it is heavy."""
+
+import contextlib
+import dataclasses
+import gzip
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evofeatures._cli import options
+from evofeatures._cli.compiling import compile_notice
+from evofeatures._core.files import replacing
+from evofeatures._tables.cells import NUMBER
+from evofeatures._tables.files.blocks import Layout
+from evofeatures._tables.files.sources import import_extra
+from evofeatures._tables.read_new import read_new_rows
+
+_SPREADSHEET_FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
+
+
+def apply_to_file(
+    model: Any,
+    compute: Callable[[pd.DataFrame], pd.DataFrame],
+    table: str,
+    layout: options.Layout,
+    keep: list[str] | None,
+    output: Path | None,
+    needed: list[str] | None = None,
+) -> None:
+    """Write `compute` of each block. By default, every column that the fit used is needed."""
+    encoding = model._encoding
+    needed = needed or [name for name in encoding.names if name not in encoding.ignored]
+
+    def results() -> Iterator[pd.DataFrame]:
+        blocks = read_new_rows(
+            table, Layout(**dataclasses.asdict(layout)), encoding, needed, keep or ()
+        )
+        for rows, kept in blocks:
+            result = compute(
+                rows if encoding.named else rows.set_axis(range(rows.shape[1]), axis=1)
+            )
+            kept = kept.drop(columns=result.columns.intersection(needed), errors="ignore")
+            yield pd.concat([kept, result.reset_index(drop=True)], axis=1)
+
+    with compile_notice():
+        _write(results(), None if str(output) == "-" else output)
+
+
+def _write(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
+    """The format follows the file's name. A file appears only once it is complete."""
+    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
+    if suffixes[-1:] in ([".xlsx"], [".xls"]):
+        raise ValueError("The output can be CSV, TSV or Parquet. Spreadsheets open a .csv file.")
+    with contextlib.ExitStack() as stack:
+        file: Any = stack.enter_context(replacing(path)) if path else sys.stdout.buffer
+        if suffixes[-1:] == [".parquet"]:
+            _write_parquet(frames, file)
+            return
+        if suffixes[-1:] == [".gz"]:
+            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
+        for index, frame in enumerate(frames):
+            file.write(_as_text(frame, "\t" if ".tsv" in suffixes else ",", index == 0).encode())
+        file.flush()
+
+
+def _write_parquet(frames: Iterable[pd.DataFrame], file: Any) -> None:
+    arrow, parquet = (
+        import_extra(name, "Writing Parquet") for name in ("pyarrow", "pyarrow.parquet")
+    )
+    with contextlib.ExitStack() as stack:
+        writer = None
+        for frame in frames:
+            frame = frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string"))
+            block = arrow.Table.from_pandas(frame, writer and writer.schema, preserve_index=False)
+            writer = writer or stack.enter_context(parquet.ParquetWriter(file, block.schema))
+            writer.write_table(block)
+
+
+def _as_text(frame: pd.DataFrame, sep: str, with_header: bool) -> str:
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O":
+            frame.isetitem(position, frame.iloc[:, position].astype(object).map(_inert))
+    return frame.to_csv(
+        sep=sep,
+        header=with_header and list(map(_inert, frame.columns)),
+        index=False,
+        lineterminator="\n",
+        float_format=lambda value: repr(float(value)).removesuffix(".0"),
+    )
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run a text such as =A1; after an apostrophe, it stays text."""
+    runs = isinstance(cell, str) and _SPREADSHEET_FORMULA.match(cell) and not NUMBER.fullmatch(cell)
+    return f"'{cell}" if runs else cell

@@ -1,0 +1,70 @@
+"""What `fit`, `construct` and `demo` share. Import it inside the command: it is heavy."""
+
+from typing import Any
+
+import pandas as pd
+from msgspec.structs import replace
+
+from evofeatures._cli.output import note, print_columns, print_json
+from evofeatures._model.describe import formula_text
+from evofeatures._tables.target import read_target
+
+_DIGITS = 4
+
+
+def require_regression(y: pd.Series, task: str) -> None:
+    """Formulas predict numbers. Classes that are numbers are fitted as such, with a note."""
+    target = read_target(y, task)
+    if target.classes is None:
+        return
+    if task == "classification" or target.classes.dtype.kind not in "biuf":
+        raise ValueError(
+            f"The target {y.name!r} holds classes, and formulas are evolved for regression only. "
+            "`evofeatures select` chooses columns for classification."
+        )
+    note(f"{y.name!r} has {len(target.classes)} distinct values; fitting it as a number.")
+
+
+def print_model(model: Any, target: str, as_json: bool) -> None:
+    predicts = hasattr(model, "predict")
+    score_kind = model.pareto_front_["score_kind"].iloc[0]
+    if as_json:
+        print_json(
+            {
+                "target": target,
+                **({"formula": model.formula_} if predicts else {}),
+                "expressions": model.expressions_,
+                "feature_importances": model.feature_importances_,
+                "model_size": model.model_size_,
+                "search_score": model.search_score_,
+                "score_kind": score_kind,
+                "n_iter": model.n_iter_,
+                "stop_reason": model.stop_reason_,
+                "ignored_features": model.ignored_features_,
+            }
+        )
+        return
+    if predicts:
+        print_formula(model, target)
+    else:
+        texts = [_rounded(model, terms=(term,)) for term in model._formula.terms]
+        shares = (f"{share:.0%}" for share in model.feature_importances_)
+        rows = ((f"f{i}", *row) for i, row in enumerate(zip(shares, texts, strict=True)))
+        print_columns(("feature", "importance", "expression"), rows)
+    print(f"\nSize {model.model_size_}, after {model.n_iter_} iterations ({model.stop_reason_}).")
+    print(f"Search score {model.search_score_:.4f}: {score_kind}.")
+    print("For accuracy on held-out rows, run `evofeatures assess`.")
+
+
+def print_formula(model: Any, target: str) -> None:
+    """The prediction formula with rounded constants, a term to a line."""
+    (head,) = model._formula.outputs
+    intercept = _rounded(model, terms=(), outputs=(replace(head, weights=()),))
+    print(f"{target} = {intercept}")
+    for weight, term in zip(head.weights, model._formula.terms, strict=True):
+        text = _rounded(model, terms=(term,), outputs=(replace(head, weights=(weight,)),))
+        print(f"   {text.removeprefix(intercept)}")
+
+
+def _rounded(model: Any, **parts: Any) -> str:
+    return formula_text(replace(model._formula, **parts), model._encoding.label, _DIGITS)

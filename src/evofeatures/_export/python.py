@@ -1,0 +1,138 @@
+"""A formula as the source of a module that needs only NumPy."""
+
+import inspect
+import re
+
+from evofeatures._export import runtime
+from evofeatures._export.definitions import Rules, translate
+from evofeatures._export.ranges import input_range
+from evofeatures._model.formula import Formula, Input, Output
+from evofeatures._tables.cells import MISSING_MARKS
+from evofeatures._tables.encoding import Encoding, Feature
+from evofeatures._trees.expression import Expression, Var, from_postfix, variables
+from evofeatures._trees.primitives import BY_NAME, LIMIT
+
+_HEADER = '''"""A model exported by evofeatures. It needs only NumPy and Python 3.11 or newer.
+
+`table` is a pandas or polars frame, a dict of columns, a list of dicts, or an array whose columns
+are COLUMNS in order. Missing cells and unseen categories are handled as in the fitted model.
+"""
+
+import datetime
+from typing import Any
+
+import numpy as np
+
+COLUMNS = {columns!a}
+_MISSING_MARKS = {marks!a}'''
+_READERS = {
+    "number": "_numbers",
+    "boolean": "_numbers",
+    "code": "_codes",
+    "category": "_texts",
+    "date": "_dates",
+    "instant": "_dates",
+    "duration": "_durations",
+}
+_TEMPLATES = {
+    **{symbol: f"({{}} {symbol} {{}})" for symbol in "+-*/"},
+    **{name: f"np.{name}({{}})" for name in ("sin", "cos", "abs", "sqrt", "log", "square")},
+    "number": "{!r}",
+    "neg": "(-{})",
+    "if_less": "np.where({} < {}, {}, {})",
+    "max": "np.maximum({}, {})",
+    "min": "np.minimum({}, {})",
+}
+_RULES: Rules = {name: template.format for name, template in _TEMPLATES.items()}
+
+
+def to_python(formula: Formula, encoding: Encoding) -> str:
+    """The module has `transform(table)` and, if the formula has an output, `predict(table)`."""
+    functions = [_transform(formula, encoding), *map(_predict, formula.outputs)]
+    operators = {token for term in formula.terms for token in term.program if token in BY_NAME}
+    functions += [_operator(name) for name in BY_NAME if name in operators]
+    functions += _helpers(functions[0])
+    header = _HEADER.format(columns=encoding.names, marks=sorted(MISSING_MARKS))
+    return "\n\n\n".join([header, *functions]) + "\n"
+
+
+def _transform(formula: Formula, encoding: Encoding) -> str:
+    trees = [from_postfix(term.program) for term in formula.terms]
+    used = sorted(set().union(*map(variables, trees)))
+    columns = sorted({encoding.features[formula.inputs[i].feature].column for i in used})
+    lines = ['"""The constructed features: a row for each row of `table`."""']
+    for column in columns:
+        reader = _READERS[encoding.roles[column]]
+        lines.append(f"c{column} = {reader}(_column(table, {encoding.names[column]!a}))")
+    lines += [f"x{index} = {_input(formula.inputs[index], encoding)}" for index in used]
+    rows = f"len(c{columns[0]})" if columns else "_row_count(table)"
+    lines.append(f"features = np.empty(({rows}, {len(trees)}))")
+    for index, (tree, term) in enumerate(zip(trees, formula.terms, strict=True)):
+        lines.append(f"features[:, {index}] = np.clip({_tree(tree)}, {term.low!r}, {term.high!r})")
+    return _function("transform(table)", [*lines, "return features"])
+
+
+def _predict(output: Output) -> str:
+    lines = [
+        '"""A prediction for each row of `table`."""',
+        "features = transform(table)",
+        f"total = np.full(len(features), {output.intercept!r})",
+        *(f"total += {weight!r} * features[:, {i}]" for i, weight in enumerate(output.weights)),
+        f"return np.clip(total, {output.low!r}, {output.high!r})",
+    ]
+    return _function("predict(table)", lines)
+
+
+def _input(source: Input, encoding: Encoding) -> str:
+    raw = _feature(encoding.features[source.feature], encoding)
+    scaled = (
+        f"(np.clip({raw}, {source.low!r}, {source.high!r}) - {source.center!r}) / {source.scale!r}"
+    )
+    return _clamp(scaled) if input_range(source).passes_limit else scaled
+
+
+def _feature(feature: Feature, encoding: Encoding) -> str:
+    cells, is_text = f"c{feature.column}", encoding.roles[feature.column] == "category"
+    if feature.kind == "equals":
+        level = ascii(feature.value)
+        return f"_equals({cells}, {level})" if is_text else f"1.0 * ({cells} == {level})"
+    if feature.kind == "missing":
+        labels = encoding.marks_as_labels(feature.column)
+        return f"_is_missing({cells}, {labels!a})" if is_text else f"1.0 * np.isnan({cells})"
+    values = cells if feature.kind == "value" else f"_date_part({cells}, {feature.kind!r})"
+    return f"_fill({values}, {feature.value!r})"
+
+
+def _tree(node: Expression) -> str:
+    if isinstance(node, tuple):
+        return f"_{node[0]}({', '.join(map(_tree, node[1:]))})"
+    return f"x{node.index}" if isinstance(node, Var) else repr(node)
+
+
+def _operator(name: str) -> str:
+    parameters = "ab"[: BY_NAME[name].arity]
+    result = translate(name, parameters, _RULES)
+    result = _clamp(result) if BY_NAME[name].can_grow else result
+    return _function(f"_{name}({', '.join(parameters)})", [f"return {result}"])
+
+
+def _helpers(code: str) -> list[str]:
+    """The source of the runtime's functions that `code` calls, directly or not."""
+    sources = {
+        name: inspect.getsource(function).rstrip()
+        for name, function in vars(runtime).items()
+        if inspect.isfunction(function)
+    }
+    needed: set[str] = set()
+    while calls := set(re.findall(r"\b(_\w+)\(", code)) & sources.keys() - needed:
+        needed |= calls
+        code = "".join(sources[name] for name in calls)
+    return [source for name, source in sources.items() if name in needed]
+
+
+def _clamp(code: str) -> str:
+    return f"np.clip({code}, -{LIMIT:g}, {LIMIT:g})"
+
+
+def _function(signature: str, lines: list[str]) -> str:
+    return "\n    ".join([f"def {signature}:", *lines])

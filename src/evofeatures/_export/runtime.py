@@ -1,0 +1,105 @@
+"""Functions whose source `to_python` copies into the module that it writes.
+
+They restate `_tables` with NumPy alone. Each reader returns floats, with NaN for a missing cell.
+"""
+
+import datetime
+from typing import Any
+
+import numpy as np
+
+from evofeatures._tables.cells import MISSING_MARKS as _MISSING_MARKS
+
+COLUMNS: tuple[str, ...] = ()  # The written module lists the columns of the fit here.
+
+
+def _column(table: Any, name: str) -> np.ndarray:
+    if isinstance(table, list | tuple) and table and isinstance(table[0], dict):
+        return np.array([row[name] for row in table], dtype=object)
+    is_matrix = isinstance(table, np.ndarray) and table.dtype.names is None
+    labels = getattr(table, "columns", [""])
+    if is_matrix or isinstance(table, list | tuple) or not isinstance(labels[0], str):
+        matrix = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
+        if matrix.ndim != 2 or matrix.shape[1] != len(COLUMNS):
+            raise ValueError(f"Expected rows of {len(COLUMNS)} columns; got {matrix.shape}.")
+        return matrix[:, COLUMNS.index(name)]
+    column = table[name]
+    return np.atleast_1d(np.asarray(column, dtype=object if isinstance(column, list) else None))
+
+
+def _texts(column: np.ndarray) -> list[str]:
+    def text(cell: Any) -> str:
+        if isinstance(cell, str):
+            return cell.strip(" ")
+        if isinstance(cell, float) and cell.is_integer():
+            return str(int(cell))
+        return "" if str(cell) in ("None", "nan", "NaT", "<NA>") else str(cell)
+
+    return [text(cell) for cell in column]
+
+
+def _parsed(column: np.ndarray, parse: Any) -> np.ndarray:
+    texts = [text if text.lower() not in _MISSING_MARKS else "" for text in _texts(column)]
+    return np.array([parse(text) if text else np.nan for text in texts], dtype=float)
+
+
+def _numbers(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    return _parsed(column, lambda text: float({"true": 1, "false": 0}.get(text.lower(), text)))
+
+
+def _codes(column: np.ndarray) -> np.ndarray:
+    def parse(text: str) -> float:
+        try:
+            return float(text)
+        except ValueError:
+            return np.inf  # A category never seen.
+
+    return _parsed(column, parse)
+
+
+def _durations(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind == "m":
+        return column / np.timedelta64(1, "s")
+    seconds = [c.total_seconds() if hasattr(c, "total_seconds") else c for c in column]
+    return _numbers(np.array(seconds, dtype=object))
+
+
+def _dates(column: np.ndarray) -> np.ndarray:
+    """Whole seconds since 1970, in UTC. Text must be ISO 8601."""
+
+    def parse(text: str) -> float:
+        moment = datetime.datetime.fromisoformat(text).replace(microsecond=0)
+        return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+
+    if column.dtype.kind == "M":
+        return (column.astype("M8[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return _parsed(column, parse)
+
+
+def _date_part(seconds: np.ndarray, part: str) -> np.ndarray:
+    months = np.nan_to_num(seconds).astype(np.int64).astype("M8[s]").astype("M8[M]").astype(int)
+    return {
+        "days": seconds / 86400,
+        "month": np.where(np.isnan(seconds), np.nan, months % 12 + 1),
+        "weekday": (seconds // 86400 + 3) % 7 + 1,
+        "hour": seconds // 3600 % 24,
+    }[part]
+
+
+def _fill(values: np.ndarray, fill: float) -> np.ndarray:
+    return np.where(np.isnan(values), fill, values)
+
+
+def _equals(texts: list[str], category: str) -> np.ndarray:
+    return np.array([text == category for text in texts], dtype=float)
+
+
+def _is_missing(texts: list[str], labels: list[str]) -> np.ndarray:
+    gaps = [not text or (text.lower() in _MISSING_MARKS and text not in labels) for text in texts]
+    return np.array(gaps, dtype=float)
+
+
+def _row_count(table: Any) -> int:
+    return len(np.atleast_1d(next(iter(table.values()))) if isinstance(table, dict) else table)

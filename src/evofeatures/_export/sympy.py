@@ -1,0 +1,97 @@
+"""A formula as SymPy expressions, without its range guards."""
+
+import builtins
+import keyword
+import operator
+from functools import partial
+
+import sympy
+from sympy.core.parameters import distribute
+from sympy.printing.str import StrPrinter
+
+from evofeatures._export.definitions import Rules, translate
+from evofeatures._model.formula import Formula, Input
+from evofeatures._tables.encoding import Encoding
+from evofeatures._trees.expression import Expression, Var, from_postfix
+
+
+def to_sympy(formula: Formula, encoding: Encoding) -> sympy.Expr | list[sympy.Expr]:
+    """The output or, if there is none, a list of the terms.
+
+    A numeric column's symbol has the column's name. Any other feature's has its label, such as
+    `(island = 'Dream')`.
+    """
+    # Multiplying out `(x - center) / scale` would lose digits on a column such as a timestamp.
+    with distribute(False):
+        inputs = [_input(source, encoding) for source in formula.inputs]
+        terms = [_tree(from_postfix(term.program), inputs) for term in formula.terms]
+        if not formula.outputs:
+            return terms
+        (output,) = formula.outputs
+        weighted = map(operator.mul, map(_number, output.weights), terms)
+        return sympy.Add(_number(output.intercept), *weighted)
+
+
+def _input(source: Input, encoding: Encoding) -> sympy.Expr:
+    feature = encoding.features[source.feature]
+    is_plain = feature.kind == "value"
+    symbol = sympy.Symbol(
+        encoding.names[feature.column] if is_plain else encoding.label(source.feature)
+    )
+    return (symbol - _number(source.center)) / _number(source.scale)
+
+
+def _tree(node: Expression, inputs: list[sympy.Expr]) -> sympy.Expr:
+    if not isinstance(node, tuple):
+        return inputs[node.index] if isinstance(node, Var) else _number(node)
+    arguments = [_tree(child, inputs) for child in node[1:]]
+    # The guard on a denominator repeats it, which doubles the printed size at each level.
+    if node[0] == "div" and not arguments[1].is_number:
+        return arguments[0] / arguments[1]
+    return translate(node[0], arguments, _RULES)
+
+
+def _number(value: float) -> sympy.Expr:
+    """17 digits, so that printed code gets the same float back."""
+    is_small_integer = abs(value) < 1000 and value == int(value)
+    return sympy.Integer(int(value)) if is_small_integer else sympy.Float(value, 17)
+
+
+def _function(head: type, *arguments: sympy.Expr) -> sympy.Expr:
+    """SymPy takes minutes to simplify nested Max and Abs, so only numbers are evaluated."""
+    return head(*arguments, evaluate=all(argument.is_Number for argument in arguments))
+
+
+_HEADS = {
+    "sin": sympy.sin,
+    "cos": sympy.cos,
+    "abs": sympy.Abs,
+    "log": sympy.log,
+    "max": sympy.Max,
+    "min": sympy.Min,
+}
+_RULES: Rules = {
+    **{name: partial(_function, head) for name, head in _HEADS.items()},
+    "number": _number,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "neg": operator.neg,
+    "square": lambda a: _function(sympy.Pow, a, sympy.Integer(2)),
+    "sqrt": lambda a: _function(sympy.Pow, a, sympy.S.Half),
+    "if_less": lambda p, q, then, otherwise: sympy.Piecewise((then, p < q), (otherwise, True)),
+}
+
+
+def sympy_text(expression: sympy.Expr | list[sympy.Expr]) -> str:
+    """Text that `sympy.sympify` reads back, whatever the columns are named."""
+    return _Printer({"order": "none", "full_prec": True}).doprint(expression)
+
+
+class _Printer(StrPrinter):
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        name = symbol.name
+        is_taken = hasattr(sympy, name) or hasattr(builtins, name) or keyword.iskeyword(name)
+        is_plain = name.isascii() and name.isidentifier() and not is_taken
+        return name if is_plain else f"Symbol({name!r})"
