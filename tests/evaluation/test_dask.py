@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from evofeatures import bench
+from evofeatures import assess, bench
 from tests.evaluation.subjects import Probe, linear_sets, linear_table
 
 distributed = pytest.importorskip("distributed")
@@ -75,3 +75,9 @@ def test_killing_a_worker_midway_changes_no_score(cluster, tmp_path, monkeypatch
     assert results.error.isna().all()
     assert list(results.r2_test) == list(bench.run(linear_sets(2), [Probe()], seeds=10).r2_test)
     assert len(bench.load("store")) == 20
+
+
+def test_assess_on_the_cluster_equals_a_local_one(cluster):
+    X, y = linear_sets(1)["set0"]
+    here, there = (assess(Probe(), X, y, cv=3, scheduler=at) for at in (None, cluster[0]))
+    assert here.fold_scores.equals(there.fold_scores)

@@ -1,5 +1,6 @@
 """`evofeatures report`: one HTML page on a model, with the verdict on its search."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,9 @@ def report(
     check_output(output, *files, reading.labels)
     case = Case(files, target, validation, subject, search, reading)
     assessment = None if no_assess else case.assess()
-    with compile_notice():
+    with compile_notice(), warnings.catch_warnings():
+        if assessment is not None:
+            warnings.filterwarnings("ignore", "Left out")  # The assessment has said so already.
         if not case.is_saved:
             fit_whole(case.model, case.X, case.y, groups=case.groups)
         emit(render(case.model, case.X, case.y, assessment), output)

@@ -13,7 +13,8 @@ STYLE = """
 .evo-formula { overflow-x: auto; }
 .evo-formula table { border-collapse: collapse; }
 .evo-formula th, .evo-formula td { text-align: left; padding: 5px 14px 5px 0; white-space: nowrap; }
-.evo-formula math { font-size: 1.1em; }
+.evo-formula math { font-family: "Cambria Math", "STIX Two Math", "Latin Modern Math",
+                                 "DejaVu Math TeX Gyre", math; }
 .evo-formula meter { width: 60px; }
 .evo-formula p { font-size: 13px; opacity: 0.75; }
 .evo-columns span { display: inline-block; margin: 2px 0; padding: 1px 9px; border-radius: 4px;

@@ -1,5 +1,6 @@
 """One outer fold of an assessment: the whole search on its training rows, then the baselines."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -75,7 +76,10 @@ def run_fold(study: Study, fold: Fold) -> FoldResult:
 def _fit_search(study: Study, fold: Fold, X: Table, y: np.ndarray) -> Any:
     # A seed per fold: folds that start from one population would look more stable than they are.
     search = seeded(study.estimator, fold.seed)
-    return fit_whole(search, X, y, None if study.groups is None else study.groups[fold.train])
+    with warnings.catch_warnings():
+        # It would read as a remark on the user's own model, which a fold's model is not.
+        warnings.filterwarnings("ignore", r"Found \d+ distinct")
+        return fit_whole(search, X, y, None if study.groups is None else study.groups[fold.train])
 
 
 def _score_baselines(

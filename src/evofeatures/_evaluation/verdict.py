@@ -101,7 +101,7 @@ def score_table(result: Assessment) -> pd.DataFrame:
     for name, score, lead, low, high, judged in result.comparison.itertuples():
         rows.append([name, number(score), number(lead, "+"), _span(low, high, "+"), judged])
     return pd.DataFrame(
-        rows, columns=["model", result.scoring, "evolution's lead", "95% interval", "evolution is"]
+        rows, columns=["model", result.scoring, "lead", "95% interval", "evolution is"]
     )
 
 
@@ -161,12 +161,15 @@ def _optimism(result: Assessment) -> str | None:
 def _stability(result: Assessment) -> str | None:
     if math.isnan(result.stability):
         return None
-    figure = f"(stability {result.stability:.2f})"
+    shares = result.selection_frequency
+    facts = (
+        f"(stability {result.stability:.2f}): of the {(shares > 0).sum():,} that any fold used, "
+        f"every fold used {(shares == 1).sum():,}."
+    )
     if result.stability < _POOR_STABILITY:
-        return f"The columns used change from fold to fold {figure}: do not read much into them."
-    if result.stability <= _EXCELLENT_STABILITY:
-        return f"The folds agree on some of the columns used {figure}."
-    return f"The folds agree on the columns used {figure}."
+        return f"The choice of columns is unstable {facts}"
+    degree = "fairly stable" if result.stability <= _EXCELLENT_STABILITY else "stable"
+    return f"The choice of columns is {degree} {facts}"
 
 
 def _permutations(result: Assessment) -> str | None:

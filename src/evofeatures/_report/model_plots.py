@@ -33,8 +33,7 @@ def pareto_front(model: Any, ax: "Axes | None" = None) -> "Axes":
     own = front["score"][front["size"] == size]
     score = own.max() if len(own) else model.search_score_
     ax.plot(size, score, "*", color=ACCENT, markersize=14, label="this model")
-    kind = ", ".join(front["score_kind"].unique()) if "score_kind" in front else "search score"
-    ax.set(xlabel="columns" if is_selector else "nodes in the formula", ylabel=literal(kind))
+    ax.set(xlabel="columns" if is_selector else "nodes in the formula", ylabel="search score")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.legend(frameon=False, loc="lower right")
     return ax
@@ -83,5 +82,7 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
         ax.legend(frameon=False, fontsize="x-small")
     if curves.index.dtype.kind == "M":
         ax.tick_params(axis="x", labelrotation=45)
+    elif is_ordered:
+        ax.locator_params(axis="x", nbins=4, integer=bool((curves.index % 1 == 0).all()))
     ax.set(xlabel=literal(column, 28), ylabel=literal(label, 24))
     return ax

@@ -22,7 +22,7 @@ _MOST_ROWS, _MOST_CELLS = 400, 200_000
 
 
 class Response:
-    """A fitted model with its data. A selector or constructor gets its usual learner, fitted here."""
+    """A fitted model with its data. A selector or constructor is given its usual learner."""
 
     def __init__(self, model: Any, X: Any, y: Any) -> None:
         check_is_fitted(model)
