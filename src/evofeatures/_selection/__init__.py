@@ -1,1 +1,1 @@
-"""Feature selection: objectives, searches and the recipes that combine them."""
+"""Feature selection: objectives, searches, orders, decoders and refiners, joined by recipes."""

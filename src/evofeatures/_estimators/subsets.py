@@ -1,0 +1,152 @@
+"""A fitted selector: a front of subsets of the columns, one of them chosen."""
+
+import copy
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from evofeatures._estimators.base import TableEstimator, Unsaved
+from evofeatures._estimators.fitting import (
+    front_row,
+)
+from evofeatures._selection.objectives.choose import built_in_learner
+from evofeatures._selection.objectives.filters import FILTERS
+from evofeatures._selection.result import Learner, Panel, Result
+
+
+class SubsetEstimator(SelectorMixin, TableEstimator):
+    """All that `FeatureSelector` offers after `fit`."""
+
+    _State = Result
+    _result: Result
+    estimator: Any
+    scoring: Any
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns of `X` as they are: text and missing cells are kept."""
+        support = self.get_support(indices=True)
+        if issparse(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return X.tocsr()[:, support]
+        table = self._check_table(X)
+        if isinstance(table, np.ndarray):
+            return table[:, support]
+        configured = getattr(self, "_sklearn_output_config", {})
+        output = configured.get("transform", get_config()["transform_output"])
+        if output == "polars" and type(X).__module__.startswith("polars"):
+            return X[:, support.tolist()]
+        columns = table.iloc[:, support]
+        return columns.copy() if output == "pandas" else _as_array(columns)
+
+    @property
+    def search_score_(self) -> float:
+        """The chosen subset's score in the search. It is optimistic: use `assess` for accuracy."""
+        return self._panel.score
+
+    @property
+    def pareto_front_(self) -> pd.DataFrame:
+        """The best subsets seen, from small to large. `pick` takes a row's number."""
+        check_is_fitted(self)
+        front, names = self._result.front, self._encoding.names
+        return pd.DataFrame(
+            {
+                "size": [len(panel.columns) for panel in front],
+                "score": [panel.score for panel in front],
+                "score_kind": self._result.score_kind,
+                "chosen": np.arange(len(front)) == self._result.chosen,
+                "features": [[names[column] for column in panel.columns] for panel in front],
+            }
+        )
+
+    @property
+    def hypervolume_(self) -> float:
+        """The area that the front dominates in (share of the columns, error), up to (1, 1)."""
+        check_is_fitted(self)
+        return self._result.hypervolume
+
+    @property
+    def scores_(self) -> np.ndarray:
+        """Each column's weight, for "relief", "relieff" and "lcs". NaN if it was not searched."""
+        check_is_fitted(self)
+        if self._result.weights is None:
+            raise AttributeError("Only 'relief', 'relieff' and 'lcs' give scores_.")
+        return np.array(self._result.weights, dtype=np.float64)
+
+    @property
+    def cut_points_(self) -> np.ndarray:
+        """Each column's cut, for "pso-dfs". NaN if it is not selected or not a number."""
+        if (cuts := self._panel.cuts) is None:
+            raise AttributeError("Only 'pso-dfs' gives cut_points_.")
+        by_column = np.full(self.n_features_in_, np.nan)
+        for index, cut in cuts:
+            if (feature := self._encoding.features[index]).kind == "value":
+                by_column[feature.column] = cut
+        return by_column
+
+    def pick(self, row: int) -> Self:
+        """A fitted copy of this selector that keeps the subset in `row` of `pareto_front_`."""
+        check_is_fitted(self)
+        row = front_row(row, len(self._result.front))
+        picked = copy.copy(self)  # Fitted state is replaced, never changed, so it can be shared.
+        picked._result = msgspec.structs.replace(self._result, chosen=row)
+        if hasattr(self, "_sklearn_output_config"):
+            picked._sklearn_output_config = dict(self._sklearn_output_config)
+        return picked
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _panel(self) -> Panel:
+        check_is_fitted(self)
+        return self._result.front[self._result.chosen]
+
+    def _get_support_mask(self) -> np.ndarray:
+        columns = list(self._panel.columns)
+        mask = np.zeros(self.n_features_in_, bool)
+        mask[columns] = True
+        return mask
+
+    @property
+    def _search_scoring(self) -> Any:
+        """The scorer that `search_score_` is a value of; None for a filter."""
+        kind = self._result.score_kind
+        if kind == "custom":
+            return None if isinstance(self.scoring, Unsaved) else self.scoring
+        return None if kind in FILTERS else kind
+
+    def _learner(self) -> Any:
+        """An unfitted copy of the learner that the search wrapped, or the usual one."""
+        if self.estimator is not None and not isinstance(self.estimator, Unsaved):
+            return clone(self.estimator)
+        learner = self._result.learner or Learner("knn", "standard")
+        estimator = built_in_learner(learner.name, self._result.classify)
+        scaler = MinMaxScaler() if learner.scaling == "minmax" else StandardScaler()
+        return make_pipeline(scaler, estimator.set_params(**learner.params))
+
+    def _dump_state(self) -> Result:
+        return self._result
+
+    def _restore_state(self, state: Result) -> None:
+        state.validate(self.n_features_in_, len(self._encoding.features))
+        self._result = state
+
+
+def _as_array(columns: pd.DataFrame) -> np.ndarray:
+    """Numbers, nullable ones too, become a numeric array; anything else keeps its objects."""
+    if all(dtype.kind in "biuf" for dtype in columns.dtypes):
+        values = columns.to_numpy(copy=True)
+        return columns.to_numpy(np.float64, na_value=np.nan) if values.dtype == object else values
+    return columns.to_numpy(object, copy=True)

@@ -1,0 +1,111 @@
+"""The training data of a selection, and the units into which its features are bundled."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from evofeatures._measures.discretise import equal_frequency
+
+Scaling = Literal["standard", "minmax", "none"]
+
+_TARGET_BINS = 5
+_BLOCK_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A unit is what a search keeps or drops whole: a column's features, or a group of columns.
+
+    Units 0 to `n_units - 1` are searched. Features of unit `n_units` are fixed: always selected.
+    """
+
+    columns: np.ndarray  # (features, rows), float64
+    target: np.ndarray  # class indices, or float64 for regression
+    classes: np.ndarray | None
+    unit_of: np.ndarray  # each feature's unit
+    n_units: int
+    one_hot: np.ndarray  # which features are levels of a category
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    @classmethod
+    def plain(cls, X: np.ndarray, y: np.ndarray, classify: bool = True) -> Self:
+        """A numeric table with one unit per column."""
+        classes, target = np.unique(y, return_inverse=True) if classify else (None, y.astype(float))
+        columns, width = np.array(X.T, np.float64, order="C"), X.shape[1]
+        return cls(columns, target, classes, np.arange(width), width, np.zeros(width, bool))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+    @functools.cached_property
+    def is_plain(self) -> bool:
+        """Whether features and units are the same thing."""
+        return np.array_equal(self.unit_of, np.arange(self.n_units))
+
+    @functools.cached_property
+    def labels(self) -> np.ndarray:
+        """Classes for measures that need them: a regression target is cut into quantiles."""
+        if self.classes is not None:
+            return self.target
+        return equal_frequency(self.target, min(_TARGET_BINS, max(self.n_rows // 4, 2)))
+
+    def feature_masks(self, masks: np.ndarray) -> np.ndarray:
+        """Expand masks over units into C-ordered masks over features, the fixed ones included."""
+        if self.is_plain:
+            return np.ascontiguousarray(masks)
+        return np.column_stack([masks, np.ones(len(masks), bool)]).take(self.unit_of, axis=1)
+
+    def best_per_unit(self, values: np.ndarray) -> np.ndarray:
+        """Give each searched unit the highest value among its features."""
+        best = np.full(self.n_units + 1, -np.inf)
+        np.maximum.at(best, self.unit_of, values)
+        return best[:-1]
+
+    def with_units(self, units: np.ndarray) -> Self:
+        """The same rows with only `units`, renumbered in that order, and the fixed features."""
+        renumbered = np.full(self.n_units + 1, -1)
+        renumbered[np.append(units, self.n_units)] = np.arange(len(units) + 1)
+        unit_of = renumbered[self.unit_of]
+        kept = np.flatnonzero(unit_of >= 0)
+        kept = kept[np.argsort(unit_of[kept], kind="stable")]
+        columns, one_hot = self.columns[kept], self.one_hot[kept]
+        return replace(
+            self, columns=columns, one_hot=one_hot, unit_of=unit_of[kept], n_units=len(units)
+        )
+
+    def with_rows(self, rows: np.ndarray) -> Self:
+        return replace(
+            self,
+            columns=self.columns.take(rows, axis=1),
+            target=self.target[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+
+def scaled(columns: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """A copy of (features, rows), shifted to near zero and scaled. Safe from 1e-300 to 1e300."""
+    out = np.empty_like(columns)
+    step = max(_BLOCK_CELLS // columns.shape[1], 1)
+    for start in range(0, len(columns), step):
+        block = columns[start : start + step]
+        low, high = block.min(axis=1, keepdims=True), block.max(axis=1, keepdims=True)
+        if scaling == "none":
+            # Subtracting one of its own values keeps a column of whole numbers exact.
+            middle = block.shape[1] // 2
+            out[start : start + step] = block - np.partition(block, middle)[:, middle, None]
+            continue
+        block = (block / 2 - low / 2) / np.where(high > low, high / 2 - low / 2, 1)
+        if scaling == "standard":
+            block -= block.mean(axis=1, keepdims=True)
+            block /= np.where(high > low, block.std(axis=1, keepdims=True), 1)
+        out[start : start + step] = block
+    return out

@@ -1,0 +1,112 @@
+"""Scores masks for a search: skips repeats, watches the clock and remembers the best."""
+
+import hashlib
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._core.threads import Threads
+from evofeatures._search.loop import Budget
+from evofeatures._selection.objectives.base import Objective
+from evofeatures._selection.space import Space
+
+WORST = 1e9
+"""The loss of an empty or failed subset. It is finite, so that differences stay numbers."""
+
+_CACHE_ENTRIES = 200_000
+_SECONDS_BETWEEN_CHECKS = 0.2
+
+
+class OutOfTime(Exception):
+    """`max_time` ran out in the middle of an iteration."""
+
+
+class Subset(NamedTuple):
+    mask: np.ndarray
+    loss: float
+    size: int
+    cuts: np.ndarray | None = None  # One for each selected unit.
+
+
+class Archive:
+    """Every valid subset seen that no other beats on both size and loss, smallest first."""
+
+    def __init__(self) -> None:
+        self.front: list[Subset] = []
+
+    def offer(
+        self, masks: np.ndarray, losses: np.ndarray, sizes: np.ndarray, cuts: np.ndarray | None
+    ) -> None:
+        to_beat = np.array([WORST, *(subset.loss for subset in self.front)])
+        place = np.searchsorted([subset.size for subset in self.front], sizes, side="right")
+        for row in np.flatnonzero(losses < to_beat[place]):
+            loss, size = float(losses[row]), int(sizes[row])
+            if not any(old.size <= size and old.loss <= loss for old in self.front):
+                mask = masks[row].copy()
+                new = Subset(mask, loss, size, None if cuts is None else cuts[row, mask])
+                kept = [old for old in self.front if old.size < size or old.loss < loss]
+                self.front = sorted([*kept, new], key=lambda subset: subset.size)
+
+
+class Evaluator:
+    def __init__(
+        self, objective: Objective, space: Space, archive: Archive, threads: Threads, budget: Budget
+    ) -> None:
+        self._objective, self._space, self._archive = objective, space, archive
+        self._threads, self._budget = threads, budget
+        self._cache: dict[bytes, float] = {}
+        self._seconds_per_mask = 0.0
+        self._is_compiled = False  # The first call may compile, which says nothing of the next.
+        self.n_asked = self.summed_sizes = 0
+
+    def __call__(self, masks: np.ndarray, cuts: np.ndarray | None = None) -> np.ndarray:
+        """The masks' losses. A mask over the cap is scored, but can never be the result."""
+        sizes, losses = self._space.sizes(masks), np.empty(len(masks))
+        start = 0
+        while start < len(masks):
+            has_begun = self._archive.front or self.n_asked
+            if has_begun and self._budget.remaining() < self._seconds_per_mask:
+                raise OutOfTime
+            count = int(_SECONDS_BETWEEN_CHECKS / (self._seconds_per_mask or math.inf))
+            part = slice(start, start + max(count, self._threads.count))
+            own_cuts = None if cuts is None else cuts[part]
+            losses[part] = self._look_up(masks[part], sizes[part], own_cuts)
+            valid_losses = np.where(sizes[part] <= self._space.capacity, losses[part], WORST)
+            self._archive.offer(masks[part], valid_losses, sizes[part], own_cuts)
+            start = part.stop
+        self.n_asked += len(masks)
+        self.summed_sizes += int(sizes.sum())
+        return losses
+
+    def _look_up(
+        self, masks: np.ndarray, sizes: np.ndarray, cuts: np.ndarray | None
+    ) -> list[float]:
+        if cuts is not None:
+            return self._compute(masks, cuts)
+        if len(self._cache) > _CACHE_ENTRIES:
+            self._cache.clear()
+        keys = [hashlib.blake2b(row, digest_size=16).digest() for row in np.packbits(masks, axis=1)]
+        unseen = {
+            key: row
+            for row, key in enumerate(keys)
+            if key not in self._cache and (sizes[row] or self._space.n_fixed)
+        }
+        if unseen:
+            self._cache.update(
+                zip(unseen, self._compute(masks[list(unseen.values())]), strict=True)
+            )
+        return [self._cache.get(key, WORST) for key in keys]
+
+    def _compute(self, masks: np.ndarray, cuts: np.ndarray | None = None) -> list[float]:
+        started = time.perf_counter()
+        if cuts is None:
+            losses = self._objective.losses(masks, self._threads)
+        else:
+            losses = self._objective.losses_at(masks, cuts, self._threads)
+        if self._is_compiled:
+            self._seconds_per_mask = (time.perf_counter() - started) / len(masks)
+        self._is_compiled = True
+        # Rounding makes equal error counts equal losses, whatever order they were summed in.
+        return [round(loss, 13) if abs(loss) < WORST else WORST for loss in losses.tolist()]

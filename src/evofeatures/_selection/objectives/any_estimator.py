@@ -1,0 +1,95 @@
+"""The wrapper for any scikit-learn estimator and scorer, run through joblib."""
+
+import math
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from evofeatures._core.threads import Threads
+from evofeatures._selection.dataset import Dataset, Scaling, scaled
+from evofeatures._selection.objectives.base import Objective
+from evofeatures._selection.objectives.folds import Folds
+
+
+class EstimatorWrapper(Objective):
+    """A subset on which the estimator or scorer fails has a loss of NaN; `failure` says why."""
+
+    def __init__(
+        self, data: Dataset, folds: Folds, estimator: Any, scoring: Any, scaling: Scaling
+    ) -> None:
+        self._data = data
+        self._columns = data.columns if scaling == "none" else scaled(data.columns, scaling)
+        self._validation = _Validation(data, folds, estimator, scoring)
+        if _is_negated_loss(scoring):
+            # Losses are compared with tolerances, so they must not depend on the target's unit.
+            self.ceiling, self.scale = 0.0, self._validation.error_of_guessing()
+
+    def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
+        tables = (self._columns[features].T for features in self._data.feature_masks(masks))
+        if threads.count == 1:
+            results = [self._validation.score(table) for table in tables]
+        else:
+            jobs = (joblib.delayed(self._validation.score)(table) for table in tables)
+            results = joblib.Parallel(threads.count)(jobs)
+        scores, failures = zip(*results, strict=True)
+        self.failure = next(filter(None, failures), self.failure)
+        return (self.ceiling - np.array(scores)) / self.scale
+
+
+class _Validation:
+    """All that a worker process needs besides the subset's columns."""
+
+    def __init__(self, data: Dataset, folds: Folds, estimator: Any, scoring: Any) -> None:
+        self._y = data.target if data.classes is None else data.classes[data.target]
+        self._folds, self._estimator, self._weights = folds, estimator, data.weights
+        self._scorer = check_scoring(estimator, scoring)
+        self._weight_argument = _weight_argument(estimator)
+
+    def score(self, X: np.ndarray) -> tuple[float, str]:
+        try:
+            score = self._cross_validate(X)
+        except Exception as error:  # Such as a PCA step with more components than columns.
+            return math.nan, f"{type(error).__name__}: {' '.join(str(error).split())}"
+        if not math.isfinite(score):
+            return math.nan, "the scorer gave NaN, as it does when a test fold lacks a class"
+        return score, ""
+
+    def error_of_guessing(self) -> float:
+        dummy = DummyClassifier() if is_classifier(self._estimator) else DummyRegressor()
+        X = np.zeros((len(self._y), 1))
+        try:
+            error = abs(self._scorer(dummy.fit(X, self._y), X, self._y))
+        except Exception:  # The search reports a scorer's failures.
+            return 1.0
+        return float(error) if 0 < error < math.inf else 1.0
+
+    def _cross_validate(self, X: np.ndarray) -> float:
+        y, scores = self._y, []
+        for train, test in self._folds.splits():
+            model = clone(self._estimator)
+            model.fit(X[train], y[train], **self._weighted(self._weight_argument, train))
+            weighted = self._weighted("sample_weight", test)
+            scores.append(self._scorer(model, X[test], y[test], **weighted))
+        return float(np.mean(scores))
+
+    def _weighted(self, argument: str | None, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {} if self._weights is None or argument is None else {argument: self._weights[rows]}
+
+
+def _weight_argument(estimator: Any) -> str | None:
+    """The keyword by which `fit` takes weights, if it does."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _weight_argument(last)
+        return inner and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _is_negated_loss(scoring: Any) -> bool:
+    return str(scoring).startswith("neg_") or "greater_is_better=False" in repr(scoring)

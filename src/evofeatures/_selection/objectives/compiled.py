@@ -1,0 +1,102 @@
+"""Wrappers that run in kernels: k nearest neighbours, naive Bayes and ridge."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from evofeatures._measures import knn, naive_bayes, subset_ridge
+from evofeatures._selection.dataset import Dataset, Scaling, scaled
+from evofeatures._selection.objectives.base import KernelObjective
+from evofeatures._selection.objectives.folds import Folds, Round
+from evofeatures._selection.objectives.metrics import Metric
+
+
+class Learner:
+    """Connects one kernel to `CompiledWrapper`."""
+
+    losses: ClassVar[Any]
+
+    def arrange(self, columns: np.ndarray, truth: np.ndarray, data: Dataset, fold: Round) -> Any:
+        """The kernel's data for one round. `columns` and `truth` are in the round's order."""
+        raise NotImplementedError
+
+    def scratch(self, arranged: Any, data: Dataset) -> Any:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Neighbours(Learner):
+    n_neighbors: int = 5
+    count_ties: bool = False
+    losses = staticmethod(knn.knn_losses)
+
+    def arrange(self, columns: np.ndarray, truth: np.ndarray, data: Dataset, fold: Round) -> Any:
+        classify = data.classes is not None
+        return knn.KnnData(
+            panels=knn.to_panels(columns),
+            fold_ends=np.repeat(fold.starts[1:], np.diff(fold.starts)),
+            slots=(truth * classify).astype(np.uint32),
+            amounts=np.ones(len(truth)) if classify else truth,
+            n_neighbors=int(self.n_neighbors),
+            count_ties=self.count_ties,
+        )
+
+    def scratch(self, arranged: Any, data: Dataset) -> Any:
+        return knn.knn_scratch(arranged, data.n_outputs)
+
+
+@dataclass(frozen=True)
+class NaiveBayes(Learner):
+    smoothing: float = 1e-9
+    losses = staticmethod(naive_bayes.bayes_losses)
+
+    def arrange(self, columns: np.ndarray, truth: np.ndarray, data: Dataset, fold: Round) -> Any:
+        columns = np.ldexp(columns, -np.frexp(np.abs(columns).max())[1])
+        labels = truth.astype(np.int64)
+        return naive_bayes.bayes_data(columns, labels, data.n_outputs, fold.starts, self.smoothing)
+
+    def scratch(self, arranged: Any, data: Dataset) -> Any:
+        return naive_bayes.bayes_scratch(arranged)
+
+
+@dataclass(frozen=True)
+class Ridge(Learner):
+    alpha: float = 1.0
+    losses = staticmethod(subset_ridge.ridge_losses)
+
+    def arrange(self, columns: np.ndarray, truth: np.ndarray, data: Dataset, fold: Round) -> Any:
+        targets = truth[None]
+        if data.classes is not None:
+            targets = np.where(np.arange(data.n_outputs)[:, None] == truth, 1.0, -1.0)
+        centred = columns - columns.mean(axis=1, keepdims=True)
+        return subset_ridge.RidgeData(centred, targets, fold.starts, self.alpha)
+
+    def scratch(self, arranged: Any, data: Dataset) -> Any:
+        return subset_ridge.ridge_scratch(arranged)
+
+
+class CompiledWrapper(KernelObjective[list[Any]]):
+    """The cross-validated loss of a compiled learner."""
+
+    def __init__(
+        self, data: Dataset, folds: Folds, learner: Learner, metric: Metric, scaling: Scaling
+    ) -> None:
+        self._data, self._learner, self._metric = data, learner, metric
+        self.ceiling, self.scale = metric.ceiling, metric.scale
+        columns = scaled(data.columns, scaling)
+        self._truths = [metric.truth[fold.rows] for fold in folds.rounds]
+        self._rounds = rounds = [
+            learner.arrange(columns.take(fold.rows, axis=1), truth, data, fold)
+            for fold, truth in zip(folds.rounds, self._truths, strict=True)
+        ]
+        super().__init__(
+            lambda: [learner.scratch(arranged, data) for arranged in rounds],
+            len(rounds) * columns.size * data.n_rows / 8,
+        )
+
+    def fill(self, scratch: list[Any], masks: np.ndarray, losses: np.ndarray) -> None:
+        features = self._data.feature_masks(masks)
+        rounds = zip(self._rounds, scratch, self._truths, self._metric.weights, strict=True)
+        for arranged, own, truth, weights in rounds:
+            self._learner.losses(arranged, own, features, truth, weights, self._metric.kind, losses)

@@ -1,0 +1,92 @@
+"""The objectives of the high-dimensional swarms: cached distances, class margin and cut points."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from evofeatures._core.threads import Threads
+from evofeatures._measures import pair_sums
+from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.objectives.base import KernelObjective, Objective
+from evofeatures._selection.statistics import Statistics
+
+MAX_PAIRED_ROWS = 3000
+_MARGIN_STEEPNESS = 5.0
+
+
+class PairedRows(KernelObjective[pair_sums.PairSums]):
+    """Leave-one-out 1-NN error, class margin, or a mix, from one n x n matrix per thread.
+
+    A mask costs time in proportion to how much it differs from the last, which suits local search.
+    """
+
+    def __init__(
+        self,
+        stats: Statistics,
+        error_weights: np.ndarray | None,
+        manhattan: bool,
+        margin_weight: float = 0.0,
+    ) -> None:
+        self._data, self._error_weights = stats.data, error_weights
+        self._manhattan, self._margin_weight = manhattan, margin_weight
+        self._columns = columns = np.rint(stats.unit_range * pair_sums.GRID)
+        operations = columns.size * stats.data.n_rows / 4
+        super().__init__(lambda: pair_sums.new_pair_sums(*columns.shape), operations)
+
+    def fill(self, scratch: pair_sums.PairSums, masks: np.ndarray, losses: np.ndarray) -> None:
+        labels = self._data.labels
+        for index, features in enumerate(self._data.feature_masks(masks)):
+            pair_sums.move_to(scratch, self._columns, features, self._manhattan)
+            if self._error_weights is not None:
+                error = pair_sums.nearest_row_loss(scratch, labels, self._error_weights)
+                losses[index] += (1 - self._margin_weight) * error
+            if self._margin_weight:
+                margin = pair_sums.class_margin(scratch, labels) / pair_sums.GRID
+                margin /= np.count_nonzero(features)
+                losses[index] += self._margin_weight * expit(-_MARGIN_STEEPNESS * margin)
+
+
+class WithMargin(Objective):
+    """Any wrapper, mixed with the class margin."""
+
+    def __init__(self, wrapper: Objective, stats: Statistics, margin_weight: float) -> None:
+        self._wrapper, self._wrapper_weight = wrapper, 1 - margin_weight
+        self._margin = PairedRows(stats, None, manhattan=True, margin_weight=margin_weight)
+
+    def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
+        errors = self._wrapper.losses(masks, threads)
+        return self._wrapper_weight * errors + self._margin.losses(masks, threads)
+
+
+class Binarised(Objective):
+    """A wrapper on the bits `value > cut`. Cuts are shares of a feature's range."""
+
+    def __init__(self, stats: Statistics, wrap: Callable[[Dataset], Objective]) -> None:
+        self._stats, self._wrap = stats, wrap
+        self._data = replace(stats.data, columns=stats.unit_range)
+        self._fixed_cuts = stats.entropy_cuts[0][stats.data.unit_of == stats.data.n_units]
+        sample = wrap(self._data.with_units(np.arange(min(stats.data.n_units, 1))))
+        self.ceiling, self.scale = sample.ceiling, sample.scale
+
+    def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
+        return self.losses_at(masks, np.broadcast_to(self._stats.unit_cuts, masks.shape), threads)
+
+    def losses_at(self, masks: np.ndarray, cuts: np.ndarray, threads: Threads) -> np.ndarray:
+        losses, alone = np.empty(len(masks)), Threads()
+
+        def work(_: int, index: int, __: int) -> None:
+            bits = self.binarise(masks[index], cuts[index])
+            wrapper = self._wrap(bits)
+            losses[index] = wrapper.losses(np.ones((1, bits.n_units), bool), alone)[0]
+            self.failure = wrapper.failure or self.failure
+
+        threads.share(work, len(masks), 1)
+        return losses
+
+    def binarise(self, mask: np.ndarray, cuts: np.ndarray) -> Dataset:
+        subset = self._data.with_units(np.flatnonzero(mask))
+        searched = subset.unit_of[subset.unit_of < subset.n_units]
+        feature_cuts = np.concatenate([cuts[mask][searched], self._fixed_cuts])
+        return replace(subset, columns=(subset.columns > feature_cuts[:, None]).astype(np.float64))

@@ -1,0 +1,131 @@
+"""How each family of methods scores subsets, where the user leaves the choice open."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from evofeatures._core.seeds import derive, generator
+from evofeatures._selection.job import FOLD_STREAM, LEARNER_STREAM, Job
+from evofeatures._selection.objectives.base import Guided, Objective
+from evofeatures._selection.objectives.choose import Wrapping, make_wrapping
+from evofeatures._selection.objectives.compiled import Neighbours
+from evofeatures._selection.objectives.filters import FILTERS, make_filter
+from evofeatures._selection.objectives.folds import leave_one_out, list_folds, shuffled_folds
+from evofeatures._selection.objectives.high_dimensional import (
+    MAX_PAIRED_ROWS,
+    Binarised,
+    PairedRows,
+    WithMargin,
+)
+from evofeatures._selection.objectives.metrics import make_metric
+from evofeatures._selection.statistics import Statistics
+
+
+class Plan(NamedTuple):
+    objective: Objective
+    wrapping: Wrapping | None  # None for a filter.
+
+
+def usual(job: Job, stats: Statistics, settings: Any) -> Plan:
+    """Ten-fold 5-NN on standardised columns."""
+    if job.asked.objective in FILTERS:
+        return _filter(job.asked.objective, stats, settings)
+    wrapping = usual_wrapping(job)
+    return Plan(wrapping(job.data), wrapping)
+
+
+def usual_wrapping(job: Job, repeats: int = 1) -> Wrapping:
+    if job.asked.cv is None:
+        folds = shuffled_folds(job.data, generator(job.seed, FOLD_STREAM), repeats)
+    else:
+        folds = list_folds(job.asked.cv, job.data)
+    return make_wrapping(job.asked, job.data, folds, derive(job.seed, LEARNER_STREAM))
+
+
+def consistency(job: Job, stats: Statistics, settings: Any) -> Plan:
+    if job.asked.objective not in (None, "consistency") or job.asked.estimator is not None:
+        raise ValueError(
+            "FOCUS has its own objective, 'consistency', and takes no other and no estimator. "
+            "Use 'sffs' or 'auto'."
+        )
+    replace(job.asked, objective="consistency").check(job.data)
+    return _filter("consistency", stats, settings)
+
+
+def nearest_row(job: Job, stats: Statistics, settings: Any) -> Plan:
+    """Leave-one-out 1-NN on min-max scaled columns, from cached distances where they fit."""
+    if job.asked.objective in FILTERS:
+        return _filter(job.asked.objective, stats, settings)
+    wrapping = _nearest_row_wrapping(job)
+    if (weights := _error_weights(job, wrapping)) is None:
+        return Plan(wrapping(job.data), wrapping)
+    return Plan(PairedRows(stats, weights, manhattan=False), wrapping)
+
+
+def nearest_row_and_margin(job: Job, stats: Statistics, settings: Any) -> Plan:
+    _refuse_filters(job, "mixes a learner's score with a filter of its own")
+    if job.data.n_rows > MAX_PAIRED_ROWS:
+        raise ValueError(
+            f"This method keeps the distance between every two rows, so it takes at most "
+            f"{MAX_PAIRED_ROWS:,}; got {job.data.n_rows:,}. Use 'auto'."
+        )
+    wrapping = _nearest_row_wrapping(job)
+    if (weights := _error_weights(job, wrapping)) is None:
+        wrapper = wrapping(job.data)
+        return Plan(Guided(WithMargin(wrapper, stats, settings.margin_weight), wrapper), wrapping)
+    wrapping.estimator.set_params(p=1)
+    mixed = PairedRows(stats, weights, manhattan=True, margin_weight=settings.margin_weight)
+    return Plan(Guided(mixed, PairedRows(stats, weights, manhattan=True)), wrapping)
+
+
+def binarised(job: Job, stats: Statistics, settings: Any) -> Plan:
+    _refuse_filters(job, "chooses cut points for a learner")
+    wrapping = _nearest_row_wrapping(job)
+    return Plan(Binarised(stats, replace(wrapping, scaling="none")), wrapping)
+
+
+def _nearest_row_wrapping(job: Job) -> Wrapping:
+    asked, data = job.asked, job.data
+    if asked.scoring is None and data.classes is not None:
+        asked = replace(asked, scoring="balanced_accuracy")
+    wrapping = usual_wrapping(replace(job, asked=asked))
+    if asked.estimator is not None:
+        return wrapping
+    wrapping = replace(wrapping, scaling="minmax")
+    if asked.objective in (None, "knn"):
+        wrapping.estimator.set_params(n_neighbors=1)
+        if asked.cv is None and data.groups is None and wrapping.compiled_learner(data):
+            return replace(wrapping, folds=leave_one_out(data.n_rows))
+    return wrapping
+
+
+def _error_weights(job: Job, wrapping: Wrapping) -> Any:
+    """Each row's share of the error, if `PairedRows` can stand in for the wrapper; else None."""
+    data = job.data
+    is_own = job.asked.estimator is None and isinstance(wrapping.compiled_learner(data), Neighbours)
+    if (
+        is_own
+        and wrapping.folds.pooled
+        and data.classes is not None
+        and data.n_rows <= MAX_PAIRED_ROWS
+    ):
+        return make_metric(wrapping.scoring, data, wrapping.folds).weights[0]
+    return None
+
+
+def _filter(name: Any, stats: Statistics, settings: Any) -> Plan:
+    if stats.discrete.levels.max() == 1:
+        warnings.warn(
+            "No column has a cut point that is informative on its own, so the filter cannot tell "
+            "subsets apart. Set method_params={'bins': 3} to cut every column at its quantiles.",
+            stacklevel=2,
+        )
+    return Plan(make_filter(name, stats, settings.relevance_weight, settings.purity), None)
+
+
+def _refuse_filters(job: Job, reason: str) -> None:
+    if job.asked.objective in FILTERS:
+        raise ValueError(
+            f"This method {reason}, so it cannot take the filter {job.asked.objective!r}. "
+            "Use a wrapper such as 'knn', or another method such as 'bpso'."
+        )

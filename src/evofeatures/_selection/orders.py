@@ -1,0 +1,78 @@
+"""Orders say which of two subsets is better: by loss, by loss and size, or by Pareto dominance."""
+
+from typing import Any, Literal
+
+import moocore
+import numpy as np
+
+from evofeatures._selection.evaluator import Subset
+
+Update = Literal["error", "error-then-size", "no-larger", "compromise"]
+Choice = Literal["best", "knee"]
+
+_COMPROMISE_ACCURACY = 0.95
+
+
+def improves(update: Update, loss: Any, size: Any, old_loss: Any, old_size: Any) -> Any:
+    """The four rules for replacing a personal or global best. Takes scalars or arrays."""
+    better, equal_and_smaller = loss < old_loss, (loss == old_loss) & (size < old_size)
+    if update == "error":
+        return better
+    if update == "error-then-size":
+        return better | equal_and_smaller
+    if update == "no-larger":
+        return (better & (size <= old_size)) | equal_and_smaller
+    nearly_as_good = (1 - loss > _COMPROMISE_ACCURACY * (1 - old_loss)) | (loss <= old_loss)
+    return (better & (size <= old_size)) | (nearly_as_good & (size < old_size))
+
+
+def best_first(losses: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return np.lexsort((sizes, losses))
+
+
+def dominates(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Pareto dominance along the last axis, with both objectives minimised."""
+    return (points <= others).all(axis=-1) & (points < others).any(axis=-1)
+
+
+def non_dominated(points: np.ndarray) -> np.ndarray:
+    """Which points are on the front. Of equal points, only the first is."""
+    order = np.lexsort((points[:, 1], points[:, 0]))
+    losses = points[order, 1]
+    on_front = np.empty(len(points), bool)
+    on_front[order] = losses < np.minimum.accumulate(np.append(np.inf, losses[:-1]))
+    return on_front
+
+
+def crowding(points: np.ndarray) -> np.ndarray:
+    """The gaps between each point's neighbours, as shares of the range; infinite at the ends."""
+    distance = np.zeros(len(points))
+    for values in points.T:
+        order = np.argsort(values, kind="stable")
+        ranked = values[order]
+        distance[order[1:-1]] += (ranked[2:] - ranked[:-2]) / (ranked[-1] - ranked[0] or 1.0)
+        distance[order[[0, -1]]] = np.inf
+    return distance
+
+
+def by_front_then_crowding(points: np.ndarray) -> tuple[np.ndarray, int]:
+    """NSGA-II's order of the points, best first, and the size of the first front."""
+    fronts = moocore.pareto_rank(points)
+    distance = np.empty(len(points))
+    for front in np.unique(fronts):
+        distance[fronts == front] = crowding(points[fronts == front])
+    return np.lexsort((-distance, fronts)), np.count_nonzero(fronts == fronts.min())
+
+
+def hypervolume(points: np.ndarray) -> float:
+    """The area that (share of the columns, loss) points dominate, up to (1, 1)."""
+    return float(moocore.hypervolume(points, ref=[1.0, 1.0]))
+
+
+def choose(front: list[Subset], choice: Choice) -> Subset:
+    """The lowest loss, or the knee: the point farthest below the line between the two ends."""
+    if choice == "best" or len(front) < 3:
+        return front[-1]
+    points = np.array([(subset.size, subset.loss) for subset in front])
+    distances = ((points - points.min(axis=0)) / np.ptp(points, axis=0)).sum(axis=1)
+    return front[len(front) - 1 - int(distances[::-1].argmin())]

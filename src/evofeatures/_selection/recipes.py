@@ -1,0 +1,267 @@
+"""The table of selection methods. The estimator, the CLI, the docs and the tests all read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from evofeatures._core.methods import MethodInfo
+from evofeatures._selection.objectives import plans
+from evofeatures._selection.searches import (
+    ants,
+    bees,
+    differential,
+    genetic,
+    pareto_genetic,
+    pareto_swarm,
+    ranking,
+    rules,
+    sequential,
+    swarm,
+    wide_swarm,
+)
+from evofeatures._selection.searches.base import Search, SearchSettings
+
+_CLASSES_ONLY = ("classification",)
+_UNTIL_DONE = 10_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    search: Callable[..., Search]
+    defaults: SearchSettings
+    reference: str
+    summary: str
+    plan: Callable[..., plans.Plan] = plans.usual
+    population: int | None = 30  # None: one per 20 units, from 30 to 300.
+    max_iter: int = 100
+    tasks: tuple[str, ...] = ("classification", "regression")
+    screen: Callable[..., Any] | None = None  # Narrows the data before the search.
+
+    def population_for(self, n_units: int) -> int:
+        return self.population or min(max(n_units // 20, 30), 300)
+
+
+def _sequential(name: str, forward: bool, floating: bool, summary: str) -> Recipe:
+    return Recipe(
+        name,
+        partial(sequential.Sequential, forward=forward, floating=floating),
+        sequential.SequentialSettings(patience=3 if floating else 1),
+        "Pudil, Novovicova and Kittler 1994"
+        if floating
+        else "Whitney 1971"
+        if forward
+        else "Marill and Green 1963",
+        summary,
+        population=1,
+        max_iter=_UNTIL_DONE,
+    )
+
+
+_TABLE = (
+    Recipe(
+        "relief",
+        partial(ranking.Relief, two_classes=True),
+        ranking.ReliefSettings(n_neighbors=1),
+        "Kira and Rendell 1992",
+        "Weighs columns by each row's nearest hit and miss; two classes",
+        population=1,
+        max_iter=1,
+        tasks=_CLASSES_ONLY,
+    ),
+    Recipe(
+        "relieff",
+        ranking.Relief,
+        ranking.ReliefSettings(),
+        "Kononenko 1994",
+        "Weighs columns by the ten nearest rows of each class",
+        population=1,
+        max_iter=1,
+    ),
+    Recipe(
+        "focus",
+        sequential.Focus,
+        sequential.FocusSettings(),
+        "Almuallim and Dietterich 1991",
+        "Finds the smallest consistent subset by exhaustive search",
+        plan=plans.consistency,
+        population=1,
+        max_iter=_UNTIL_DONE,
+    ),
+    _sequential("sfs", True, False, "Adds the best column at each step"),
+    _sequential("sbs", False, False, "Removes the worst column at each step"),
+    _sequential("sffs", True, True, "Forward selection that backtracks"),
+    _sequential("sbfs", False, True, "Backward selection that backtracks"),
+    Recipe(
+        "ga",
+        genetic.Genetic,
+        genetic.GeneticSettings(),
+        "Leardi, Boggia and Terrile 1992",
+        "Genetic algorithm on bit strings",
+    ),
+    Recipe(
+        "mbega",
+        genetic.Memetic,
+        genetic.MemeticSettings(),
+        "Zhu, Ong and Dash 2007",
+        "Genetic algorithm with Markov-blanket local search",
+        population=50,
+    ),
+    Recipe(
+        "pso",
+        swarm.ContinuousSwarm,
+        swarm.ContinuousSettings(),
+        "Kennedy and Eberhart 1995",
+        "Continuous particle swarm, decoded by a threshold",
+    ),
+    Recipe(
+        "bpso",
+        swarm.BinarySwarm,
+        swarm.VelocitySettings(),
+        "Kennedy and Eberhart 1997",
+        "Binary particle swarm",
+    ),
+    Recipe(
+        "pso-inipg",
+        swarm.ContinuousSwarm,
+        swarm.ContinuousSettings(start="mixed", update="error-then-size"),
+        "Xue, Zhang and Browne 2014",
+        "Swarm with small and large starts and size-aware bests",
+    ),
+    Recipe(
+        "pso-be",
+        swarm.EliminatingSwarm,
+        swarm.EliminationSettings(),
+        "Nguyen, Xue, Liu and Zhang 2014",
+        "Swarm with backward elimination on its best subset",
+    ),
+    Recipe(
+        "pbpso",
+        swarm.FlippingSwarm,
+        swarm.FlipSettings(),
+        "Xue, Nguyen and Zhang 2014",
+        "Binary swarm that flips bits by probability, with no velocity",
+    ),
+    Recipe(
+        "pso-cluster",
+        swarm.ClusterSwarm,
+        swarm.ClusterSettings(),
+        "Lane, Xue, Liu and Zhang 2013",
+        "Swarm that takes one column from each cluster of similar ones",
+    ),
+    Recipe(
+        "gpso",
+        swarm.ClusterSwarm,
+        swarm.ClusterSettings(pick="gaussian"),
+        "Lane, Xue, Liu and Zhang 2014",
+        "Swarm that takes a few columns from each cluster",
+    ),
+    Recipe(
+        "pso-dfs",
+        wide_swarm.CuttingSwarm,
+        wide_swarm.CutSettings(),
+        "Tran, Xue and Zhang 2016",
+        "Bare-bones swarm that selects columns and a cut point for each",
+        plan=plans.binarised,
+        population=None,
+        max_iter=70,
+    ),
+    Recipe(
+        "pso-lsrg",
+        wide_swarm.ResettingSwarm,
+        wide_swarm.ResetSettings(),
+        "Tran, Xue and Zhang 2016",
+        "Swarm with random local search, and a reset when it stalls",
+        plan=plans.nearest_row,
+        population=None,
+        max_iter=70,
+    ),
+    Recipe(
+        "pso-lssu",
+        wide_swarm.UncertaintySwarm,
+        wide_swarm.UncertaintySettings(),
+        "Tran, Zhang and Xue 2016",
+        "Swarm with local search by symmetrical uncertainty",
+        plan=plans.nearest_row_and_margin,
+        population=None,
+        max_iter=70,
+    ),
+    Recipe(
+        "nspsofs",
+        pareto_swarm.SortingSwarm,
+        pareto_swarm.SortingSettings(),
+        "Xue, Zhang and Browne 2013",
+        "Multi-objective swarm with non-dominated sorting",
+    ),
+    Recipe(
+        "cmdpsofs",
+        pareto_swarm.CrowdingSwarm,
+        pareto_swarm.CrowdingSettings(),
+        "Xue, Zhang and Browne 2013",
+        "Multi-objective swarm with crowding, mutation and dominance",
+    ),
+    Recipe(
+        "nsga2",
+        pareto_genetic.Nsga2,
+        pareto_genetic.BreedingSettings(),
+        "Deb, Pratap, Agarwal and Meyarivan 2002",
+        "Multi-objective genetic algorithm with non-dominated sorting",
+    ),
+    Recipe(
+        "spea2",
+        pareto_genetic.Spea2,
+        pareto_genetic.BreedingSettings(),
+        "Zitzler, Laumanns and Thiele 2001",
+        "Multi-objective genetic algorithm with strength and density",
+    ),
+    Recipe(
+        "paes",
+        pareto_genetic.Paes,
+        pareto_genetic.GridSettings(),
+        "Knowles and Corne 2000",
+        "Multi-objective (1+1) strategy with a grid archive",
+    ),
+    Recipe(
+        "aco",
+        ants.AntColony,
+        ants.AntSettings(),
+        "Kashef and Nezamabadi-pour 2014",
+        "Binary ant colony, guided by correlation",
+    ),
+    Recipe(
+        "de",
+        differential.Differential,
+        differential.DifferentialSettings(),
+        "Storn and Price 1997",
+        "Differential evolution, decoded by a threshold",
+    ),
+    Recipe(
+        "de-wheel",
+        differential.WheelDifferential,
+        differential.WheelSettings(),
+        "Al-Ani, Alsukker and Khushaba 2013",
+        "Differential evolution of a subset of fixed size",
+    ),
+    Recipe(
+        "abc",
+        bees.BeeColony,
+        bees.BeeSettings(),
+        "Palanisamy and Kanmani 2012",
+        "Artificial bee colony",
+    ),
+    Recipe(
+        "lcs",
+        rules.RuleLearner,
+        rules.RuleSettings(),
+        "Urbanowicz and Browne 2017",
+        "Learning classifier system; keeps the columns that its rules use most",
+        population=1000,
+        tasks=_CLASSES_ONLY,
+    ),
+)
+RECIPES = {recipe.name: recipe for recipe in _TABLE}
+METHODS: tuple[MethodInfo, ...] = tuple(
+    MethodInfo(recipe.name, "FeatureSelector", recipe.tasks, recipe.reference, recipe.summary)
+    for recipe in _TABLE
+)

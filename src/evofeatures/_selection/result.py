@@ -1,0 +1,118 @@
+"""The result of a run in the user's own columns. This is what a model file stores."""
+
+import math
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from evofeatures._selection import orders
+from evofeatures._selection.evaluator import Subset
+from evofeatures._selection.run import Run
+
+Column = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Panel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    columns: Annotated[tuple[Column, ...], msgspec.Meta(min_length=1)]
+    score: float
+    cuts: tuple[tuple[Column, float], ...] | None = None  # (encoded feature, cut point)
+
+
+class Learner(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The built-in learner that a search wrapped."""
+
+    name: str
+    scaling: str
+    params: dict[str, int] = {}
+
+
+class Result(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    front: tuple[Panel, ...]
+    chosen: int
+    classify: bool
+    score_kind: str  # The name of the scorer or of the filter.
+    hypervolume: float
+    learner: Learner | None = None  # None for a filter or the user's own estimator.
+    weights: tuple[float | None, ...] | None = None  # One per column; None if it was not searched.
+
+    def validate(self, n_columns: int, n_features: int) -> None:
+        """Raise ValueError unless this result, read from a file, fits a table of that width."""
+        if not 0 <= self.chosen < len(self.front):
+            raise ValueError("the chosen subset is not on the front")
+        for panel in self.front:
+            if list(panel.columns) != sorted(set(panel.columns)) or panel.columns[-1] >= n_columns:
+                raise ValueError("a subset names a column out of range or order")
+            if any(feature >= n_features for feature, _ in panel.cuts or ()):
+                raise ValueError("a cut point names a feature out of range")
+        if self.weights is not None and len(self.weights) != n_columns:
+            raise ValueError("its weights do not match its columns")
+
+
+def make_result(run: Run, features: np.ndarray) -> Result:
+    """`features` holds the encoded feature behind each row of the run's data."""
+    job, objective, chosen = run.job, run.plan.objective, run.chosen
+    others = [s for s in run.state.archive.front if not np.array_equal(s.mask, chosen.mask)]
+    subsets = [chosen, *others]
+    scores = np.array([run.score(subset) for subset in subsets])
+    if not np.isfinite(scores[0]):
+        raise ValueError(
+            "The score is too large for a float: rescale the target, or score by 'r2'."
+        )
+    sizes = np.array([subset.size + job.space.n_fixed for subset in subsets])
+    losses = np.nan_to_num((objective.ceiling - scores) / objective.scale, nan=np.inf)
+    points = np.column_stack([sizes / len(job.space.unit_of_column), losses])
+    on_front = orders.non_dominated(points)
+    # A method may choose a subset that another beats on these rows; it is listed all the same.
+    listed = sorted({0, *np.flatnonzero(on_front).tolist()}, key=lambda i: (sizes[i], scores[i]))
+    return Result(
+        front=tuple(_panel(subsets[i], float(scores[i]), run, features) for i in listed),
+        chosen=listed.index(0),
+        classify=job.data.classes is not None,
+        score_kind=_score_kind(run),
+        hypervolume=orders.hypervolume(points[on_front]),
+        learner=_learner(run),
+        weights=_column_weights(run),
+    )
+
+
+def _panel(subset: Subset, score: float, run: Run, features: np.ndarray) -> Panel:
+    columns = tuple(np.flatnonzero(run.job.space.support(subset.mask)).tolist())
+    if subset.cuts is None:
+        return Panel(columns, score)
+    data = run.job.data
+    of_unit = np.full(data.n_units + 1, np.nan)
+    of_unit[:-1][subset.mask] = subset.cuts
+    shares = np.where(
+        data.unit_of == data.n_units, run.stats.entropy_cuts[0], of_unit[data.unit_of]
+    )
+    used = np.flatnonzero(~np.isnan(shares))
+    low, high = data.columns[used].min(axis=1), data.columns[used].max(axis=1)
+    cuts = low * (1 - shares[used]) + high * shares[used]
+    return Panel(columns, score, tuple(zip(features[used].tolist(), cuts.tolist(), strict=True)))
+
+
+def _score_kind(run: Run) -> str:
+    if run.plan.wrapping is None:
+        return run.job.asked.objective or "consistency"
+    scoring: Any = run.plan.wrapping.scoring
+    return scoring if isinstance(scoring, str) else "custom"
+
+
+def _learner(run: Run) -> Learner | None:
+    wrapping, asked = run.plan.wrapping, run.job.asked
+    if wrapping is None or asked.estimator is not None:
+        return None
+    params = wrapping.estimator.get_params()
+    kept = {
+        name: int(params[name]) for name in ("n_neighbors", "p", "random_state") if name in params
+    }
+    return Learner(asked.objective or "knn", wrapping.scaling, kept)
+
+
+def _column_weights(run: Run) -> tuple[float | None, ...] | None:
+    weights = run.state.search.weights
+    if weights is None:
+        return None
+    by_column = np.append(weights, [np.nan, np.nan])[run.job.space.unit_of_column]
+    return tuple(None if math.isnan(weight) else weight for weight in by_column.tolist())

@@ -1,0 +1,147 @@
+"""Runs one recipe on one job, from its start or from a saved state."""
+
+import copy
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from evofeatures._core.seeds import generator
+from evofeatures._search.loop import Budget, Record, StopReason, advance
+from evofeatures._search.progress import Progress
+from evofeatures._selection import orders
+from evofeatures._selection.evaluator import WORST, Archive, Evaluator, OutOfTime, Subset
+from evofeatures._selection.job import SEARCH_STREAM, Job
+from evofeatures._selection.recipes import Recipe
+from evofeatures._selection.searches.base import Search, SearchSettings, Turn
+from evofeatures._selection.statistics import Statistics
+
+
+@dataclass
+class State:
+    """All that is needed to continue a search. It pickles, and holds none of the data."""
+
+    search: Search
+    shortlist: Any = None
+    archive: Archive = field(default_factory=Archive)
+    history: list[Record] = field(default_factory=list)
+
+
+class _OnlyFixed(Search):
+    """Stands in for any method when no column is left to choose."""
+
+    def start(self, turn: Turn) -> None:
+        turn.scored(np.zeros(0, bool))
+        self.finished = True
+
+
+class Run:
+    """After `finish()`, the result is in `chosen`, `history` and `stop_reason`."""
+
+    chosen: Subset
+    history: list[Record]
+    stop_reason: StopReason
+
+    def __init__(
+        self, job: Job, recipe: Recipe, settings: SearchSettings, state: State | None = None
+    ) -> None:
+        self.state = copy.deepcopy(state) if state else _first_state(job, recipe, settings)
+        self.job = job = self.state.shortlist.narrow(job) if self.state.shortlist else job
+        self.stats = Statistics(job.data, settings.bins)
+        self.plan = recipe.plan(job, self.stats, settings)
+        self._name, self._max_iter = recipe.name, job.max_iter or recipe.max_iter
+        self._choice = getattr(settings, "choose", "best")
+        self._evaluate = self._evaluator(job.budget)
+        self._last_scored: tuple[bytes, float, float] | None = None
+
+    def finish(self) -> None:
+        state, budget = self.state, self.job.budget
+        try:
+            with Progress(self._name, self._max_iter + 1, self.job.verbose) as progress:
+                self.stop_reason = advance(
+                    self._step, state.history, self._max_iter, budget, progress
+                )
+        except OutOfTime:
+            self.stop_reason = "max_time"
+        except KeyboardInterrupt:
+            if not state.archive.front:
+                raise
+            budget.interrupt()
+            self.stop_reason = "interrupted"
+        self.chosen = self._best() or self._trim_to_cap()
+        # An iteration that was cut short may still have found the result: log it too.
+        self.history, final = list(state.history), self._describe(self.chosen)
+        if not self.history or not final.items() <= self.history[-1].items():
+            self.history.append({"iteration": len(self.history), **final, **self._effort()})
+
+    def score(self, subset: Subset) -> float:
+        key = (subset.mask.tobytes(), subset.loss)
+        if self._last_scored is None or self._last_scored[:2] != key:
+            self._last_scored = (*key, float(self.plan.objective.score(subset.loss, subset.mask)))
+        return self._last_scored[2]
+
+    def _step(self) -> Record | None:
+        state, job = self.state, self.job
+        if state.search.finished:
+            return None
+        iteration = len(state.history)
+        rng = generator(job.seed, SEARCH_STREAM, iteration)
+        turn = Turn(
+            self._evaluate, job.space, self.stats, job.threads, rng, iteration, self._max_iter
+        )
+        # The step works on a copy, so that an interruption leaves a state that can be resumed.
+        search = copy.deepcopy(state.search)
+        self._evaluate.n_asked = self._evaluate.summed_sizes = 0
+        (search.step if iteration else search.start)(turn)
+        if not state.archive.front and self.plan.objective.failure:
+            raise self._nothing_scored()
+        record = {**self._describe(self._best(search)), **self._effort()}
+        state.search = search
+        return record
+
+    def _best(self, search: Search | None = None) -> Subset | None:
+        answer, front = (search or self.state.search).answer, self.state.archive.front
+        if answer is not None and answer.loss < WORST:
+            return answer
+        return orders.choose(front, self._choice) if front else None  # type: ignore[arg-type]
+
+    def _describe(self, best: Subset | None) -> Record:
+        if best is None:
+            return {"best_score": math.nan, "n_features": math.nan}
+        return {"best_score": self.score(best), "n_features": best.size + self.job.space.n_fixed}
+
+    def _effort(self) -> Record:
+        history, count = self.state.history, self._evaluate.n_asked
+        return {
+            "n_evaluations": count + (history[-1]["n_evaluations"] if history else 0),
+            "mean_size": self._evaluate.summed_sizes / max(count, 1) + self.job.space.n_fixed,
+        }
+
+    def _trim_to_cap(self) -> Subset:
+        """The result of a backward search that was stopped before it came down to the cap."""
+        space, current = self.job.space, self.state.search.current
+        mask = np.ones(space.n_units, bool) if current is None else current.mask
+        mask, archive = space.best_of(mask, self.stats.usefulness), Archive()
+        self._evaluator(Budget(), archive)(mask[None])
+        if not archive.front:
+            raise self._nothing_scored()
+        return archive.front[0]
+
+    def _evaluator(self, budget: Budget, archive: Archive | None = None) -> Evaluator:
+        archive = archive or self.state.archive
+        return Evaluator(self.plan.objective, self.job.space, archive, self.job.threads, budget)
+
+    def _nothing_scored(self) -> ValueError:
+        cause = self.plan.objective.failure or "every loss was NaN or too large"
+        return ValueError(f"No subset could be scored: {cause.rstrip('.')}.")
+
+
+def _first_state(job: Job, recipe: Recipe, settings: SearchSettings) -> State:
+    population = job.population_size or recipe.population_for(job.space.n_units)
+    if job.space.n_units == 0:
+        return State(_OnlyFixed(settings, population))
+    if recipe.screen is None:
+        return State(recipe.search(settings, population))
+    shortlist = recipe.screen(job, settings)
+    return State(recipe.search(settings, population, shortlist), shortlist)

@@ -1,0 +1,85 @@
+"""What every search is given and must offer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from evofeatures._core.settings import Probability, Settings
+from evofeatures._core.threads import Threads
+from evofeatures._selection.evaluator import Subset
+from evofeatures._selection.space import Space
+from evofeatures._selection.statistics import Statistics
+
+NonNegative = Annotated[float, Meta(ge=0, le=1e6)]
+Threshold = Annotated[float, Meta(gt=0, lt=1)]
+
+
+class SearchSettings(Settings, frozen=True, kw_only=True):
+    """The settings of the filters, which every method takes."""
+
+    bins: Annotated[int, Meta(ge=2, le=255)] | None = None
+    relevance_weight: Probability = 0.9
+    purity: Annotated[float, Meta(gt=0.5, le=1)] = 0.8
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One iteration's view of the problem. A search must keep no reference to it."""
+
+    evaluate: Callable[..., np.ndarray]
+    space: Space
+    stats: Statistics
+    threads: Threads
+    rng: np.random.Generator
+    iteration: int
+    max_iter: int
+
+    @property
+    def progress(self) -> float:
+        return self.iteration / self.max_iter
+
+    def scored(self, mask: np.ndarray) -> Subset:
+        return Subset(mask, float(self.evaluate(mask[None])[0]), int(self.space.sizes(mask)))
+
+    def coin_flips(self, count: int) -> np.ndarray:
+        """Valid masks in which each unit had an even chance."""
+        masks = self.rng.integers(2, size=(count, self.space.n_units), dtype=bool)
+        return self.space.repair_at_random(masks, self.rng)
+
+
+class Search:
+    answer: Subset | None = None
+    """The method's own result. While it is None, the result is taken from the archive's front."""
+
+    weights: np.ndarray | None = None
+    """A score per unit, for methods that rank."""
+
+    current: Any = None
+    """Where a search that passes through subsets over the cap has got to."""
+
+    finished = False
+
+    def __init__(self, settings: Any, population: int) -> None:
+        self.settings, self.population = settings, population
+
+    def start(self, turn: Turn) -> None:
+        """Run iteration 0. Raise ValueError, before any evaluation, if the method does not fit."""
+        raise NotImplementedError
+
+    def step(self, turn: Turn) -> None:
+        raise NotImplementedError
+
+
+def distinct_others(rng: np.random.Generator, population: int, count: int) -> np.ndarray:
+    """For each member, `count` different other members, as (count, population)."""
+    keys = rng.random((population, population))
+    np.fill_diagonal(keys, np.inf)
+    return np.argsort(keys, axis=1)[:, :count].T
+
+
+def tournament(rng: np.random.Generator, order: np.ndarray, count: int, size: int) -> np.ndarray:
+    """`count` winners of tournaments among the members listed, best first, in `order`."""
+    return order[rng.integers(len(order), size=(count, size)).min(axis=1)]

@@ -1,0 +1,50 @@
+"""The equations by which particles move."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+
+def next_velocities(
+    velocities: np.ndarray,
+    positions: np.ndarray,
+    guides: tuple[np.ndarray, np.ndarray],
+    factors: tuple[Any, Any, Any],
+    limit: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """w v + c1 r (pbest - x) + c2 r (gbest - x), clamped. `factors` is (w, c1, c2)."""
+    moved = factors[0] * velocities
+    for guide, pull in zip(guides, factors[1:], strict=True):
+        step = np.subtract(guide, positions, dtype=np.float64)
+        step *= rng.random(step.shape)
+        step *= pull
+        moved += step
+    return np.clip(moved, -limit, limit, out=moved)
+
+
+def sample_bits(velocities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.random(velocities.shape) < expit(velocities)
+
+
+def flip_towards(
+    bits: np.ndarray,
+    guides: tuple[np.ndarray, np.ndarray],
+    chances: tuple[float, float, float],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Flip with probability p0, plus p1 where pbest differs, plus p2 where gbest differs."""
+    chance = chances[0] + chances[1] * (bits != guides[0]) + chances[2] * (bits != guides[1])
+    return bits ^ (rng.random(bits.shape) < chance)
+
+
+def bare_bones(personal: np.ndarray, best: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Half the time stay at pbest; otherwise draw around the midpoint of the two bests."""
+    moved = personal.copy()
+    rows, units = np.nonzero(personal != best)
+    drawn = rng.random(len(rows)) < 0.5
+    rows, units = rows[drawn], units[drawn]
+    own, other = personal[rows, units], best[units]
+    moved[rows, units] = np.clip(rng.normal((own + other) / 2, np.abs(own - other)), 0, 1)
+    return moved

@@ -1,0 +1,100 @@
+"""Swarms for thousands of columns: local search on personal bests, and evolved cut points."""
+
+from typing import Literal
+
+import numpy as np
+
+from evofeatures._core.settings import Count, Probability
+from evofeatures._selection import decoders, refiners
+from evofeatures._selection.evaluator import Subset
+from evofeatures._selection.orders import Update
+from evofeatures._selection.searches import motion
+from evofeatures._selection.searches.base import NonNegative, SearchSettings, Turn
+from evofeatures._selection.searches.swarm import ContinuousSettings, ContinuousSwarm, Swarm
+
+
+class LocalSearchSettings(ContinuousSettings, frozen=True, kw_only=True):
+    update: Update = "error-then-size"
+    inertia: NonNegative = 0.9
+    final_inertia: NonNegative | None = 0.4
+    tries: Count = 100
+
+
+class ResetSettings(LocalSearchSettings, frozen=True, kw_only=True):
+    cognitive: NonNegative = 2.0
+    social: NonNegative = 2.0
+    flip_share: Probability = 0.02
+    reset_after: Count = 3
+
+
+class UncertaintySettings(LocalSearchSettings, frozen=True, kw_only=True):
+    cognitive: NonNegative = 1.49445
+    social: NonNegative = 1.49445
+    flip_share: Probability = 0.25
+    search_until: Count = 20
+    margin_weight: Probability = 0.2
+
+
+class CutSettings(SearchSettings, frozen=True, kw_only=True):
+    update: Literal["error", "error-then-size"] = "error-then-size"
+    start_size: Count | None = None
+    patience: Count = 10
+
+
+def _climb_personal_bests(
+    swarm: Swarm, particles: np.ndarray, change: refiners.Change, turn: Turn
+) -> None:
+    settings = swarm.settings
+    for particle in particles:
+        mask = swarm.personal[particle] >= settings.threshold
+        old = Subset(mask, swarm.losses[particle], swarm.sizes[particle])
+        new = refiners.climb(old, change, settings.flip_share, settings.tries, turn)
+        if new is not old:
+            swarm.personal[particle] = new.mask
+            swarm.losses[particle], swarm.sizes[particle] = new.loss, new.size
+
+
+class ResettingSwarm(ContinuousSwarm):
+    """PSO-LSRG. While gbest is stalled, particles are drawn to the empty subset instead."""
+
+    def refine_personal(self, improved: np.ndarray, turn: Turn) -> None:
+        _climb_personal_bests(self, improved, refiners.flip_at_random, turn)
+
+    def guide(self) -> np.ndarray:
+        return self.best * (self.stalled < self.settings.reset_after)
+
+
+class UncertaintySwarm(ContinuousSwarm):
+    """PSO-LSSU."""
+
+    def refine_personal(self, improved: np.ndarray, turn: Turn) -> None:
+        if turn.iteration % 2 == 0 and turn.iteration < self.settings.search_until:
+            _climb_personal_bests(self, improved, refiners.flip_by_uncertainty, turn)
+
+
+class CuttingSwarm(Swarm):
+    """PSO-DFS. A position is a cut point, as a share of the unit's range."""
+
+    def place(self, turn: Turn) -> np.ndarray:
+        data, shape = turn.stats.data, (self.population, turn.space.n_units)
+        count = self.settings.start_size or (150 if data.n_outputs > 2 else 50)
+        if self.settings.start_size is None:  # Or on narrow data all particles would be the same.
+            count = min(count, (turn.space.n_units + 1) // 2)
+        gains = data.best_per_unit(turn.stats.entropy_cuts[1])
+        # The first exponential clocks to ring are a draw in proportion to the gains.
+        clocks = turn.rng.exponential(size=shape) / (gains + 1e-12)
+        place = min(count, turn.space.capacity, shape[1]) - 1
+        drawn = clocks <= np.partition(clocks, place, axis=1)[:, place, None]
+        self.positions = np.where(drawn, turn.stats.unit_cuts, 1.0)
+        return decoders.by_cut_point(self.positions, turn)
+
+    def move(self, turn: Turn) -> np.ndarray:
+        self.positions = motion.bare_bones(self.personal, self.best, turn.rng)
+        return decoders.by_cut_point(self.positions, turn)
+
+    def evaluate(self, masks: np.ndarray, turn: Turn) -> np.ndarray:
+        return turn.evaluate(masks, self.positions)
+
+    def step(self, turn: Turn) -> None:
+        super().step(turn)
+        self.finished = self.stalled >= self.settings.patience

@@ -1,0 +1,156 @@
+"""What a search may know about the data besides its losses. Each part is computed on first use."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.spatial.distance import squareform
+
+from evofeatures._core.threads import Threads
+from evofeatures._measures import information, relief
+from evofeatures._measures.discretise import MAX_LEVELS, equal_frequency, supervised_levels
+from evofeatures._selection.dataset import Dataset, scaled
+
+_MAX_LINKED_UNITS = 2000
+_CLUSTER_EXEMPLARS = 20
+_CHUNK_OPERATIONS = 1e8
+
+
+class Statistics:
+    def __init__(self, data: Dataset, bins: int | None = None) -> None:
+        self.data, self._bins = data, bins
+        self._table = information.pair_table()
+        self._clusters: dict[int, np.ndarray] = {}
+
+    @cached_property
+    def unit_range(self) -> np.ndarray:
+        """(features, rows) scaled to run from 0 to 1."""
+        return scaled(self.data.columns, "minmax")
+
+    @cached_property
+    def entropy_cuts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature's best cut, as a share of its range, and that cut's information gain."""
+        return supervised_levels(self.unit_range, self.data.labels)[1:]
+
+    @cached_property
+    def unit_cuts(self) -> np.ndarray:
+        """The best cut of each unit's first feature."""
+        return self.entropy_cuts[0][self._first_features]
+
+    @cached_property
+    def discrete(self) -> information.Discrete:
+        """A discrete column per searched unit, then one per fixed feature."""
+        data = self.data
+        if self._bins is None:
+            codes = supervised_levels(data.columns, data.labels)[0]
+        else:
+            codes = np.array([equal_frequency(c, self._bins) for c in data.columns], np.uint8)
+        by_unit = codes[self._first_features]
+        for unit in np.flatnonzero(np.bincount(data.unit_of)[: data.n_units] > 1):
+            by_unit[unit] = _joint_codes(codes[data.unit_of == unit])
+        fixed = codes[data.unit_of == data.n_units]
+        return information.describe(np.concatenate([by_unit, fixed]), data.labels)
+
+    @cached_property
+    def usefulness(self) -> np.ndarray:
+        """Each unit's symmetrical uncertainty with the label."""
+        data = self.discrete
+        return _symmetrical(data.relevance, data.entropies + data.label_entropy)[
+            : self.data.n_units
+        ]
+
+    def information_with(self, unit: int, others: np.ndarray) -> np.ndarray:
+        out = np.empty(len(others))
+        information.information_with(self.discrete, int(unit), others, self._table, out)
+        return out
+
+    def uncertainty_with(self, unit: int, others: np.ndarray) -> np.ndarray:
+        """Symmetrical uncertainty between units."""
+        entropies = self.discrete.entropies
+        return _symmetrical(
+            self.information_with(unit, others), entropies[unit] + entropies[others]
+        )
+
+    def redundant_among(self, units: np.ndarray) -> np.ndarray:
+        """Those of `units` that a more useful one makes redundant."""
+        ranked = units[np.argsort(-self.usefulness[units], kind="stable")]
+        kept = np.empty(len(ranked), bool)
+        information.drop_redundant(self.discrete, ranked, self._table, kept)
+        return ranked[~kept]
+
+    def similarity(self, units: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Absolute correlations. A unit is represented by its first feature."""
+        products = self._standard[units] @ self._standard[others].T
+        return np.minimum(np.abs(products) / self.data.n_rows, 1.0)
+
+    @cached_property
+    def all_similarities(self) -> np.ndarray:
+        """A D x D matrix: for narrow data only."""
+        units = np.arange(self.data.n_units)
+        return self.similarity(units, units)
+
+    def clusters(self, count: int) -> np.ndarray:
+        """Each unit's cluster, by average linkage on 1 - |correlation|.
+
+        On wide data a sample of units is linked, and the others join the most similar cluster.
+        """
+        n_units = self.data.n_units
+        if count >= n_units:
+            return np.arange(n_units)
+        if count not in self._clusters:
+            linked = np.linspace(0, n_units - 1, min(n_units, _MAX_LINKED_UNITS)).astype(np.int64)
+            distances = squareform(1 - self.similarity(linked, linked), checks=False)
+            found = cut_tree(linkage(distances, "average"), min(count, len(linked))).ravel()
+            labels = np.empty(n_units, np.int64)
+            if len(linked) < n_units:
+                exemplars = (linked[found == c][:_CLUSTER_EXEMPLARS] for c in np.unique(found))
+                units = np.arange(n_units)
+                labels = np.argmax([self.similarity(units, e).mean(axis=1) for e in exemplars], 0)
+            labels[linked] = found
+            self._clusters[count] = labels
+        return self._clusters[count]
+
+    @cached_property
+    def _first_features(self) -> np.ndarray:
+        return np.unique(self.data.unit_of, return_index=True)[1][: self.data.n_units]
+
+    @cached_property
+    def _standard(self) -> np.ndarray:
+        return scaled(self.data.columns[self._first_features], "standard")
+
+
+def relief_weights(
+    data: Dataset, n_neighbors: int, queries: np.ndarray, threads: Threads
+) -> np.ndarray:
+    """ReliefF's weight for each unit, from the rows `queries`."""
+    rows = np.ascontiguousarray(scaled(data.columns, "minmax").T)
+    rows[:, data.one_hot] /= 2  # Two categories differ in two features, and must differ by 1.
+    priors = np.bincount(data.labels) / data.n_rows
+    chunk = relief.BLOCK * max(int(_CHUNK_OPERATIONS / rows.size / relief.BLOCK), 1)
+    chunk = max(chunk, -(-len(queries) // 256))
+    # A total per chunk, added in order, makes the rounding the same on any number of threads.
+    totals = np.zeros((-(-len(queries) // chunk), rows.shape[1]))
+
+    def work(_: int, start: int, stop: int) -> None:
+        distances = np.empty((relief.BLOCK, data.n_rows))
+        nearest = np.empty((len(priors), min(n_neighbors, data.n_rows)), np.int64)
+        own = queries[start:stop]
+        relief.add_relief_weights(
+            rows, data.labels, priors, own, distances, nearest, totals[start // chunk]
+        )
+
+    threads.share(work, len(queries), chunk)
+    weights = totals.sum(axis=0) / len(queries)
+    of_category = np.bincount(data.unit_of, weights * data.one_hot)[data.unit_of]
+    return data.best_per_unit(np.where(data.one_hot, of_category, weights))
+
+
+def _symmetrical(shared: np.ndarray, summed_entropies: np.ndarray) -> np.ndarray:
+    return 2 * shared / np.maximum(summed_entropies, 1e-300)
+
+
+def _joint_codes(codes: np.ndarray) -> np.ndarray:
+    """Number the distinct combinations, commonest first. The rarest share the last level."""
+    _, combination, counts = np.unique(codes, axis=1, return_inverse=True, return_counts=True)
+    rank = np.argsort(np.argsort(-counts, kind="stable"))
+    return np.minimum(rank[combination.ravel()], MAX_LEVELS - 1)
