@@ -80,6 +80,21 @@ def test_a_formula_on_a_raw_table_beats_ridge_and_names_its_columns():
     assert model.get_params() == small_regressor().get_params()
 
 
+def test_a_selector_keeps_its_task_scoring_and_the_types_of_its_columns():
+    random = np.random.default_rng(0)
+    codes_as_categories = pd.Categorical(random.integers(4, size=120))
+    table = pd.DataFrame({"batch": codes_as_categories, "noise": random.normal(size=120)})
+    grade = np.array([1, 5, 0, 3])[codes_as_categories]  # Few whole numbers, as classes have.
+    selector = evofeatures.FeatureSelector(
+        "sfs", estimator=Ridge(1e-6), scoring="neg_mean_absolute_error"
+    )
+    result = assess(selector, table, grade, 3, baselines=False)
+    assert (result.task, result.scoring) == ("regression", "neg_mean_absolute_error")
+    assert (result.test_score, result.optimism) == pytest.approx((0, 0), abs=1e-3)
+    by_filter = evofeatures.FeatureSelector("sfs", objective="mutual_information")
+    assert math.isnan(assess(by_filter, table, grade, 3, baselines=False).optimism)
+
+
 def test_the_verdict_admits_that_a_line_needs_no_evolution():
     result = assess(small_regressor(), X, Y)
     assert result.comparison.outcome["ridge"] != "better"

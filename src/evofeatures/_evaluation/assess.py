@@ -20,6 +20,7 @@ from evofeatures._tables.frames import as_table, take_rows
 from evofeatures._tables.target import read_target
 
 _FOLDS, _SEARCHES, _SHUFFLES = range(3)  # Independent random streams.
+_REGRESSION_SCORINGS = ("r2", "neg_mean", "neg_median", "neg_root", "neg_max", "explained")
 
 
 def assess(
@@ -65,7 +66,7 @@ def assess(
     table = as_table(X)
     if len(table) != len(y):
         raise ValueError(f"X has {len(table):,} rows, but y has {len(y):,}.")
-    target = read_target(y, task_of(estimator, learner))
+    target = read_target(y, task_of(estimator, learner, scoring))
     kept, classification = target.rows, target.classes is not None
     if dropped := len(table) - len(kept):
         warnings.warn(
@@ -101,14 +102,17 @@ def assess(
     return conclude(study, folds, results, kept)
 
 
-def task_of(estimator: Any, learner: Any = None) -> str:
+def task_of(estimator: Any, learner: Any = None, scoring: Any = None) -> str:
     """The task as far as the estimators say; "auto" leaves it to the target."""
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise ValueError(f"{estimator!r} is not an instance of an estimator.")
     for model in (estimator, learner, getattr(estimator, "estimator", None)):
         if hasattr(model, "predict") and (is_classifier(model) or is_regressor(model)):
             return "classification" if is_classifier(model) else "regression"
-    return getattr(fitted.steps(estimator)[-1], "task", "auto")
+    last = fitted.steps(estimator)[-1]
+    scoring = scoring or getattr(last, "scoring", None)
+    is_for_quantities = isinstance(scoring, str) and scoring.startswith(_REGRESSION_SCORINGS)
+    return "regression" if is_for_quantities else getattr(last, "task", "auto")
 
 
 def _seed(estimator: Any, random_state: Any) -> int:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -27,6 +28,13 @@ def used_columns(model: Any) -> np.ndarray | None:
     mask = np.zeros(len(encoding.names), bool)
     mask[encoding.sources[[formula.inputs[index].feature for index in inputs]]] = True
     return mask
+
+
+def output(transformer: Any, X: Any) -> Any:
+    """`transform(X)`, but selected columns keep the names and types that say how to encode them."""
+    if hasattr(transformer, "get_support") and isinstance(X, pd.DataFrame):
+        return X.loc[:, transformer.get_support()]
+    return transformer.transform(X)
 
 
 def search_score(model: Any) -> tuple[float, Any]:

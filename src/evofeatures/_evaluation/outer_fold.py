@@ -62,8 +62,10 @@ def run_fold(study: Study, fold: Fold) -> FoldResult:
             if learner is None:
                 learner = fitted.learner_after(search, study.classification)
             learner = seeded(learner, fold.seed)
-            predictor = baselines.on_raw_table(learner).fit(search.transform(train[0]), train[1])
-            X_test = search.transform(X_test)
+            predictor = baselines.on_raw_table(learner).fit(
+                fitted.output(search, train[0]), train[1]
+            )
+            X_test = fitted.output(search, X_test)
         scores = {EVOLUTION: float(scorer(predictor, X_test, test[1]))}
         used = fitted.used_columns(search)
         if fold.target == 0:

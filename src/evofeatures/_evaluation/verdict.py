@@ -128,16 +128,17 @@ def _against_baselines(result: Assessment) -> str:
     outcomes = result.comparison["outcome"]
     if len(result.fold_scores) < 2:
         return "One split cannot show whether evolution beats a baseline: use more folds."
-    # With few folds the permutation test is the more powerful of the two.
-    if outcomes[CHANCE] != "better" and (result.p_value is None or result.p_value > 0.05):
-        return "Evolution is no better than chance on these folds: do not rely on its result."
     others = outcomes.drop(CHANCE)
-    clauses = [
+    clauses = "; it is ".join(
         f"{judged} than {_listed(list(others.index[others == judged]))}"
         for judged in ("worse", "no better", "better")
         if (others == judged).any()
-    ]
-    return f"Evolution is {'; it is '.join(clauses) or 'better than chance'}."
+    )
+    # With few folds the permutation test is the more powerful of the two.
+    if outcomes[CHANCE] != "better" and (result.p_value is None or result.p_value > 0.05):
+        warning = "Evolution is no better than chance on these folds: do not rely on its result."
+        return f"{warning} It is {clauses}." if clauses else warning
+    return f"Evolution is {clauses or 'better than chance'}."
 
 
 def _held_out(result: Assessment) -> str:

@@ -77,9 +77,10 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
     shown = thinned(len(observed), 300)
     ax.plot(observed.iloc[shown], heights[shown], ".", color=MUTED, alpha=0.5, markersize=4)
     for (name, curve), colour in zip(curves.items(), cycle(COLOURS)):
-        ax.plot(at, curve, "-" if is_ordered else "o", color=colour, label=literal(name, 14))
+        ax.plot(at, curve, "-" if is_ordered else "o", color=colour, label=literal(name, 10))
     if 1 < curves.shape[1] <= len(COLOURS):
-        ax.legend(frameon=False, fontsize="x-small")
+        above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+        ax.legend(frameon=False, fontsize="x-small", ncols=2, handlelength=1, **above)
     if curves.index.dtype.kind == "M":
         ax.tick_params(axis="x", labelrotation=45)
     elif is_ordered:

@@ -97,10 +97,10 @@ def _pictures(
             partial(assessment_plots.selection_frequency, assessment),
         )
     if hasattr(search, "pareto_front_"):
-        kinds = search.pareto_front_.get("score_kind", ["the search's own (optimistic)"])
+        kinds = search.pareto_front_.get("score_kind", ["score"])
         plans["front"] = (
             "Size against score",
-            f"Score: {', '.join(dict.fromkeys(kinds))}.",
+            f"As the search saw it: {', '.join(dict.fromkeys(kinds))}.",
             partial(model_plots.pareto_front, search),
         )
     if hasattr(search, "history_"):

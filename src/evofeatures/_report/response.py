@@ -91,7 +91,7 @@ class Response:
         learner = on_raw_table(fitted.learner_after(transformer, self.classes is not None))
         if hasattr(transformer, "get_support"):  # Thousands of unused columns would only cost time.
             transformer.transform(self.X.head(1))  # Refuses a table with other columns.
-            self.X, self.names = self.X.loc[:, transformer.get_support()], self.used
+            self.X, self.names = fitted.output(transformer, self.X), self.used
             self._predictor = learner.fit(self.X, self.y)
         else:
             learner.fit(transformer.transform(self.X), self.y)

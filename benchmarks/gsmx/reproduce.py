@@ -1,0 +1,180 @@
+"""Reproduces the GSMX paper: the tables and pictures of docs/gsmx-reproduction.md.
+
+    python benchmarks/gsmx/reproduce.py DATA ranking|macro|micro|rates|curves
+
+DATA/regression holds PMLB's regression sets as NAME.tsv.gz. DATA/published/srbench_medians.csv
+holds the published medians (dataset, algorithm, r2_test, model_size). Runs are kept in --store
+and shared between the parts, so the script can be stopped and started again.
+"""
+
+import argparse
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import paper
+from matplotlib import pyplot
+
+from evofeatures import EvolutionaryRegressor, bench, plots
+from evofeatures._report.bench_files import markdown_table
+
+SRBENCH_SEEDS = [860, 5390, 6265, 11284, 11964, 15795, 21575, 22118, 23654, 29802]
+# The authors' benchmark has a protected square root where the paper's Table 1 has abs.
+AUTHORS_OPERATORS = ["add", "sub", "mul", "aq", "sin", "cos", "sqrt", "max", "min", "neg"]
+SMALL_ROWS = 2000
+SUBSET, CURVE_SETS = 20, 4
+
+
+def method(name: str, **settings: object) -> EvolutionaryRegressor:
+    """Settings that equal the defaults are dropped, so that the tables share those runs."""
+    defaults = {"micro_crossover": "rix-all", "macro_rate": 0.2}
+    changed = {key: value for key, value in settings.items() if value != defaults[key]}
+    return EvolutionaryRegressor(name, method_params=changed or None)
+
+
+MACRO = {name: method(name) for name in paper.TABLE_2}
+MICRO = {
+    label: method("mapmx-p" if "+" in label else "std-gp", micro_crossover=label.split("+")[-1])
+    for label in paper.TABLE_4
+}
+RATES = {
+    rate: method("mapmx-p", macro_rate=float(rate)) if float(rate) else method("std-gp")
+    for rate in paper.TABLE_5
+}
+
+
+def evenly_spaced(files: list[Path], count: int) -> list[Path]:
+    return [files[index] for index in np.linspace(0, len(files) - 1, count).round().astype(int)]
+
+
+def shape(file: Path) -> tuple[int, int]:
+    with gzip.open(file, "rt") as lines:
+        n_columns = next(lines).count("\t")
+        return sum(1 for _ in lines), n_columns
+
+
+def show(title: str, table: pd.DataFrame) -> None:
+    print(f"### {title}\n\n{markdown_table(table)}\n")
+
+
+def beside_paper(results: pd.DataFrame, published: dict[str, str], metric: str) -> pd.DataFrame:
+    ours, labels = bench.win_tie_loss(results, metric), list(published)
+    table = pd.DataFrame("", labels[:-1], labels[1:])
+    for row, label in enumerate(labels):
+        for other, theirs in zip(labels[row + 1 :], published[label].split(), strict=True):
+            table.loc[label, other] = f"{ours.loc[label, other]} ({theirs})"
+    return table
+
+
+def friedman_and_real(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    is_friedman = results["dataset"].str.contains("_fri_")
+    return {"all": results, "Friedman": results[is_friedman], "real": results[~is_friedman]}
+
+
+class Reproduction:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.files = sorted((options.data / "regression").glob("*.tsv.gz"))
+        self.small = [file for file in self.files if shape(file)[0] < SMALL_ROWS]
+        # The population is 30 per column, so the sets with the fewest columns are the quickest.
+        self.subset = sorted(sorted(self.small, key=lambda file: shape(file)[1])[:SUBSET])
+
+    def run(self, files: list[Path], methods: dict, **settings: object) -> pd.DataFrame:
+        o = self.options
+        where = {"store": o.store, "n_jobs": o.jobs, "scheduler": o.scheduler, "verbose": True}
+        results = bench.run(files, methods, **where, **{"protocol": "80:20"} | settings)
+        minutes, failed = results["cpu_seconds"].sum() / 60, results["error"].count()
+        print(f"{len(files)} sets, {len(results)} runs, {failed} failed, {minutes:.1f} CPU min\n")
+        return results
+
+    def save(self, figure: pyplot.Figure, name: str) -> None:
+        figure.savefig(self.options.images / f"gsmx-{name}.png", dpi=80)
+
+    def ranking(self) -> None:
+        """Section 5.3 and Figures 7 and 8."""
+        ours = {"ours": EvolutionaryRegressor("mapmx-p", operators=AUTHORS_OPERATORS)}
+        results = self.run(self.files, ours, protocol="srbench", seeds=SRBENCH_SEEDS)
+        results = bench.add_published(results, self.options.data / "published/srbench_medians.csv")
+        for name, part in friedman_and_real(results).items():
+            table = bench.summary(part, floor=0)[["mean_rank", "mean", "normalised", "model_size"]]
+            table["p against ours"] = bench.significance(part)["ours"]
+            show(f"Section 5.3, {name}", table)
+        figure, (left, right) = pyplot.subplots(1, 2, figsize=(11.5, 5.4), layout="constrained")
+        plots.trade_off(results, floor=0, ax=left)
+        plots.significance(results, ax=right)
+        self.save(figure, "ranking")
+
+    def macro(self) -> None:
+        """Tables 2 and 3 and Figure 6."""
+        files = self.subset if self.options.subset else self.small
+        results = self.run(files, MACRO)
+        show("Table 2", beside_paper(results, paper.TABLE_2, "r2_test"))
+        # The search's score is its best fitness, the leave-one-out error, as an R2.
+        show("Table 3", beside_paper(results, paper.TABLE_3, "search_score"))
+        for name, part in friedman_and_real(results).items():
+            show(f"Macro-crossovers, {name}", bench.summary(part, floor=0))
+        outcomes = bench.compare(results, "mapmx-p", "std-gp")["outcome"]
+        widths = pd.Series({file.name.split(".")[0]: shape(file)[1] for file in files})
+        bands = pd.cut(widths, [0, 5, 10, 25, 50, np.inf]).rename("columns")
+        kinds = pd.Series(
+            np.where(widths.index.str.contains("_fri_"), "Friedman", "real"), widths.index
+        )
+        names = outcomes.map({1: "win", 0: "tie", -1: "loss"})
+        show("Figure 6", pd.crosstab(bands, names))
+        show("mapmx-p against std-gp", pd.crosstab(kinds, names))
+
+    def micro(self) -> None:
+        """Table 4."""
+        results = self.run(self.subset, MICRO)
+        show("Table 4", beside_paper(results, paper.TABLE_4, "r2_test"))
+        show("Micro-crossovers", bench.summary(results, floor=0))
+
+    def rates(self) -> None:
+        """Table 5."""
+        results = self.run(self.subset, RATES)
+        show("Table 5", beside_paper(results, paper.TABLE_5, "r2_test"))
+        show("Rates", bench.summary(results, floor=0))
+
+    def curves(self) -> None:
+        """Figures 5, 9 and 10."""
+        results = self.run(evenly_spaced(self.subset, CURVE_SETS), MACRO, curves=True)
+        figure, grid = pyplot.subplots(3, CURVE_SETS, figsize=(12, 7.5), layout="constrained")
+        for (name, runs), panels in zip(results.groupby("dataset"), grid.T, strict=True):
+            for column, ax in zip(
+                ("r2_test", "macro_success", "micro_success"), panels, strict=True
+            ):
+                plots.curves(runs, column, ax).get_legend().set_visible(ax is grid[0, 0])
+            panels[0].set_title(name)
+        self.save(figure, "curves")
+        histories = self.run(self.subset, MACRO).set_index("method")["history"]
+        rates = {
+            (column, span): histories.map(lambda h, c=column, s=at: pd.Series(h[c][s]).mean())
+            for column in ("macro_success", "micro_success")
+            for span, at in {"1-10": slice(1, 11), "91-100": slice(91, 101)}.items()
+        }
+        table = pd.DataFrame(rates).astype(float).groupby("method", sort=False).mean()
+        show("Success rates", table.set_axis([" ".join(name) for name in table], axis=1))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument(
+        "parts", nargs="+", choices=["ranking", "macro", "micro", "rates", "curves"]
+    )
+    parser.add_argument("--store", default="bench-results")
+    parser.add_argument("--images", type=Path, default=Path("docs/images"))
+    parser.add_argument("--subset", action="store_true", help="Tables 2 and 3 on 20 sets only")
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--scheduler")
+    options = parser.parse_args()
+    reproduction = Reproduction(options)
+    for part in options.parts:
+        getattr(reproduction, part)()
+
+
+if __name__ == "__main__":
+    main()
