@@ -16,6 +16,7 @@ COMMANDS = (
     "demo",
     "inspect",
     "fit",
+    "select",
     "construct",
     "predict",
     "transform",

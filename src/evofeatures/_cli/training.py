@@ -31,13 +31,15 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
                 raise ValueError(f"{output} is an input of this command; choose another output.")
 
 
-def fit_and_save(model: Any, X: pd.DataFrame, y: pd.Series, output: Path | None) -> None:
+def fit_and_save(
+    model: Any, X: pd.DataFrame, y: pd.Series, output: Path | None, **fit_params: Any
+) -> None:
     """Fit, say what was left out, and save. After Ctrl-C, the best model so far is saved."""
     from evofeatures._estimators.storage import save
 
     check_output(output)
     with compile_notice():
-        model.fit(X, y)
+        model.fit(X, y, **fit_params)
     if output:
         save(model, output)
     ignored = [f"{name} ({reason})" for name, reason in model.ignored_features_.items()]

@@ -105,10 +105,12 @@ def _find_neighbours(data: KnnData, scratch: KnnScratch, selected: np.ndarray) -
             if data.fold_ends[first] >= stop:
                 break
             _measure_tile(scratch.packed, len(selected), first, panel, scratch.tile)
+            # Read once per tile: a vector load would wait for each insertion's store.
+            limits = load(scratch.limits, start), load(scratch.limits, start + LANES32)
             for row in range(first, min(first + _TILE_ROWS, n_held_out)):
-                own_fold = min(max(data.fold_ends[row] - start, 0), PANEL)
+                own_fold = min(max(data.fold_ends[np.uint64(row)] - start, 0), PANEL)
                 others = ((1 << (stop - start)) - 1) >> own_fold << own_fold
-                _offer_row(data, scratch, row, row - first, start, others)
+                _offer_row(data, scratch, row, start, others, limits)
 
 
 @inlined
@@ -145,22 +147,21 @@ def _store_row(tile: np.ndarray, line: int, low: Any, high: Any) -> None:
 
 @inlined
 def _offer_row(
-    data: KnnData, scratch: KnnScratch, row: int, line: int, start: int, others: int
+    data: KnnData, scratch: KnnScratch, row: int, start: int, others: int, limits: tuple[Any, Any]
 ) -> None:
     """Offer `row` and the panel's rows in the bit set `others` to each other."""
-    tile, limits = scratch.tile, scratch.limits
+    tile, line = scratch.tile, row & (_TILE_ROWS - 1)
     low, high = load(tile, (line, 0)), load(tile, (line, LANES32))
-    own = filled(tile, limits[row])
-    to_row = others & (bits_where_less(low, own) | bits_where_less(high, own) << LANES32)
-    to_others = bits_where_less(low, load(limits, start))
-    to_others |= bits_where_less(high, load(limits, start + LANES32)) << LANES32
+    own = filled(tile, scratch.limits[np.uint64(row)])
+    to_row = bits_where_less(low, own) | bits_where_less(high, own) << LANES32
+    to_others = bits_where_less(low, limits[0]) | bits_where_less(high, limits[1]) << LANES32
     # One loop for both directions halves the mispredicted exits.
-    offers = to_row | (others & to_others) << PANEL
+    offers = (others & to_row) | (others & to_others) << PANEL
     while offers:
         bit = lowest_bit(offers)
         offers &= offers - 1
         other = start + (bit & (PANEL - 1))
-        receiver = row if bit < PANEL else other
+        receiver = row + (other - row) * (bit // PANEL)
         _insert(data, scratch, receiver, row + other - receiver, tile[line, bit & (PANEL - 1)])
 
 

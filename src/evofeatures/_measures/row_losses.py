@@ -35,7 +35,7 @@ def weighted_loss(outputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, k
         elif kind == BRIER:
             loss = 0.0
             for label in range(len(outputs)):
-                loss += 0.5 * (outputs[label, row] - (label == truth[row])) ** 2
+                loss += (outputs[label, row] - (label == truth[row])) ** 2
         else:
             error = outputs[0, row] - truth[row]
             loss = error * error if kind == SQUARED_ERROR else abs(error)

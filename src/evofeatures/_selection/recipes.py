@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 from evofeatures._core.methods import MethodInfo
+from evofeatures._selection.auto.search import SeededSearch, smooth_plan
+from evofeatures._selection.auto.shortlist import AutoSettings, make_shortlist
 from evofeatures._selection.objectives import plans
 from evofeatures._selection.searches import (
     ants,
@@ -60,6 +62,15 @@ def _sequential(name: str, forward: bool, floating: bool, summary: str) -> Recip
 
 
 _TABLE = (
+    Recipe(
+        "auto",
+        SeededSearch,
+        AutoSettings(),
+        "evofeatures",
+        "Several rankings seed a search that pays for each column; stable on wide data",
+        plan=smooth_plan,
+        screen=make_shortlist,
+    ),
     Recipe(
         "relief",
         partial(ranking.Relief, two_classes=True),

@@ -26,9 +26,13 @@ class EstimatorWrapper(Objective):
         self._data = data
         self._columns = data.columns if scaling == "none" else scaled(data.columns, scaling)
         self._validation = _Validation(data, folds, estimator, scoring)
-        if _is_negated_loss(scoring):
+        guessing = self._validation.score_of_guessing()
+        is_negated_loss = str(scoring).startswith("neg_") or "greater_is_better=False" in repr(
+            scoring
+        )
+        if guessing < (0.0 if is_negated_loss else -1e-9):
             # Losses are compared with tolerances, so they must not depend on the target's unit.
-            self.ceiling, self.scale = 0.0, self._validation.error_of_guessing()
+            self.ceiling, self.scale = 0.0, -guessing
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
         tables = (self._columns[features].T for features in self._data.feature_masks(masks))
@@ -60,14 +64,14 @@ class _Validation:
             return math.nan, "the scorer gave NaN, as it does when a test fold lacks a class"
         return score, ""
 
-    def error_of_guessing(self) -> float:
+    def score_of_guessing(self) -> float:
         dummy = DummyClassifier() if is_classifier(self._estimator) else DummyRegressor()
         X = np.zeros((len(self._y), 1))
         try:
-            error = abs(self._scorer(dummy.fit(X, self._y), X, self._y))
+            score = float(self._scorer(dummy.fit(X, self._y), X, self._y))
         except Exception:  # The search reports a scorer's failures.
-            return 1.0
-        return float(error) if 0 < error < math.inf else 1.0
+            return 0.0
+        return score if math.isfinite(score) else 0.0
 
     def _cross_validate(self, X: np.ndarray) -> float:
         y, scores = self._y, []
@@ -89,7 +93,3 @@ def _weight_argument(estimator: Any) -> str | None:
         inner = _weight_argument(last)
         return inner and f"{name}__{inner}"
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
-
-
-def _is_negated_loss(scoring: Any) -> bool:
-    return str(scoring).startswith("neg_") or "greater_is_better=False" in repr(scoring)

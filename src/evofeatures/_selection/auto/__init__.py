@@ -1,0 +1,1 @@
+"""The default method: several rankings make a shortlist and seed a memetic search within it."""

@@ -1,0 +1,119 @@
+"""Rankings that see what single columns hide: complements, interactions and local structure.
+
+Each returns up to `length` units, best first.
+"""
+
+import math
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+from evofeatures._core.threads import Threads
+from evofeatures._selection.dataset import Dataset, scaled
+from evofeatures._selection.objectives.metrics import standardised
+from evofeatures._selection.statistics import relief_weights
+
+_RELIEF_QUERIES, _RELIEF_NEIGHBOURS = 400, 10
+_TREES = 60
+_MOST_PAIRED_FEATURES, _PAIR_OPERATIONS, _PAIRED_TARGETS = 2000, 2e10, 3
+_MOST_FITTED_CLASSES = 50
+
+
+def by_least_squares(data: Dataset, length: int) -> np.ndarray:
+    """Forward selection for a linear model: each unit best explains what the others left."""
+    columns = scaled(data.columns, "standard") / math.sqrt(data.n_rows)
+    # What is left of each column, and of its product with the targets, outside the basis so far.
+    remaining, products = (
+        np.square(columns).sum(axis=1),
+        columns @ _targets(data, _MOST_FITTED_CLASSES).T,
+    )
+    basis, order = np.empty((0, data.n_rows)), []
+    fixed = np.flatnonzero(data.unit_of == data.n_units).tolist()
+    while len(order) < min(length + len(fixed), data.n_rows // 2):
+        usable = remaining > 1e-8
+        gains = np.where(usable, np.square(products).sum(axis=1) / np.maximum(remaining, 1e-8), -1)
+        best = next((feature for feature in fixed if usable[feature]), int(gains.argmax()))
+        if not usable[best]:
+            break
+        direction = columns[best] - (basis @ columns[best]) @ basis
+        norm = np.linalg.norm(direction)
+        overlaps = columns @ (direction / norm)
+        products -= np.outer(overlaps, products[best] / norm)
+        remaining -= overlaps**2
+        basis = np.vstack([basis, direction / norm])
+        order.append(best)
+    return _distinct_units(data, np.array(order, np.int64), length)
+
+
+def by_relief(data: Dataset, length: int, rng: np.random.Generator, threads: Threads) -> np.ndarray:
+    """ReliefF, repeated on its best quarter: neighbours get truer as the noise is removed."""
+    units, dropped = np.arange(data.n_units), []
+    while True:
+        queries = rng.permutation(data.n_rows)[:_RELIEF_QUERIES]
+        order = np.argsort(
+            -relief_weights(data, _RELIEF_NEIGHBOURS, queries, threads), kind="stable"
+        )
+        if len(units) <= 30:
+            return np.concatenate([units[order], *reversed(dropped)])[:length]
+        kept = order[: max(len(units) // 4, 20)]
+        dropped.append(units[order[len(kept) :]])
+        units, data = units[kept], data.with_units(kept)
+
+
+def by_trees(data: Dataset, length: int, seed: int) -> np.ndarray:
+    """Importance in extremely randomised trees."""
+    kind = ExtraTreesRegressor if data.classes is None else ExtraTreesClassifier
+    tried = min(2 * math.isqrt(len(data.columns)), len(data.columns))
+    forest = kind(_TREES, max_features=tried, min_samples_leaf=2, random_state=seed)
+    target = standardised(data.target)[0] if data.classes is None else data.target
+    forest.fit(scaled(data.columns, "minmax").T, target)
+    return _distinct_units(data, np.argsort(-forest.feature_importances_, kind="stable"), length)
+
+
+def by_pairs(data: Dataset, length: int, strengths: np.ndarray) -> np.ndarray:
+    """Pairs whose product with the target is far from zero, as in XOR or epistasis.
+
+    Each column is cut in three and described by a slope and a bend. Where there are too many
+    pairs, only the columns with the highest `strengths` take part.
+    """
+    targets = _targets(data, _PAIRED_TARGETS if data.n_outputs > 2 else 1).astype(np.float32)
+    count = min(math.isqrt(int(_PAIR_OPERATIONS / (4 * targets.size))), _MOST_PAIRED_FEATURES)
+    features = np.argsort(-np.append(strengths, np.inf)[data.unit_of], kind="stable")[:count]
+    shapes = _slopes_and_bends(data.columns[features])
+    evidence = np.zeros((len(features), len(features)), np.float32)
+    for target in targets:
+        for left in shapes:
+            for right in shapes:
+                evidence += np.square((left * target) @ right.T)
+    np.fill_diagonal(evidence, 0)
+    best = np.argsort(-evidence.max(axis=1), kind="stable")
+    with_partners = np.column_stack([best, evidence[best].argmax(axis=1)]).ravel()
+    return _distinct_units(data, features[with_partners], length)
+
+
+def _slopes_and_bends(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    low, high = np.quantile(columns, [1 / 3, 2 / 3], axis=1, keepdims=True, method="nearest")
+    # Counting both comparisons keeps the levels of a discrete column apart.
+    levels = (columns > low) * 1.0 + (columns >= high)
+    levels = np.where(low == high, np.sign(columns / 2 - low / 2), levels)
+    slopes = scaled(levels, "standard")
+    squares = slopes**2 - (slopes**2).mean(axis=1, keepdims=True)
+    bends = squares - slopes * (squares * slopes).mean(axis=1, keepdims=True)
+    spread = bends.std(axis=1, keepdims=True)
+    bends = np.where(spread > 1e-6, bends / np.maximum(spread, 1e-6), 0)
+    return slopes.astype(np.float32), bends.astype(np.float32)
+
+
+def _targets(data: Dataset, most_classes: int) -> np.ndarray:
+    """Centred rows: the target, or membership of each of the commonest classes."""
+    if data.classes is None:
+        return standardised(data.target)[0][None]
+    commonest = np.argsort(-np.bincount(data.target), kind="stable")[:most_classes]
+    members = data.target == commonest[:, None]
+    return members - members.mean(axis=1, keepdims=True)
+
+
+def _distinct_units(data: Dataset, features: np.ndarray, length: int) -> np.ndarray:
+    units = data.unit_of[features]
+    units = units[np.sort(np.unique(units, return_index=True)[1])]
+    return units[units < data.n_units][:length]

@@ -1,0 +1,117 @@
+"""The second stage of the default method: evolves the seeds, charging a price for each column."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evofeatures._measures.row_losses import BRIER
+from evofeatures._selection.auto.shortlist import AutoSettings, Shortlist
+from evofeatures._selection.evaluator import WORST, Subset
+from evofeatures._selection.job import Job
+from evofeatures._selection.objectives import plans
+from evofeatures._selection.objectives.base import Guided
+from evofeatures._selection.objectives.compiled import CompiledWrapper, Neighbours
+from evofeatures._selection.objectives.filters import FILTERS
+from evofeatures._selection.objectives.metrics import make_metric
+from evofeatures._selection.searches.base import Search, Turn, tournament
+from evofeatures._selection.statistics import Statistics
+
+_CROSSOVER_RATE = 0.5
+_RANK_OFFSET = 10  # A unit is proposed in proportion to 1 / (its best rank + this).
+
+
+def smooth_plan(job: Job, stats: Statistics, settings: Any) -> plans.Plan:
+    """The usual objective, but kNN is steered by a loss with less luck in it.
+
+    Tied neighbours all vote, and unless a scorer is named the loss is the Brier score of the
+    votes, which moves with every neighbour where accuracy moves only with the majority.
+    """
+    if job.asked.objective in FILTERS:
+        return plans.usual(job, stats, settings)
+    data, wrapping = job.data, plans.usual_wrapping(job)
+    learner = wrapping.compiled_learner(data)
+    if not isinstance(learner, Neighbours):
+        return plans.Plan(wrapping(data), wrapping)
+    metric = make_metric(wrapping.scoring, data, wrapping.folds)
+    if job.asked.scoring is None and data.classes is not None:
+        metric = metric._replace(kind=BRIER)
+    guide = CompiledWrapper(
+        data, wrapping.folds, replace(learner, count_ties=True), metric, wrapping.scaling
+    )
+    return plans.Plan(Guided(guide, wrapping(data)), wrapping)
+
+
+class SeededSearch(Search):
+    """A (mu + lambda) search. `masks` and `losses` are kept in order of cost, lowest first."""
+
+    def __init__(self, settings: AutoSettings, population: int, shortlist: Shortlist) -> None:
+        super().__init__(settings, population)
+        self.shortlist, self.stalled = shortlist, 0
+        self.panel: Subset | None = None
+
+    def start(self, turn: Turn) -> None:
+        shortlist, space = self.shortlist, turn.space
+        best_rank = np.full(space.n_units, np.inf)
+        for ranking in shortlist.rankings:
+            best_rank[ranking] = np.minimum(best_rank[ranking], np.arange(len(ranking)))
+        self.appeal = 1 / (best_rank + _RANK_OFFSET)
+        if shortlist.panel_size:
+            self.panel = turn.scored(
+                shortlist.prefix(shortlist.rankings[0], shortlist.panel_size, space)
+            )
+        self.masks, self.losses = np.empty((0, space.n_units), bool), np.empty(0)
+        self._admit(shortlist.seeds(space), turn)
+
+    def step(self, turn: Turn) -> None:
+        rng, count = turn.rng, self.population
+        mothers, fathers = self.masks[
+            tournament(rng, np.arange(len(self.masks)), 2 * count, 3).reshape(2, -1)
+        ]
+        is_crossed = rng.random((count, 1)) < _CROSSOVER_RATE
+        children = np.where(is_crossed & (rng.random(mothers.shape) < 0.5), fathers, mothers)
+        # A third each gain a unit, lose one, or swap one.
+        move = rng.integers(3, size=count)
+        draws = rng.exponential(size=children.shape)
+        added = np.where(children, np.inf, draws / self.appeal).argmin(axis=1)
+        dropped = np.where(children, draws, np.inf).argmin(axis=1)
+        inherited = children.copy()
+        children[move != 0, dropped[move != 0]] = False
+        children[move != 1, added[move != 1]] = True
+        leader = self.masks[0]
+        self._admit(turn.space.repair_at_random(children, rng, inherited), turn)
+        self.stalled = self.stalled + 1 if np.array_equal(leader, self.masks[0]) else 0
+        self.finished = self.stalled >= self.settings.patience
+
+    def _admit(self, newcomers: np.ndarray, turn: Turn) -> None:
+        masks = np.vstack([self.masks, newcomers])
+        losses = np.append(self.losses, turn.evaluate(newcomers))
+        sizes = turn.space.sizes(masks)
+        distinct = np.unique(np.packbits(masks, axis=1), axis=0, return_index=True)[1]
+        costs = self._costs(losses[distinct], masks[distinct].sum(axis=1), turn)
+        kept = distinct[np.lexsort((sizes[distinct], costs))[: self.population]]
+        self.masks, self.losses = masks[kept], losses[kept]
+        if self.panel and self._is_clearly_beaten(self.panel, losses, masks.sum(axis=1), turn):
+            self.panel = None
+        self.answer = self.panel or Subset(
+            self.masks[0], float(self.losses[0]), int(sizes[kept[0]])
+        )
+
+    def _costs(self, losses: np.ndarray, counts: np.ndarray, turn: Turn) -> np.ndarray:
+        """An information criterion: n log(loss), plus a price for each unit."""
+        data = turn.stats.data
+        price, floor = math.log(data.n_rows) / 2, 1 / data.n_rows
+        if data.classes is None:  # The best of D useless columns gains about 2 log D.
+            price = max(2 * price, 2 * math.log(self.shortlist.n_candidates))
+        # A user's scorer may pass 1, making the loss negative; there the curve goes on straight.
+        fit = np.log(np.maximum(losses, 0) + floor) + np.minimum(losses, 0) / floor
+        return data.n_rows * fit + self.settings.parsimony * price * counts
+
+    def _is_clearly_beaten(
+        self, panel: Subset, losses: np.ndarray, counts: np.ndarray, turn: Turn
+    ) -> bool:
+        """By more than the luckiest of all subsets of that size could, by Hoeffding's bound."""
+        choices = counts * math.log(self.shortlist.n_candidates)
+        luck = np.sqrt(choices / (2 * turn.stats.data.n_rows))
+        return panel.loss == WORST or bool((losses + luck < panel.loss).any())

@@ -1,0 +1,118 @@
+"""The first stage of the default method: narrows the columns and rows, and picks the seeds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from evofeatures._core.seeds import derive, generator
+from evofeatures._core.settings import Count
+from evofeatures._selection.auto import rankings
+from evofeatures._selection.auto.separation import rank_by_separation
+from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.job import SCREEN_STREAM, Job
+from evofeatures._selection.objectives.folds import restrict_cv
+from evofeatures._selection.objectives.plans import usual_wrapping
+from evofeatures._selection.searches.base import NonNegative, SearchSettings
+from evofeatures._selection.space import Space
+
+_MOST_SCREENED_ROWS = 20_000
+_LONGEST_RANKING = 500
+_LARGEST_PANEL = 30
+_WIDE = 2  # Columns per row.
+
+
+class AutoSettings(SearchSettings, frozen=True, kw_only=True):
+    parsimony: NonNegative = 1.0
+    ranking_length: Count = 80
+    max_rows: Count = 3000
+    patience: Count = 20
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    units: np.ndarray
+    rows: np.ndarray
+    rankings: list[np.ndarray]  # Positions in `units`, best first.
+    panel_size: int  # If not 0, the start of the first ranking stands unless clearly beaten.
+    n_candidates: int  # The number of units before narrowing.
+    objective: str | None
+
+    def narrow(self, job: Job) -> Job:
+        cv = restrict_cv(job.asked.cv, self.rows, job.data.n_rows)
+        return replace(
+            job,
+            data=job.data.with_rows(self.rows).with_units(self.units),
+            space=job.space.with_units(self.units),
+            asked=replace(job.asked, cv=cv, objective=self.objective),
+        )
+
+    def seeds(self, space: Space) -> np.ndarray:
+        """The first few units of each ranking, for a range of sizes."""
+        masks = [
+            self.prefix(ranking, size, space)
+            for size in np.unique(np.geomspace(1, _LONGEST_RANKING, 28).round()).astype(int)
+            for ranking in self.rankings
+        ]
+        return np.array(list({mask.tobytes(): mask for mask in masks}.values()))
+
+    @staticmethod
+    def prefix(ranking: np.ndarray, size: int, space: Space) -> np.ndarray:
+        priority = np.zeros(space.n_units)
+        priority[ranking[:size]] = np.arange(len(ranking[:size]), 0, -1)
+        return space.best_of(priority > 0, priority)
+
+    def with_best_learner(self, job: Job) -> Self:
+        """For regression, ridge or kNN, whichever does better on the seeds."""
+        if job.data.classes is not None or job.asked.objective or job.asked.estimator is not None:
+            return self
+        lowest = {}
+        for name in ("ridge", "knn"):
+            narrowed = replace(self, objective=name).narrow(job)
+            seeds = self.seeds(narrowed.space)
+            seeds = (
+                seeds[narrowed.space.sizes(seeds) <= _LARGEST_PANEL] if len(seeds) > 1 else seeds
+            )
+            # R2 on the default folds has a kernel, whatever scorer and splitter the search uses.
+            plain = replace(narrowed.asked, scoring=None, cv=None)
+            data = replace(narrowed.data, weights=None)
+            objective = usual_wrapping(replace(narrowed, asked=plain, data=data))(data)
+            lowest[name] = objective.losses(seeds, job.threads).min(initial=np.inf)
+            if job.budget.remaining() < (job.budget.max_time or 0) / 2:
+                break
+        return replace(self, objective=min(lowest, key=lambda name: lowest[name]))
+
+
+def make_shortlist(job: Job, settings: AutoSettings) -> Shortlist:
+    data, space, rng = job.data, job.space, generator(job.seed, SCREEN_STREAM)
+    counted = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
+    shuffled = rng.permutation(counted)
+    rows = np.sort(shuffled[: max(settings.max_rows, 2)])
+    many, few = _sample(data, np.sort(shuffled[:_MOST_SCREENED_ROWS])), _sample(data, rows)
+    length = max(settings.ranking_length, min(space.capacity, _LONGEST_RANKING) * space.is_capped)
+    separation = rank_by_separation(many, length)
+    found = [separation.order]
+    others: tuple[Callable[[], np.ndarray], ...] = (
+        lambda: rankings.by_least_squares(many, length),
+        lambda: rankings.by_relief(few, length, rng, job.threads),
+        lambda: rankings.by_pairs(few, length, separation.strengths),
+        lambda: rankings.by_trees(few, length, derive(job.seed, SCREEN_STREAM)),
+    )
+    for rank in others:
+        if job.budget.remaining() > (job.budget.max_time or 0) * 0.6:
+            found.append(rank())
+        else:
+            job.budget.cut_short = "max_time"
+    units = np.unique(np.concatenate(found))
+    panel_size = 0
+    if data.classes is not None and space.n_units > _WIDE * len(counted):
+        significant = min(max(separation.n_significant, 1), _LARGEST_PANEL)
+        panel_size = space.capacity if space.is_capped else significant
+    positions = [np.searchsorted(units, ranking) for ranking in found if len(ranking)]
+    shortlist = Shortlist(units, rows, positions, panel_size, space.n_units, job.asked.objective)
+    return shortlist.with_best_learner(job)
+
+
+def _sample(data: Dataset, rows: np.ndarray) -> Dataset:
+    return data if len(rows) == data.n_rows else data.with_rows(rows)
