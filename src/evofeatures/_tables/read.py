@@ -9,7 +9,8 @@ import pandas as pd
 
 from evofeatures._core.files import StrPath
 from evofeatures._tables import cells, dates, roles
-from evofeatures._tables.files.blocks import Expected, Layout, read_blocks
+from evofeatures._tables.files.blocks import Layout, read_blocks
+from evofeatures._tables.files.columns import Expected
 from evofeatures._tables.names import find_column, find_columns, listed, loose, match_names
 
 
@@ -54,7 +55,7 @@ def read_training_table(
         table = read_table(path, known=[target], **options)
         if options.get("transpose") and not match_names([target], table.columns.tolist()):
             raise ValueError(f"No row is named {target!r}. Pass --labels FILE if it is elsewhere.")
-        y = table.pop(find_column(target, table.columns))
+        table, y = _split_off(table, find_column(target, table.columns))
     else:
         shared = {key: options.get(key) for key in ("missing", "date_order")}
         table, about = _join(
@@ -66,6 +67,11 @@ def read_training_table(
     if table.shape[1] == 0:
         raise ValueError(f"The table has no column besides the target {y.name!r}.")
     return table, y
+
+
+def _split_off(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """As `pop`, which takes seconds on a wide frame."""
+    return table.drop(columns=name), table[name]
 
 
 def _finish_text(column: pd.Series, layout: Layout) -> pd.Series:
@@ -90,7 +96,7 @@ def _warn_of_near_twins(column: pd.Series) -> None:
 
 def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
     """Drop a last row that has no label but adds up every column of numbers that it fills."""
-    numbers = table.select_dtypes("number").iloc[:, :50]
+    numbers = table.iloc[:, :50].select_dtypes("number")
     last = numbers.iloc[-1].to_numpy(dtype=float)
     filled = ~np.isnan(last) & (last != 0)
     if len(table) < 10 or filled.sum() < 2:
@@ -107,7 +113,10 @@ def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
 
 def _join(table: pd.DataFrame, about: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Align the labels file by sample name: the table's first column, or header if transposed."""
-    names = table.index.to_series() if table.index.name else table.pop(table.columns[0])
+    if table.index.name:
+        names = table.index.to_series()
+    else:
+        table, names = _split_off(table, table.columns[0])
     samples = _keys(names)
     overlaps = {name: samples.dropna().isin(_keys(about[name])).sum() for name in about}
     key = max(overlaps, key=overlaps.__getitem__)

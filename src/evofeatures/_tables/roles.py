@@ -76,8 +76,9 @@ def infer_role(column: pd.Series) -> Role:
     numeric, quantities = share(cells.NUMBER.fullmatch), share(_QUANTITY.fullmatch)
     words = [text for text in sample if not cells.NUMBER.fullmatch(text)]
     units = {match["unit"].strip() for match in map(_QUANTITY.fullmatch, words) if match}
+    varied = len(sample) > min(_FEW, max(len(column) // 2, 3))  # Unlike "36 months", "60 months".
     mostly_numbers = numeric > 0.5 and (len(words) <= _FEW or quantities >= 0.9)
-    numbers_with_units = quantities >= 0.9 and len(sample) > _FEW and len(units) <= 2
+    numbers_with_units = quantities >= 0.9 and varied and len(units) <= 2
     if mostly_numbers or numbers_with_units:
         cells.as_numbers(column, ADVICE)
         return "number"

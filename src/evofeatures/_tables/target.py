@@ -12,9 +12,6 @@ from evofeatures._tables import cells, frames, roles
 Task = Literal["regression", "classification"]
 TASKS = ("auto", "regression", "classification")
 
-_FEW_CLASSES = 10
-_MOST_CODED_CLASSES = 50
-
 
 class Target(NamedTuple):
     values: np.ndarray  # float64 for regression; int64 indices into `classes` otherwise.
@@ -60,9 +57,10 @@ def _is_regression(column: pd.Series) -> bool:
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if len(values) < 2 or (values % 1 != 0).any():
         return True
-    few = len(values) <= min(_FEW_CLASSES, max(len(column) // 2, 2))
+    few = len(values) <= min(10, max(len(column) // 2, 2))
+    small = len(values) <= min(20, len(column) // 10) and values[0] >= 0 and values[-1] <= 30
     numbered = values[0] in (0, 1) and values[-1] - values[0] + 1 == len(values)
-    return not (few or (numbered and len(values) <= _MOST_CODED_CLASSES and counts.min() >= 5))
+    return not (few or small or (numbered and len(values) <= 50 and counts.min() >= 5))
 
 
 def _as_column(y: Any) -> pd.Series:

@@ -1,24 +1,24 @@
 """Reads a file of any format as frames of typed columns, a block of rows at a time."""
 
-import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from evofeatures._core.files import StrPath
-from evofeatures._tables.cells import is_missing_mark
 from evofeatures._tables.files import sources
-from evofeatures._tables.files.spelling import Spelling, looks_like_number
-from evofeatures._tables.files.structure import Structure, find_table
-from evofeatures._tables.names import listed, match_names
-
-BLOCK_CELLS = 1_000_000
-_LEAST_BLOCK_ROWS = 32
+from evofeatures._tables.files.columns import (
+    BLOCK_CELLS,
+    Expected,
+    row_blocks,
+    transposed,
+    unique_name,
+    warn_of_repeats,
+)
+from evofeatures._tables.files.spelling import Spelling
+from evofeatures._tables.files.structure import find_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,16 +43,6 @@ class Layout:
             raise ValueError("--header-row counts from 1, and 0 means that there is no header.")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Expected:
-    """What the caller knows of the columns. Their names are matched loosely."""
-
-    names: Collection[str] = ()
-    texts: Collection[str] = ()  # Columns to keep as text, even if they look like numbers.
-    # A fitted model needs only `names`, and knows for itself whether NA is a label.
-    for_model: bool = False
-
-
 def read_blocks(path: StrPath, layout: Layout, expected: Expected) -> Iterator[pd.DataFrame]:
     """Frames indexed by row number in the file or, when transposed, by sample name."""
     known = () if layout.transpose else expected.names
@@ -70,70 +60,10 @@ def read_blocks(path: StrPath, layout: Layout, expected: Expected) -> Iterator[p
             # Semicolons come from the locales that write 1.234 for 1234.
             spelling.doubted = ".," if sep == ";" else ","
         table = find_table(rows, layout.header_row, known)
-        spelling.learn(list(zip(*table.sample, strict=True)))
         if layout.transpose:
-            yield _transposed(table, spelling, expected)
+            yield transposed(table, spelling, expected)
         else:
-            yield from _row_blocks(table, spelling, expected)
-
-
-class _Typist:
-    """Types one file's columns. A column that is text in one block stays text in the next."""
-
-    def __init__(self, spelling: Spelling, expected: Expected, names: Sequence[str]) -> None:
-        self._spelling = spelling
-        found = match_names({*expected.names, *expected.texts}, names)
-        self._texts = {found[name] for name in expected.texts if name in found}
-        self._verbatim = expected.for_model
-        if expected.for_model and len(found) >= len(expected.names):
-            self._texts |= set(names) - set(found.values())
-
-    def column(self, name: str, cells: Sequence[str], rows: Sequence[object]) -> np.ndarray:
-        if name not in self._texts:
-            if (numbers := self._spelling.numbers(cells, name, rows)) is not None:
-                return numbers
-            self._texts.add(name)
-        return self._spelling.texts(cells, self._verbatim)
-
-
-def _row_blocks(table: Structure, spelling: Spelling, expected: Expected) -> Iterator[pd.DataFrame]:
-    names = {
-        column: name or f"column {column + 1}"
-        for column, name in enumerate(table.names)
-        if name or any(row[column].strip() for row in table.sample)
-    }
-    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
-        raise ValueError(f"Two columns are named {repeated[0]!r}. Rename or drop one.")
-    typist = _Typist(spelling, expected, list(names.values()))
-    size = max(BLOCK_CELLS // len(table.names), _LEAST_BLOCK_ROWS)
-    while block := list(islice(table.rows, size)):
-        numbers, rows = zip(*block, strict=True)
-        cells = list(zip(*rows, strict=True))
-        columns = {name: typist.column(name, cells[i], numbers) for i, name in names.items()}
-        yield pd.DataFrame(columns, pd.Index(numbers))
-
-
-def _transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.DataFrame:
-    """Each row is a feature, named by its first cell. Columns of annotations are left out."""
-    has_words = [
-        sum(_is_word(row[column]) for row in table.sample) > len(table.sample) / 2
-        for column in range(len(table.names))
-    ]
-    first = min(next(c for c, cell in enumerate([*row, "end"]) if cell) for row in table.sample)
-    rest = [column for column in range(first + 1, len(table.names)) if table.names[column]]
-    kept = [column for column in rest if not has_words[column]] or rest
-    if notes := [table.names[column] for column in sorted(set(rest) - set(kept))]:
-        warnings.warn(f"Skipped columns of annotations: {listed(notes)}.", stacklevel=2)
-    if not kept:
-        raise ValueError("With --transpose, the file needs a column for each sample.")
-    samples = [table.names[column] for column in kept]
-    typist = _Typist(spelling, expected, list(expected.texts))
-    columns, seen = {}, Counter[str]()
-    for number, row in table.rows:
-        name = _unique_name(row[first].strip() or f"row {number}", seen)
-        columns[name] = typist.column(name, [row[column] for column in kept], samples)
-    _warn_of_repeats(seen)
-    return pd.DataFrame(columns, pd.Index(samples, name="sample"))
+            yield from row_blocks(table, spelling, expected)
 
 
 def _parquet_blocks(file: Any, layout: Layout) -> Iterator[pd.DataFrame]:
@@ -152,25 +82,9 @@ def _parquet_blocks(file: Any, layout: Layout) -> Iterator[pd.DataFrame]:
             frame = frame.mask(frame.isin(marks))
         if layout.transpose:
             seen = Counter[str]()
-            names = [_unique_name(str(name), seen) for name in frame.iloc[:, 0]]
-            _warn_of_repeats(seen)
+            names = [unique_name(str(name), seen) for name in frame.iloc[:, 0]]
+            warn_of_repeats(seen)
             frame = (
                 frame.iloc[:, 1:].select_dtypes("number").set_axis(names).T.rename_axis("sample")
             )
         yield frame
-
-
-def _is_word(cell: str) -> bool:
-    return bool(cell.strip()) and not (is_missing_mark(cell.strip()) or looks_like_number(cell))
-
-
-def _unique_name(name: str, seen: Counter[str]) -> str:
-    """Several probes often measure one gene, so repeated feature names are numbered."""
-    seen[name] += 1
-    return name if seen[name] == 1 else _unique_name(f"{name} ({seen[name]})", seen)
-
-
-def _warn_of_repeats(seen: Counter[str]) -> None:
-    if repeated := [name for name, count in seen.items() if count > 1]:
-        message = f"Repeated feature names got (2), (3)... in file order: {listed(repeated, 5)}."
-        warnings.warn(message, stacklevel=2)

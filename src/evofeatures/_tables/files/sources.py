@@ -113,13 +113,15 @@ def _detect_encoding(file: Any) -> str:
     matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
     if (best := matches.best()) is None:
         raise ValueError("This is not a table of text in a known encoding. Pass --encoding.")
+    if best.encoding == "cp1252":
+        warnings.warn("Read as Windows-1252; pass --encoding if that is wrong.", stacklevel=2)
     return best.encoding
 
 
 def _decoded(text: io.TextIOWrapper, encoding: str) -> Iterator[str]:
     try:
-        while line := text.readline():
-            yield line
+        with text:
+            yield from text
     except UnicodeError:
         raise ValueError(
             f"This file is not all {encoding} text. Pass --encoding, such as cp1252."
@@ -132,7 +134,7 @@ def _sniff(head: list[str], known: Collection[str]) -> str:
     if not lines:
         return ","
     names = set(map(loose, known))
-    fields = [re.split("[\t;|,]", line, maxsplit=2000) for line in lines]
+    fields = [re.split("[\t;|,]", line, maxsplit=200) for line in lines]
     hits = [sum(loose(field.strip('" ')) in names for field in row) for row in fields]
     typical = sorted(map(len, fields))[len(fields) // 2]
     is_wide = [

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,7 +23,7 @@ _TO_PLAIN = {
     ",": {**_SPACERS, ord("."): None, ord(","): ".", 0x2212: "-"},
 }
 _AS_NAN = dict.fromkeys(["", *MISSING_MARKS, *map(str.upper, MISSING_MARKS), "None"], "nan")
-_SAMPLE_COLUMNS = 2000
+_SAMPLE_CELLS = 30_000
 
 
 def looks_like_number(cell: str) -> bool:
@@ -43,8 +43,8 @@ class Spelling:
     def learn(self, sample: Sequence[Sequence[str]]) -> None:
         """Take the decimal mark and the marks for missing from columns of cells."""
         votes = {".": 0, ",": 0}
-        for cells in sample[:_SAMPLE_COLUMNS]:
-            texts = {cell.strip() for cell in cells} - {""}
+        for cells in sample[: max(_SAMPLE_CELLS // len(sample[0]), 100)]:
+            texts = set(map(str.strip, cells)) - {""}
             marks = set(filter(is_missing_mark, texts))
             numbers = list(filter(looks_like_number, texts))
             if 2 * len(numbers) > len(texts - marks):
@@ -54,22 +54,29 @@ class Spelling:
         if self.decimal is None and any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
 
-    def numbers(self, cells: Sequence[str], name: str, rows: Sequence[object]) -> np.ndarray | None:
-        """A column as float64; as objects if some cells are words; None if most of them are."""
+    def is_text(self, cells: Sequence[str]) -> bool:
+        """Whether most of a column's cells that are not missing are words."""
+        if self._plain_numbers(cells) is not None:
+            return False
+        texts = [text for text in map(str.strip, cells) if not self._is_missing(text)]
+        return 2 * sum(map(looks_like_number, texts)) < len(texts)
+
+    def numbers(
+        self, cells: Sequence[str], locate: Callable[[int], str]
+    ) -> tuple[np.ndarray, dict[int, str]]:
+        """The cells as float64, and by position any that are words. `locate` names a position."""
         if (plain := self._plain_numbers(cells)) is not None:
-            return plain
+            return plain, {}
         if self.decimal is None:
             self.learn([cells])
         parsed = {cell: self._number(cell.strip()) for cell in set(cells)}
         values = [parsed[cell] for cell in cells]
-        numeric = sum(isinstance(value, float) and not math.isnan(value) for value in values)
-        words = sum(isinstance(value, str) for value in values)
-        if words > numeric and not all(map(looks_like_number, filter(_is_word, parsed.values()))):
-            return None
-        for row, value in zip(rows, values, strict=True):
-            if isinstance(value, str) and looks_like_number(value):
-                raise ValueError(f"Row {row}, column {name!r}: {value!r} {self._doubt()}")
-        return np.array(values, dtype=object if words else np.float64)
+        words = {at: value for at, value in enumerate(values) if isinstance(value, str)}
+        for position, word in words.items():
+            if looks_like_number(word):
+                raise ValueError(f"{locate(position)}: {word!r} {self._doubt()}")
+            values[position] = math.nan
+        return np.array(values, dtype=np.float64), words
 
     def texts(self, cells: Sequence[str], verbatim: bool) -> np.ndarray:
         """A column as text, None where missing. If `verbatim`, marks such as NA are kept."""
@@ -81,7 +88,7 @@ class Spelling:
         return np.array([meaning[cell] for cell in cells], dtype=object)
 
     def _plain_numbers(self, cells: Sequence[str]) -> np.ndarray | None:
-        """The quick way, for a column that needs no decision cell by cell."""
+        """The quick way, for cells that need no decision one by one."""
         joined = "\n".join(cells)
         is_foreign = self.decimal == "," or (self.decimal is None and "." in self.doubted)
         if "_" in joined or (is_foreign and "." in joined) or joined.count("\n") >= len(cells):
@@ -95,8 +102,11 @@ class Spelling:
         except ValueError:
             return None
 
+    def _is_missing(self, text: str) -> bool:
+        return not text or text in self.missing or is_missing_mark(text)
+
     def _number(self, text: str) -> float | str:
-        if not text or text in self.missing or is_missing_mark(text):
+        if self._is_missing(text):
             return math.nan
         decimal = self.decimal or "."
         if self.decimal is None and any(mark in text for mark in self.doubted):
@@ -112,10 +122,6 @@ class Spelling:
             f"does not fit this file's decimal mark {self.decimal!r}. Correct the cell, or pass "
             "--decimal, or --categorical or --ignore with the column."
         )
-
-
-def _is_word(value: float | str) -> bool:
-    return isinstance(value, str)
 
 
 def _marks_among_their_like(labels: set[str]) -> set[str]:
