@@ -53,13 +53,16 @@ def lssu(given: Namespace) -> pd.DataFrame:
         )
     results = succeeded(pd.concat(tables))
     results["evaluations"] = [history["n_evaluations"][-1] for history in results["history"]]
-    results["last mean size"] = [history["mean_size"][-1] for history in results["history"]]
+    results["million columns scored"] = [
+        np.diff(history["n_evaluations"], prepend=0) @ history["mean_size"] / 1e6
+        for history in results["history"]
+    ]
     measures = [
         "n_selected",
         "balanced_accuracy_test",
         "cpu_seconds",
         "evaluations",
-        "last mean size",
+        "million columns scored",
     ]
     return _means(results, measures)
 

@@ -11,14 +11,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evofeatures import FeatureSelector, bench
+from evofeatures._evaluation.uncertainty import nogueira_stability
 
 
 def stability(selections: pd.Series, n_columns: int) -> float:
-    """Nogueira's index: 1 for identical subsets, 0 for random ones."""
-    shares = selections.explode().value_counts().to_numpy() / len(selections)
-    mean_share = shares.sum() / n_columns
-    variance = (shares * (1 - shares)).sum() / n_columns * len(selections) / (len(selections) - 1)
-    return float(1 - variance / (mean_share * (1 - mean_share)))
+    names = pd.Index(selections.explode().unique())
+    masks = np.zeros((len(selections), n_columns), bool)
+    for mask, selected in zip(masks, selections, strict=True):
+        mask[names.get_indexer(selected)] = True
+    return nogueira_stability(masks)
 
 
 def main() -> None:

@@ -74,8 +74,8 @@ def _report(selector: Any, show_front: bool, as_json: bool) -> None:
     names, front = selector.get_feature_names_out().tolist(), selector.pareto_front_
     kind = front["score_kind"].iloc[0]
     note(
-        f"Selected {len(names):,} of {selector.n_features_in_:,} columns. The search's own {kind} of "
-        f"{selector.search_score_:.4g} is optimistic: `evofeatures assess` gives a fair figure."
+        f"Selected {len(names):,} of {selector.n_features_in_:,} columns. The search's own {kind} "
+        f"of {selector.search_score_:.4g} is optimistic: `evofeatures assess` gives a fair figure."
     )
     if as_json:
         print_json(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from evofeatures._core.draws import below
 from evofeatures._core.jit import kernel
 from evofeatures._measures.row_losses import list_selected
 
@@ -136,18 +137,60 @@ def pairwise_fitness(
 
 
 @kernel
-def drop_redundant(data: Discrete, ranked: np.ndarray, table: np.ndarray, kept: np.ndarray) -> None:
-    """Keep a column unless a kept one, earlier in `ranked`, tells more of it than the label does.
+def flip_by_uncertainty(
+    data: Discrete,
+    usefulness: np.ndarray,
+    ranked: np.ndarray,
+    masks: np.ndarray,
+    share: float,
+    stream: np.ndarray,
+    table: np.ndarray,
+    drawn: np.ndarray,
+) -> None:
+    """Change each mask in place, among random candidates that number `share` of its members.
+
+    Redundant members are dropped, and outsiders are added if they are more useful than the mean
+    of those members. `ranked` lists all columns, most useful first. `drawn` is scratch.
+    """
+    for mask in masks:
+        size = mask.sum()
+        count = max(round(share * size), 2)
+        n_members = min(1 + below(stream, count), size)
+        # Drawing each with chance (still wanted) / (still to come) keeps them in rank order.
+        wanted, to_come, mean = n_members, size, 0.0
+        for column in ranked:
+            if wanted == 0:
+                break
+            if mask[column]:
+                if below(stream, to_come) < wanted:
+                    drawn[n_members - wanted] = column
+                    mean += usefulness[column] / n_members
+                    wanted -= 1
+                to_come -= 1
+        wanted, to_come = count - n_members, len(mask) - size
+        for column in ranked:
+            if usefulness[column] <= mean + 1e-12:
+                break
+            if not mask[column]:
+                mask[column] = below(stream, to_come) < wanted
+                wanted, to_come = wanted - mask[column], to_come - 1
+        _drop_redundant(data, usefulness, drawn[:n_members], mask, table)
+
+
+@kernel
+def _drop_redundant(
+    data: Discrete, usefulness: np.ndarray, ranked: np.ndarray, mask: np.ndarray, table: np.ndarray
+) -> None:
+    """Drop a column if a kept one, earlier in `ranked`, tells more of it than the label does.
 
     Both are measured by symmetrical uncertainty. A column with one level is redundant with any.
     """
-    for place, j in enumerate(ranked):
-        kept[place] = place == 0 or data.levels[j] > 1
-        with_label = data.relevance[j] / (data.entropies[j] + data.label_entropy)
-        for earlier in range(place if kept[place] else 0):
-            if kept[earlier]:
-                i = ranked[earlier]
-                shared = pair_information(data, i, j, table)
-                if shared / (data.entropies[i] + data.entropies[j]) > with_label + 1e-12:
-                    kept[place] = False
-                    break
+    for place in range(1, len(ranked)):
+        j = ranked[place]
+        mask[j] = data.levels[j] > 1
+        for i in ranked[:place]:
+            if not mask[j]:
+                break
+            if mask[i]:
+                shared = 2 * pair_information(data, i, j, table)
+                mask[j] = shared / (data.entropies[i] + data.entropies[j]) <= usefulness[j] + 1e-12

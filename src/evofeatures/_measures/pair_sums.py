@@ -13,6 +13,8 @@ from evofeatures._core.jit import inlined, kernel, summing_kernel
 GRID = 2.0**16
 """The steps into which a column's range is divided."""
 
+_MARGIN_STEEPNESS = 5.0
+
 
 class PairSums(NamedTuple):
     sums: np.ndarray  # (rows, rows); only the part below the diagonal is kept
@@ -28,6 +30,26 @@ def new_pair_sums(n_features: int, n_rows: int) -> PairSums:
         changed=np.empty(n_features + 1, np.int32),
         nearest=np.empty((2, n_rows)),
     )
+
+
+@kernel
+def paired_losses(
+    state: PairSums,
+    columns: np.ndarray,
+    labels: np.ndarray,
+    masks: np.ndarray,
+    manhattan: bool,
+    error_weights: np.ndarray,
+    margin_weight: float,
+    losses: np.ndarray,
+) -> None:
+    """The weighted error of 1-NN, plus `margin_weight` x a sigmoid that falls as classes part."""
+    for index in range(len(masks)):
+        move_to(state, columns, masks[index], manhattan)
+        losses[index] = _nearest_row_loss(state, labels, error_weights)
+        if margin_weight:
+            margin = _class_margin(state, labels) / GRID / masks[index].sum()
+            losses[index] += margin_weight / (1 + np.exp(_MARGIN_STEEPNESS * margin))
 
 
 @summing_kernel
@@ -75,7 +97,7 @@ def _add_four(state: PairSums, columns: np.ndarray, features: np.ndarray, manhat
 
 
 @kernel
-def nearest_row_loss(state: PairSums, labels: np.ndarray, weights: np.ndarray) -> float:
+def _nearest_row_loss(state: PairSums, labels: np.ndarray, weights: np.ndarray) -> float:
     """The weighted leave-one-out error of 1-NN. The earlier row takes a tie."""
     distance, guess = state.nearest[0], state.nearest[1]
     distance[:] = np.inf
@@ -93,7 +115,7 @@ def nearest_row_loss(state: PairSums, labels: np.ndarray, weights: np.ndarray) -
 
 
 @kernel
-def class_margin(state: PairSums, labels: np.ndarray) -> float:
+def _class_margin(state: PairSums, labels: np.ndarray) -> float:
     """Mean distance to the nearest row of another class, less that to the farthest of the same."""
     nearest_other, farthest_same = state.nearest[0], state.nearest[1]
     nearest_other[:] = np.inf

@@ -4,43 +4,45 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evofeatures._selection.evaluator import Subset
+from evofeatures._measures import information
 from evofeatures._selection.orders import improves
 from evofeatures._selection.searches.base import Turn
 from evofeatures._selection.statistics import Statistics
 
-Change = Callable[[np.ndarray, float, Turn], np.ndarray]
-"""Takes a mask and the share of it to change; returns a changed copy."""
+Change = Callable[[np.ndarray, float, Turn], None]
+"""Changes masks in place, given the share of each to change."""
 
 
-def climb(subset: Subset, change: Change, share: float, tries: int, turn: Turn) -> Subset:
-    """Keep each change that is better, or equal and smaller."""
+def climb(
+    masks: np.ndarray, losses: np.ndarray, change: Change, share: float, tries: int, turn: Turn
+) -> None:
+    """Change all masks `tries` times. Keep, in place, what is better, or equal and smaller."""
+    sizes = turn.space.sizes(masks)
     for _ in range(tries):
-        mask = change(subset.mask, share, turn)
-        tried = turn.scored(turn.space.repair_at_random(mask[None], turn.rng, subset.mask)[0])
-        if improves("error-then-size", tried.loss, tried.size, subset.loss, subset.size):
-            subset = tried
-    return subset
+        tried = masks.copy()
+        change(tried, share, turn)
+        tried = turn.space.repair_at_random(tried, turn.rng, masks)
+        tried_losses, tried_sizes = turn.evaluate(tried), turn.space.sizes(tried)
+        kept = improves("error-then-size", tried_losses, tried_sizes, losses, sizes)
+        if kept.any():
+            masks[kept], losses[kept], sizes[kept] = (
+                tried[kept],
+                tried_losses[kept],
+                tried_sizes[kept],
+            )
 
 
-def flip_at_random(mask: np.ndarray, share: float, turn: Turn) -> np.ndarray:
-    changed = mask.copy()
-    changed[turn.rng.choice(len(mask), max(round(share * len(mask)), 1), replace=False)] ^= True
-    return changed
+def flip_at_random(masks: np.ndarray, share: float, turn: Turn) -> None:
+    for mask in masks:
+        mask[turn.rng.choice(len(mask), max(round(share * len(mask)), 1), replace=False)] ^= True
 
 
-def flip_by_uncertainty(mask: np.ndarray, share: float, turn: Turn) -> np.ndarray:
+def flip_by_uncertainty(masks: np.ndarray, share: float, turn: Turn) -> None:
     """Among random candidates, drop redundant members and add outsiders of above-average use."""
-    rng, usefulness = turn.rng, turn.stats.usefulness
-    inside, outside = np.flatnonzero(mask), np.flatnonzero(~mask)
-    count = max(round(share * len(inside)), 2)
-    n_inside = min(rng.integers(1, count + 1), len(inside))
-    members = rng.choice(inside, n_inside, replace=False)
-    outsiders = rng.choice(outside, min(count - n_inside, len(outside)), replace=False)
-    changed = mask.copy()
-    changed[turn.stats.redundant_among(members)] = False
-    changed[outsiders[usefulness[outsiders] > usefulness[members].sum() / max(n_inside, 1)]] = True
-    return changed
+    stats, stream = turn.stats, turn.rng.integers(2**63, size=1, dtype=np.uint64)
+    known = stats.discrete, stats.usefulness, stats.most_useful_first
+    drawn = np.empty(masks.shape[1], np.int64)
+    information.flip_by_uncertainty(*known, masks, share, stream, stats.table, drawn)
 
 
 def weakest_by_information(
@@ -53,9 +55,9 @@ def weakest_by_information(
     informative = np.flatnonzero(stats.discrete.levels[units] > 1)
     for rank, place in enumerate(informative):
         earlier = informative[:rank]
-        information = stats.information_with(units[place], units[earlier])
-        shared[place] += information.sum()
-        shared[earlier] += information
+        with_earlier = stats.information_with(units[place], units[earlier])
+        shared[place] += with_earlier.sum()
+        shared[earlier] += with_earlier
     worth = stats.discrete.relevance[units] - shared / (len(units) - 1) ** divisions
     worth /= positions[units]
     return int(units[worth.argmin()]) if worth.min() < -1e-12 else None

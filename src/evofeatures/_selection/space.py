@@ -1,6 +1,7 @@
 """The subsets that a search may return: the columns of each unit, and the cap on their number."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -30,9 +31,13 @@ class Space:
 
     def sizes(self, masks: np.ndarray) -> np.ndarray:
         """The number of columns in each subset, fixed ones not counted."""
-        if self.n_units == 0 or self.costs.max() == 1:
-            return masks.sum(axis=-1)
-        return masks @ self.costs
+        if self._has_groups:
+            return masks @ self.costs
+        return np.bitwise_count(np.packbits(masks, axis=-1)).sum(axis=-1, dtype=np.int64)
+
+    @cached_property
+    def _has_groups(self) -> bool:
+        return bool((self.costs > 1).any())
 
     def support(self, mask: np.ndarray) -> np.ndarray:
         """The user's columns that a subset keeps."""

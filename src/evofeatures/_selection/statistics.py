@@ -19,7 +19,7 @@ _CHUNK_OPERATIONS = 1e8
 class Statistics:
     def __init__(self, data: Dataset, bins: int | None = None) -> None:
         self.data, self._bins = data, bins
-        self._table = information.pair_table()
+        self.table = information.pair_table()
         self._clusters: dict[int, np.ndarray] = {}
 
     @cached_property
@@ -61,7 +61,7 @@ class Statistics:
 
     def information_with(self, unit: int, others: np.ndarray) -> np.ndarray:
         out = np.empty(len(others))
-        information.information_with(self.discrete, int(unit), others, self._table, out)
+        information.information_with(self.discrete, int(unit), others, self.table, out)
         return out
 
     def uncertainty_with(self, unit: int, others: np.ndarray) -> np.ndarray:
@@ -71,12 +71,9 @@ class Statistics:
             self.information_with(unit, others), entropies[unit] + entropies[others]
         )
 
-    def redundant_among(self, units: np.ndarray) -> np.ndarray:
-        """Those of `units` that a more useful one makes redundant."""
-        ranked = units[np.argsort(-self.usefulness[units], kind="stable")]
-        kept = np.empty(len(ranked), bool)
-        information.drop_redundant(self.discrete, ranked, self._table, kept)
-        return ranked[~kept]
+    @cached_property
+    def most_useful_first(self) -> np.ndarray:
+        return np.argsort(-self.usefulness, kind="stable")
 
     def similarity(self, units: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Absolute correlations. A unit is represented by its first feature."""

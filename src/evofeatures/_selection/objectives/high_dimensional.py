@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
 from evofeatures._core.threads import Threads
 from evofeatures._measures import pair_sums
@@ -13,7 +12,6 @@ from evofeatures._selection.objectives.base import KernelObjective, Objective
 from evofeatures._selection.statistics import Statistics
 
 MAX_PAIRED_ROWS = 3000
-_MARGIN_STEEPNESS = 5.0
 
 
 class PairedRows(KernelObjective[pair_sums.PairSums]):
@@ -25,27 +23,20 @@ class PairedRows(KernelObjective[pair_sums.PairSums]):
     def __init__(
         self,
         stats: Statistics,
-        error_weights: np.ndarray | None,
+        error_weights: np.ndarray,
         manhattan: bool,
         margin_weight: float = 0.0,
     ) -> None:
-        self._data, self._error_weights = stats.data, error_weights
+        self._data, self._error_weights = stats.data, error_weights * (1 - margin_weight)
         self._manhattan, self._margin_weight = manhattan, margin_weight
         self._columns = columns = np.rint(stats.unit_range * pair_sums.GRID)
         operations = columns.size * stats.data.n_rows / 4
         super().__init__(lambda: pair_sums.new_pair_sums(*columns.shape), operations)
 
     def fill(self, scratch: pair_sums.PairSums, masks: np.ndarray, losses: np.ndarray) -> None:
-        labels = self._data.labels
-        for index, features in enumerate(self._data.feature_masks(masks)):
-            pair_sums.move_to(scratch, self._columns, features, self._manhattan)
-            if self._error_weights is not None:
-                error = pair_sums.nearest_row_loss(scratch, labels, self._error_weights)
-                losses[index] += (1 - self._margin_weight) * error
-            if self._margin_weight:
-                margin = pair_sums.class_margin(scratch, labels) / pair_sums.GRID
-                margin /= np.count_nonzero(features)
-                losses[index] += self._margin_weight * expit(-_MARGIN_STEEPNESS * margin)
+        features, labels = self._data.feature_masks(masks), self._data.labels
+        mix = self._manhattan, self._error_weights, self._margin_weight
+        pair_sums.paired_losses(scratch, self._columns, labels, features, *mix, losses)
 
 
 class WithMargin(Objective):
@@ -53,7 +44,9 @@ class WithMargin(Objective):
 
     def __init__(self, wrapper: Objective, stats: Statistics, margin_weight: float) -> None:
         self._wrapper, self._wrapper_weight = wrapper, 1 - margin_weight
-        self._margin = PairedRows(stats, None, manhattan=True, margin_weight=margin_weight)
+        self._margin = PairedRows(
+            stats, np.zeros(stats.data.n_rows), manhattan=True, margin_weight=margin_weight
+        )
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
         errors = self._wrapper.losses(masks, threads)

@@ -45,9 +45,12 @@ class EliminationSettings(ContinuousSettings, frozen=True, kw_only=True):
 
 
 class FlipSettings(SwarmSettings, frozen=True, kw_only=True):
-    p0: Probability = 0.05
+    """The slides give no values: these come nearest to the published subset sizes."""
+
+    update: Update = "error-then-size"
+    p0: Probability = 0.01
     p1: Probability = 0.35
-    p2: Probability = 0.6
+    p2: Probability = 0.64
     start: Start = "random"
 
     def __post_init__(self) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from evofeatures._core.settings import Count, Probability
 from evofeatures._selection import decoders, refiners
-from evofeatures._selection.evaluator import Subset
 from evofeatures._selection.orders import Update
 from evofeatures._selection.searches import motion
 from evofeatures._selection.searches.base import NonNegative, SearchSettings, Turn
@@ -45,20 +44,21 @@ def _climb_personal_bests(
     swarm: Swarm, particles: np.ndarray, change: refiners.Change, turn: Turn
 ) -> None:
     settings = swarm.settings
-    for particle in particles:
-        mask = swarm.personal[particle] >= settings.threshold
-        old = Subset(mask, swarm.losses[particle], swarm.sizes[particle])
-        new = refiners.climb(old, change, settings.flip_share, settings.tries, turn)
-        if new is not old:
-            swarm.personal[particle] = new.mask
-            swarm.losses[particle], swarm.sizes[particle] = new.loss, new.size
+    old = swarm.personal[particles] >= settings.threshold
+    masks, losses = old.copy(), swarm.losses[particles]
+    refiners.climb(masks, losses, change, settings.flip_share, settings.tries, turn)
+    changed = (masks != old).any(axis=1)
+    swarm.personal[particles[changed]] = masks[changed]
+    swarm.losses[particles], swarm.sizes[particles] = losses, turn.space.sizes(masks)
 
 
 class ResettingSwarm(ContinuousSwarm):
     """PSO-LSRG. While gbest is stalled, particles are drawn to the empty subset instead."""
 
     def refine_personal(self, improved: np.ndarray, turn: Turn) -> None:
-        _climb_personal_bests(self, improved, refiners.flip_at_random, turn)
+        # One particle at a time, so that each try differs little from the cached distances.
+        for particle in improved[:, None]:
+            _climb_personal_bests(self, particle, refiners.flip_at_random, turn)
 
     def guide(self) -> np.ndarray:
         return self.best * (self.stalled < self.settings.reset_after)
@@ -68,7 +68,11 @@ class UncertaintySwarm(ContinuousSwarm):
     """PSO-LSSU."""
 
     def refine_personal(self, improved: np.ndarray, turn: Turn) -> None:
-        if turn.iteration % 2 == 0 and turn.iteration < self.settings.search_until:
+        if (
+            len(improved)
+            and turn.iteration % 2 == 0
+            and turn.iteration < self.settings.search_until
+        ):
             _climb_personal_bests(self, improved, refiners.flip_by_uncertainty, turn)
 
 
