@@ -29,7 +29,6 @@ COMMANDS = (
 
 app = typer.Typer(
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Plain help is printed without importing Rich, in half the time.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -57,19 +56,24 @@ for _name in COMMANDS:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A user's mistake ends in one line on stderr and exit status 2."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
-            app(arguments, prog_name="evofeatures")
+            status = app(arguments or ["--help"], "evofeatures", standalone_mode=False)
+        sys.exit(status or 0)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
-    except (ValueError, OSError, ImportError, MemoryError) as error:
+    except (typer.TyperException, ValueError, OSError, ImportError, MemoryError) as error:
         note(f"Error: {_one_line(error)}")
         sys.exit(2)
 
 
 def _one_line(error: Exception) -> str:
+    if isinstance(error, typer.TyperException):
+        return error.format_message()
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return " ".join(str(error).splitlines()) or type(error).__name__

@@ -27,7 +27,7 @@ _FORMS = {
 _ESCAPES = str.maketrans(
     {
         **{character: "\\" + character for character in "#$%&_{} "},
-        **{"\\": r"\backslash{}", "^": r"\wedge{}", "~": r"\sim{}", "-": "{-}", "'": r"\text{'}"},
+        **{"\\": r"\backslash{}", "^": r"\wedge{}", "~": r"\sim{}", "-": "{-}"},
         **dict.fromkeys(map(chr, range(32)), r"\ "),
     }
 )
@@ -92,7 +92,9 @@ def _feature(index: int, encoding: Encoding) -> str:
 
 
 def _upright(text: str) -> str:
-    escaped = re.sub(r"[^\x00-\x7f]+", lambda run: rf"\text{{{run[0]}}}", text.translate(_ESCAPES))
+    escaped = re.sub(
+        r"""(?:[^\x00-\x7f]|['"`])+""", lambda run: rf"\text{{{run[0]}}}", text.translate(_ESCAPES)
+    )
     return rf"\mathrm{{{escaped}}}"
 
 

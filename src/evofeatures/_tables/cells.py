@@ -55,7 +55,7 @@ def as_numbers(column: pd.Series, advice: str = "") -> np.ndarray:
     else:
         values = parse_cells(column, _number, f"is not a number.{advice}")
     if np.isinf(values).any():
-        problem = "is infinity or too large. Leave the cell empty to mark it as missing."
+        problem = "is infinite. Leave the cell empty to mark it as missing."
         raise cell_error(column, int(np.isinf(values).argmax()), problem)
     return values
 

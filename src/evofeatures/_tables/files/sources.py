@@ -17,6 +17,7 @@ from itertools import chain, islice
 from typing import Any, Literal
 
 from evofeatures._core.files import StrPath
+from evofeatures._tables.files.spelling import looks_like_number
 from evofeatures._tables.names import listed, loose, match_names
 
 Row = list[str]
@@ -133,18 +134,10 @@ def _sniff(head: list[str], known: Collection[str]) -> str:
     lines = [line.strip(" \r\n") for line in head if line.strip(_SEPARATORS + "\r\n")]
     if not lines:
         return ","
-    names = set(map(loose, known))
-    fields = [re.split("[\t;|,]", line, maxsplit=200) for line in lines]
-    hits = [sum(loose(field.strip('" ')) in names for field in row) for row in fields]
-    typical = sorted(map(len, fields))[len(fields) // 2]
-    is_wide = [
-        2 * len(row) >= max(typical, 3) and line[0] != "#"
-        for row, line in zip(fields, lines, strict=True)
-    ]
-    start = hits.index(max(hits)) if any(hits) else int(any(is_wide) and is_wide.index(True))
+    start, is_certain = _header_line(lines, known)
     header, *body = _QUOTED.sub("", "\n".join(lines[start:])).split("\n")
     # Only whether a line has each separator is shown, so that short rows do not matter.
-    allowed = [sep for sep in _SEPARATORS if sep in header and not (sep == " " and any(hits))]
+    allowed = [sep for sep in _SEPARATORS if sep in header and not (sep == " " and is_certain)]
     sample = ["".join(sep for sep in allowed if sep in line) for line in (header, *body)]
     sniffer = csv.Sniffer()
     sniffer.preferred = allowed
@@ -155,23 +148,39 @@ def _sniff(head: list[str], known: Collection[str]) -> str:
         return allowed[0] if allowed else _NO_SEPARATOR
 
 
+def _header_line(lines: list[str], known: Collection[str]) -> tuple[int, bool]:
+    """A line to sniff from, and whether it holds known names between the usual separators."""
+    names = set(map(loose, known))
+    rows = [[f.strip('" ') for f in re.split("[\t;|,]", line, maxsplit=200)] for line in lines]
+    hits = [sum(loose(field) in names for field in row) for row in rows]
+    if any(hits):
+        return hits.index(max(hits)), True
+    if len(rows[0]) == 1 and all(map(looks_like_number, lines[1:])):
+        return 0, True
+    typical = sorted(map(len, rows))[len(rows) // 2]
+    wide = [
+        i for i, row in enumerate(rows) if 2 * len(row) >= max(typical, 3) and lines[i][0] != "#"
+    ]
+    wordy = [i for i in wide if 2 * i <= len(rows) and not any(map(looks_like_number, rows[i]))]
+    return (wordy[-1:] or wide or [0])[0], False
+
+
 def _split(lines: Iterator[str], sep: str) -> Iterator[Row]:
     # The end mark is read as a row of its own unless a quote was left open and swallowed it.
     end = "\x04"
     if sep == " ":
         lines = (line.rstrip(" \r\n") + "\n" for line in lines)
     reader = csv.reader(chain(lines, [end]), delimiter=sep, skipinitialspace=True)
-    count = 0
+    number = 1
     with contextlib.suppress(csv.Error):  # Raised for a cell of over 128 kB.
-        for count, row in enumerate(reader):  # noqa: B007
+        for row in reader:
+            if row == [end]:
+                return
             if row and row[-1].endswith(end):
-                if row == [end]:
-                    return
                 break
             yield row
-        else:
-            return
-    raise ValueError(f"Row {count + 1} or the next opens a quote that is never closed.")
+            number += 1
+    raise ValueError(f"Row {number} opens a quote that is never closed, or has a huge cell.")
 
 
 def _choose_sheet(book: Any, sheet: str | None, known: Collection[str]) -> str:
@@ -181,10 +190,10 @@ def _choose_sheet(book: Any, sheet: str | None, known: Collection[str]) -> str:
             raise ValueError(f"The workbook has no sheet {sheet!r}. It has {listed(names)}.")
         return match[sheet]
 
-    def fitness(name: str) -> tuple[int, bool]:
+    def fitness(name: str) -> tuple[int, int]:
         rows = book.get_sheet_by_name(name).to_python(nrows=50)
         texts = {loose(str(cell)) for row in rows for cell in row}
-        return len(texts & set(map(loose, known))), len(rows) > 1 and len(rows[0]) > 1
+        return len(texts & set(map(loose, known))), min(sum(len(row) > 1 for row in rows), 3)
 
     scores = list(map(fitness, names))
     best = str(names[scores.index(max(scores))])

@@ -1,5 +1,6 @@
 """How one file spells its numbers and its missing values, and its cells as typed columns."""
 
+import contextlib
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -89,6 +90,8 @@ class Spelling:
 
     def _plain_numbers(self, cells: Sequence[str]) -> np.ndarray | None:
         """The quick way, for cells that need no decision one by one."""
+        if not cells:
+            return np.empty(0)
         joined = "\n".join(cells)
         is_foreign = self.decimal == "," or (self.decimal is None and "." in self.doubted)
         if "_" in joined or (is_foreign and "." in joined) or joined.count("\n") >= len(cells):
@@ -97,10 +100,10 @@ class Spelling:
             return None
         if self.decimal == ",":
             cells = joined.replace(",", ".").split("\n")
-        try:
-            return np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), np.float64, len(cells))
-        except ValueError:
-            return None
+        for texts in (cells, map(_AS_NAN.get, cells, cells)):
+            with contextlib.suppress(ValueError):
+                return np.fromiter(map(float, texts), np.float64, len(cells))
+        return None
 
     def _is_missing(self, text: str) -> bool:
         return not text or text in self.missing or is_missing_mark(text)

@@ -82,7 +82,8 @@ def _find_header(head: list[Numbered], known: Collection[str]) -> int:
     for later_number, later in wide[1:]:
         if any(map(looks_like_number, later)):
             break
-        if row[0].startswith(("#", "sep=")) or _distinct(later) > _distinct(row) + (not row[0]):
+        unnamed = not row[0] or len(row) + 1 == len(later)
+        if row[0].startswith(("#", "sep=")) or _distinct(later) > _distinct(row) + unnamed:
             number, row = later_number, later
     counts_columns = row == [str(column) for column in range(len(row))]
     is_data = all(looks_like_number(cell) for cell in row) and not counts_columns

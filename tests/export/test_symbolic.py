@@ -1,0 +1,98 @@
+"""The SymPy export evaluates to the model, and the LaTeX export typesets."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from matplotlib.mathtext import MathTextParser
+from numpy.testing import assert_allclose
+
+from evofeatures import EvolutionaryRegressor
+from evofeatures._export.latex import to_latex
+from evofeatures._export.sympy import sympy_text, to_sympy
+from evofeatures._model.formula import Input
+from evofeatures._tables.learn import learn_encoding
+from evofeatures._trees.primitives import BY_NAME, PRIMITIVES
+from tests.export.formulas import expected, formula_of, numeric_table, random_program, raw_inputs
+from tests.tables.samples import AWKWARD_NAMES, mixed_table
+
+
+def evaluate(expression, names, features):
+    function = sympy.lambdify(list(map(sympy.Symbol, names)), expression, docstring_limit=0)
+    return np.broadcast_to(function(*features.T), len(features))
+
+
+def test_sympy_has_every_operator():
+    frame, encoding = numeric_table(2)
+    programs = [[*range(p.arity), p.name] for p in PRIMITIVES]
+    programs += [[0, 0.0, "div"], [0, 0, "sub", "log"], [0, 1, 1, "sub", "div"]]
+    formula = formula_of(programs, raw_inputs(2))
+    actual = [evaluate(term, frame, frame.to_numpy()) for term in to_sympy(formula, encoding)]
+    assert_allclose(np.transpose(actual), expected(formula, encoding, frame), rtol=1e-12)
+
+
+def test_sympy_of_a_large_formula():
+    rng = np.random.default_rng(0)
+    frame, encoding = numeric_table()
+    tame = [p for p in PRIMITIVES if p.name != "div"]
+    programs = [random_program(rng, 17, 4, tame) for _ in range(58)]
+    programs += [[*[0] * 40, 1, *[name] * 40] for name in ("aq", "max")]
+    inputs = [Input(index, 0.1, 1.3, -9.0, 9.0) for index in range(4)]
+    formula = formula_of(programs, inputs, rng.normal(size=60).tolist())
+    expression = to_sympy(formula, encoding)
+    assert len(sympy_text(expression)) < 60 * sum(map(len, programs))
+    actual = evaluate(expression, frame, frame.to_numpy())
+    assert_allclose(actual, expected(formula, encoding, frame)[:, 0], rtol=1e-9)
+
+
+def test_sympy_of_a_fit_with_categories_and_timestamps():
+    X = mixed_table()[["mass", "island"]].assign(time=1.7e9 + np.arange(80) / 100)
+    y = X.mass.fillna(50) + 9 * (X.island == "Dream") + np.arange(80)
+    model = EvolutionaryRegressor("mapmx-p", population_size=20, max_iter=3, random_state=0)
+    expression = model.fit(X, y).to_sympy()
+    assert sympy.Symbol("time") in expression.free_symbols
+    actual = evaluate(expression, model._encoding.labels, model._encoding.transform(X))
+    assert_allclose(actual, model.predict(X), rtol=1e-9)
+
+
+def awkward_formula():
+    frame = numeric_table(len(AWKWARD_NAMES))[0].set_axis(AWKWARD_NAMES, axis=1)
+    count = frame.shape[1]
+    formula = formula_of([[i] for i in range(count)], raw_inputs(count), range(1, count + 1))
+    return formula, learn_encoding(frame)
+
+
+def test_sympy_text_reads_back_with_awkward_names():
+    expression = to_sympy(*awkward_formula())
+    assert {symbol.name for symbol in expression.free_symbols} == set(AWKWARD_NAMES)
+    assert (sympy.sympify(sympy_text(expression)) - expression).is_zero
+
+
+def test_latex_is_rounded_and_bracketed():
+    frame = pd.DataFrame({"body_mass": [1.0, 2, 3, 4], "isle": ["Dream", "Dream", "Bis", "Bis"]})
+    inputs = [Input(0, 1700000012.345678, 2.0, 0, 1), Input(1, 0.0, 1.0, 0, 1)]
+    formula = formula_of([[1], [0, 1, -2.0, "add", "sub"]], inputs, [3.14159265, -2e-7])
+    assert to_latex(formula, learn_encoding(frame)) == (
+        r"0.5 + 3.142 \cdot \left[\mathrm{isle} = \mathrm{Dream}\right] - 2 \times 10^{-7} \cdot "
+        r"\left(\frac{\mathrm{body\_mass} - 1700000012.3}{2} - "
+        r"\left(\left[\mathrm{isle} = \mathrm{Dream}\right] - 2\right)\right)"
+    )
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_latex_of_every_operator_typesets(name):
+    arguments = [0, 1, "add", 1, "neg"] if BY_NAME[name].arity == 2 else [0, 1, "add"]
+    text = to_latex(formula_of([[*arguments, name]], raw_inputs(2), [1.0]), numeric_table()[1])
+    assert MathTextParser("path").parse(f"${text}$").width > 0
+
+
+def test_latex_escapes_awkward_names():
+    text = to_latex(*awkward_formula())
+    assert r"\mathrm{x\%}" in text
+    assert r"\mathrm{back\backslash{}slash}" in text
+    assert MathTextParser("path").parse(f"${text}$").width > 0
+
+
+def test_latex_lists_constructed_features():
+    text = to_latex(formula_of([[0], [1, "square"]], raw_inputs(2)), learn_encoding(np.eye(2)))
+    assert text == "\\begin{aligned}\nf_{0} &= x_{0} \\\\\nf_{1} &= {x_{1}}^{2}\n\\end{aligned}"
