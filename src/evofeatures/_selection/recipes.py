@@ -24,7 +24,6 @@ from evofeatures._selection.searches import (
 )
 from evofeatures._selection.searches.base import Search, SearchSettings
 
-_CLASSES_ONLY = ("classification",)
 _UNTIL_DONE = 10_000
 
 
@@ -73,13 +72,12 @@ _TABLE = (
     ),
     Recipe(
         "relief",
-        partial(ranking.Relief, two_classes=True),
+        ranking.Relief,
         ranking.ReliefSettings(n_neighbors=1),
         "Kira and Rendell 1992",
-        "Weighs columns by each row's nearest hit and miss; two classes",
+        "Weighs columns by each row's nearest hit and miss",
         population=1,
         max_iter=1,
-        tasks=_CLASSES_ONLY,
     ),
     Recipe(
         "relieff",
@@ -268,7 +266,7 @@ _TABLE = (
         "Urbanowicz and Browne 2017",
         "Learning classifier system; keeps the columns that its rules use most",
         population=1000,
-        tasks=_CLASSES_ONLY,
+        tasks=("classification",),
     ),
 )
 RECIPES = {recipe.name: recipe for recipe in _TABLE}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.metrics import get_scorer_names
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC, SVR
@@ -50,10 +51,11 @@ class Scoring:
             raise ValueError(
                 "The objective 'naive_bayes' needs classes; for regression use 'ridge'."
             )
-        given = {"scoring": self.scoring, "cv": self.cv, "sample_weight": data.weights}
-        for argument, value in given.items():
+        for argument, value in (("scoring", self.scoring), ("cv", self.cv)):
             if name in FILTERS and value is not None:
                 raise ValueError(f"The filter {name!r} fits no learner, so it takes no {argument}.")
+        if isinstance(self.scoring, str) and self.scoring not in get_scorer_names():
+            raise unknown_name("scoring", self.scoring, get_scorer_names())
         if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
             raise ValueError(f"scoring must be one scorer, or its name; got {self.scoring!r}.")
 

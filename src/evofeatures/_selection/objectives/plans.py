@@ -114,6 +114,8 @@ def _error_weights(job: Job, wrapping: Wrapping) -> Any:
 
 
 def _filter(name: Any, stats: Statistics, settings: Any) -> Plan:
+    if stats.data.weights is not None:
+        warnings.warn("A filter counts every row once: sample_weight is ignored.", stacklevel=2)
     if stats.discrete.levels.max() == 1:
         warnings.warn(
             "No column has a cut point that is informative on its own, so the filter cannot tell "

@@ -14,16 +14,8 @@ class ReliefSettings(SearchSettings, frozen=True, kw_only=True):
 
 
 class Relief(Search):
-    def __init__(
-        self, settings: ReliefSettings, population: int, two_classes: bool = False
-    ) -> None:
-        super().__init__(settings, population)
-        self.two_classes = two_classes
-
     def start(self, turn: Turn) -> None:
         data, settings = turn.stats.data, self.settings
-        if self.two_classes and data.n_outputs > 2:
-            raise ValueError(f"Relief takes two classes; got {data.n_outputs}. Use 'relieff'.")
         queries = np.sort(turn.rng.permutation(data.n_rows)[: settings.n_samples])
         self.weights = weights = relief_weights(data, settings.n_neighbors, queries, turn.threads)
         threshold = settings.threshold
