@@ -1,5 +1,6 @@
 import errno
 import gzip
+import inspect
 import json
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.utils import all_estimators
 
 import evofeatures
 from evofeatures import bench
@@ -207,6 +209,22 @@ def test_descriptions_tell_apart_what_repr_does_not():
     double, triple = FunctionTransformer(lambda x: 2 * x), FunctionTransformer(lambda x: 3 * x)
     assert describe(double) != describe(triple)
     assert describe(Ridge(alpha=1.0)) == "sklearn.linear_model.Ridge()"
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_every_scikit_learn_estimator_can_be_described():
+    for name, cls in all_estimators():
+        required = [p for p in inspect.signature(cls).parameters.values() if p.default is p.empty]
+        settings = {p.name: Ridge(alpha=7) for p in required if p.kind != p.VAR_KEYWORD}
+        assert describe(cls(**settings)).count("alpha=7") == len(settings), name
+    assert "numpy.float32" in describe(OneHotEncoder(dtype=np.float32))
+
+
+def test_pipelines_serve_as_method_and_as_downstream_learner():
+    scaled = make_pipeline(StandardScaler(), Ridge())
+    methods = {"whole": scaled, "scaler": StandardScaler()}
+    results = bench.run(linear_sets(1), methods, seeds=1, downstream=scaled)
+    assert results.r2_test[0] == pytest.approx(results.r2_test[1])
 
 
 def test_format_1_still_loads_and_a_later_format_is_refused(tmp_path):

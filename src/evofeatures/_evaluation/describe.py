@@ -23,8 +23,9 @@ def describe(value: Any) -> str:
         return f"{{{', '.join(items)}}}"
     if _is_estimator(value):
         return f"{_class_name(type(value))}({', '.join(_changed_settings(value))})"
-    digest = joblib.hash(joblib.wrap_non_picklable_objects(value, keep_wrapper=False))
-    return f"<{getattr(value, '__name__', type(value).__name__)} {digest}>"
+    if isinstance(value, type):
+        return _class_name(value)
+    return f"<{getattr(value, '__name__', type(value).__name__)} {_digest(value)}>"
 
 
 def versions(*estimators: Any) -> str:
@@ -44,6 +45,12 @@ def seeded(estimator: Any, seed: int | None) -> Any:
     """An unfitted copy with `seed` as its `random_state`, and as that of every step inside it."""
     names = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
     return clone(estimator).set_params(**dict.fromkeys(names, seed))
+
+
+def _digest(value: Any) -> str:
+    if callable(value):  # It may be a lambda, which only its code identifies.
+        value = joblib.wrap_non_picklable_objects(value, keep_wrapper=False)
+    return joblib.hash(value)
 
 
 def _is_estimator(value: Any) -> bool:
