@@ -238,6 +238,20 @@ def test_compiling_is_announced_once(capsys, monkeypatch):
     assert capsys.readouterr().err.count("Compiling") == 1
 
 
+def test_predict_does_not_import_scikit_learn(model):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        *PROGRAM[1:],
+        "predict",
+        "model.json",
+        "train.csv",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "sklearn" not in result.stderr
+
+
 def test_help_imports_nothing_heavy():
     result = subprocess.run(
         [sys.executable, "-X", "importtime", *PROGRAM[1:], "--help"], capture_output=True, text=True

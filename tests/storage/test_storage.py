@@ -15,7 +15,7 @@ from sklearn.linear_model import Ridge
 
 from evofeatures import EvolutionaryRegressor, FeatureSelector, load, save
 from evofeatures._core.files import check_writable, write_atomically
-from evofeatures._estimators import storage
+from evofeatures._estimators import model_file
 from evofeatures._trees.primitives import BY_NAME
 from tests.tables.samples import mixed_table, surprising_rows
 
@@ -109,7 +109,7 @@ def test_bad_files(document, change, message, tmp_path):
 
 def test_oversized_files(model, tmp_path, monkeypatch):
     save(model, tmp_path / "model.json")
-    monkeypatch.setattr(storage, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(model_file, "MAX_FILE_BYTES", 100)
     for action in (load, lambda path: save(model, path)):
         with pytest.raises(ValueError, match="over the limit"):
             action(tmp_path / "model.json")
@@ -132,7 +132,7 @@ def test_any_edit_with_a_fresh_checksum_is_refused_or_harmless(document, tmp_pat
         del parent[key]
     path = tmp_path_factory.getbasetemp() / "fuzzed.json"
     path.write_text(
-        json.dumps({**document, "model": content, "checksum": storage.checksum(content)})
+        json.dumps({**document, "model": content, "checksum": model_file.checksum(content)})
     )
     try:
         predictions = load(path).predict(X[:5])

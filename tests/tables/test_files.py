@@ -71,6 +71,7 @@ SAME = {
     "empty rows": CLEAN.replace("\n", "\n\n") + ",,,,\n  \n",
     "titles": "Prices, 2020,,,\n,,,,\n# made, by, a, tool, today\n" + CLEAN,
     "title with commas above semicolons": "Prices, 2020, draft\n" + GERMAN,
+    "notes that name the target": "price\nTarget:,price,,x,y\n" + CLEAN,
     "group names": "About,,,,Values\n" + CLEAN,
     "excel hint": "sep=;\n" + GERMAN,
     "header case": HEADER.upper().replace(",", " ,") + "\n" + BODY,
@@ -158,7 +159,7 @@ def test_messages_name_the_cause(content, message, file):
         ("a;b\n1.950;1\n", {"decimal": ","}, [1950]),
         ("a;b\n1.950;1\n", {"decimal": "."}, [1.95]),
         ("a:b\n1:2\n", {"sep": ":"}, [1]),
-        ("a,b\nцена,1\n".encode("cp1251"), {"encoding": "cp1251"}, ["цена"]),
+        ("a,b\nжизнь,1\n".encode("cp1251"), {"encoding": "cp1251"}, ["жизнь"]),
         ("a,b\n03/04/20,1\n", {"date_order": "mdy"}, [pd.Timestamp("2020-03-04")]),
         ("a,b\n03/04/20,1\n", {"date_order": "dmy"}, [pd.Timestamp("2020-04-03")]),
         ("a,b\n03/04/20,1\n", {"date_order": "ymd"}, [pd.Timestamp("2003-04-20")]),
@@ -197,6 +198,19 @@ def test_a_totals_row_without_a_label(file):
     rows = "".join(f"{n},{n * n}\n" for n in range(1, 11))
     with pytest.warns(match="Skipped row 12, which holds totals"):
         assert len(read_table(file(f"a,b\n{rows}55,385\n"))) == 10
+
+
+def test_doubtful_files_get_a_warning(file):
+    with pytest.warns(match="'a' is read as categories, since its cells hold '%'"):
+        read_table(file("a,b\n" + "10%,1\n20%,2\n" * 5))
+    with pytest.warns(match="is the file cut off"):
+        read_table(file(CLEAN[:-12]))
+
+
+def test_a_target_of_booleans_or_whole_numbers(file):
+    path = file("a,b\n1,TRUE\n2,false\n1,True\n")
+    assert read_training_table(path, "b")[1].tolist() == ["True", "False", "True"]
+    assert read_training_table(path, "a")[1].dtype == np.int64
 
 
 def test_labels_that_nearly_match_get_a_warning(file):
@@ -241,7 +255,12 @@ def test_numbers_are_read_to_the_last_bit(tmp_path_factory, rows, dialect):
     np.testing.assert_array_equal(read_table(path), frame)
 
 
-MATRIX = "gene\tabout\ts1\ts2\t003\nTP53\ta protein\t1\t2\t3\nMYC\tanother\t4\tNA\t6\nMYC\tagain\t7\t8\t9\n"
+MATRIX = """\
+gene\tabout\ts1\ts2\t003
+TP53\ta protein\t1\t2\t3
+MYC\tanother\t4\tNA\t6
+MYC\tagain\t7\t8\t9
+"""
 
 
 @pytest.mark.filterwarnings("ignore:Skipped columns of annotations")

@@ -15,6 +15,7 @@ from evofeatures._cli import options
 from evofeatures._cli.compiling import compile_notice
 from evofeatures._core.files import replacing
 from evofeatures._tables.cells import NUMBER
+from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.files.blocks import Layout
 from evofeatures._tables.files.sources import import_extra
 from evofeatures._tables.read_new import read_new_rows
@@ -23,7 +24,7 @@ _SPREADSHEET_FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
 
 
 def apply_to_file(
-    model: Any,
+    encoding: Encoding,
     compute: Callable[[pd.DataFrame], pd.DataFrame],
     table: str,
     layout: options.Layout,
@@ -32,7 +33,6 @@ def apply_to_file(
     needed: list[str] | None = None,
 ) -> None:
     """Write `compute` of each block. By default, every column that the fit used is needed."""
-    encoding = model._encoding
     needed = needed or [name for name in encoding.names if name not in encoding.ignored]
 
     def results() -> Iterator[pd.DataFrame]:

@@ -34,9 +34,7 @@ def export(
     if not hasattr(model, "to_sql"):
         raise ValueError(f"{model_file} holds a {type(model).__name__}, which has no formula.")
     if to == "sql":
-        from evofeatures._export.sql import to_sql
-
-        text = to_sql(model._formula, model._encoding, table, dialect, keep or ())
+        text = model.to_sql(table, dialect, keep=keep or ())
     elif to == "sympy":
         from evofeatures._export.sympy import sympy_text
 

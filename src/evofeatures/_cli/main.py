@@ -1,5 +1,7 @@
 """The `evofeatures` command. Command modules import heavy libraries inside their function only."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -56,7 +58,11 @@ for _name in COMMANDS:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A user's mistake ends in one line on stderr and exit status 2."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Sweeping the objects that imports create, then again at exit, is a fifth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)

@@ -29,4 +29,5 @@ def transform(
             return rows.loc[:, model.get_support()].set_axis(names, axis=1)
         return pd.DataFrame(model.transform(rows), columns=names)
 
-    apply_to_file(model, compute, table, layout, keep, output, names if is_selector else None)
+    needed = names if is_selector else None
+    apply_to_file(model._encoding, compute, table, layout, keep, output, needed)

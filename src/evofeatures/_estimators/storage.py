@@ -1,46 +1,23 @@
-"""Saves and loads fitted models as versioned JSON. docs/model-format.md describes the file."""
+"""Saves and loads fitted estimators."""
 
-import hashlib
-import json
 import math
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import evofeatures
-from evofeatures._core.files import StrPath, write_atomically
+from evofeatures._core.files import StrPath
 from evofeatures._estimators.base import TableEstimator, Unsaved
-from evofeatures._search.loop import StopReason
-from evofeatures._tables.encoding import Encoding
-
-FORMAT = "evofeatures-model"
-VERSION = 1
-MAX_FILE_BYTES = 256 * 2**20
-_ESTIMATORS = ("EvolutionaryRegressor", "FeatureConstructor", "FeatureSelector")
-
-
-class _Envelope(msgspec.Struct):
-    """The part of the file that is the same in every version."""
-
-    format: str
-    version: Annotated[int, msgspec.Meta(ge=1)]
-    written_by: str = ""
-    checksum: str = ""
-    model: Any = None
-
-
-class _Model(msgspec.Struct, forbid_unknown_fields=True):
-    estimator: str
-    params: dict[str, Any]
-    encoding: Encoding
-    history: list[dict[str, Any]]
-    n_iter: Annotated[int, msgspec.Meta(ge=0)]
-    stop_reason: StopReason
-    state: Any
+from evofeatures._estimators.model_file import (
+    ESTIMATORS,
+    Content,
+    blaming,
+    read_content,
+    write_content,
+)
 
 
 def save(model: TableEstimator, path: StrPath) -> None:
@@ -49,14 +26,14 @@ def save(model: TableEstimator, path: StrPath) -> None:
     A parameter that is an object, such as your own estimator, scorer or splitter, is saved as a
     description: the loaded model predicts and transforms, and refitting needs it passed again.
     """
-    known = [c.__name__ for c in type(model).__mro__ if c.__name__ in _ESTIMATORS]
+    known = [c.__name__ for c in type(model).__mro__ if c.__name__ in ESTIMATORS]
     if not (known and isinstance(model, TableEstimator)):
         raise TypeError(
-            f"save(model, path) takes one of {', '.join(_ESTIMATORS)}; got {type(model).__name__}."
+            f"save(model, path) takes one of {', '.join(ESTIMATORS)}; got {type(model).__name__}."
         )
     check_is_fitted(model)
     names = getattr(evofeatures, known[0])().get_params(deep=False)
-    content = _Model(
+    content = Content(
         estimator=known[0],
         params={name: _pack(getattr(model, name)) for name in names},
         encoding=model._encoding,
@@ -65,12 +42,7 @@ def save(model: TableEstimator, path: StrPath) -> None:
         stop_reason=model.stop_reason_,
         state=model._dump_state(),
     )
-    plain = msgspec.json.decode(msgspec.json.encode(content, enc_hook=lambda item: item.tolist()))
-    envelope = _Envelope(FORMAT, VERSION, evofeatures.__version__, checksum(plain), plain)
-    text = msgspec.json.encode(envelope) + b"\n"
-    if len(text) > MAX_FILE_BYTES:
-        raise ValueError(f"This model is over the limit of {MAX_FILE_BYTES >> 20} MB for a file.")
-    write_atomically(path, text)
+    write_content(content, path)
 
 
 def load(path: StrPath) -> Any:
@@ -78,47 +50,12 @@ def load(path: StrPath) -> Any:
 
     Raises ValueError if the file is not a model, is damaged or edited, or is of a newer version.
     """
-    envelope = _read_envelope(Path(path))
-    try:
-        if checksum(envelope.model) != envelope.checksum:
-            raise ValueError("its content does not match its checksum")
-        return _restore(msgspec.convert(envelope.model, _Model))
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
-        cause = str(error).rstrip(".")
-        raise ValueError(f"The model file {path} was edited or is damaged: {cause}.") from None
+    content = read_content(path)
+    with blaming(path):
+        return _restore(content)
 
 
-def checksum(content: Any) -> str:
-    """A hash that indentation, line endings and the order of keys do not change."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-def _read_envelope(path: Path) -> _Envelope:
-    with path.open("rb") as file:
-        text = file.read(MAX_FILE_BYTES + 1) if path.stat().st_size <= MAX_FILE_BYTES else None
-    if text is None or len(text) > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for a model file.")
-    not_a_model = ValueError(f"{path} is not an evofeatures model file.")
-    try:
-        envelope = msgspec.json.decode(text.decode("utf-8-sig"), type=_Envelope)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        if FORMAT.encode() not in text[:200]:
-            raise not_a_model from None
-        raise ValueError(f"The model file {path} is truncated or damaged: {error}.") from None
-    if envelope.format != FORMAT:
-        raise not_a_model
-    if envelope.version > VERSION:
-        raise ValueError(
-            f"The model file {path} has format version {envelope.version}, newer than the "
-            f"version {VERSION} that this release reads. Upgrade evofeatures."
-        )
-    return envelope
-
-
-def _restore(content: _Model) -> TableEstimator:
-    if content.estimator not in _ESTIMATORS:
-        raise ValueError(f"this release has no estimator {content.estimator!r}")
-    content.encoding.validate()
+def _restore(content: Content) -> TableEstimator:
     model = getattr(evofeatures, content.estimator)()
     if unknown := content.params.keys() - model.get_params(deep=False).keys():
         raise ValueError(f"{content.estimator} has no parameter {min(unknown)!r}")

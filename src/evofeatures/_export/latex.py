@@ -26,7 +26,7 @@ _FORMS = {
 }
 _ESCAPES = str.maketrans(
     {
-        **{character: "\\" + character for character in "#$%&_{} "},
+        **{character: "\\" + character for character in "$%_{} "},
         **{"\\": r"\backslash{}", "^": r"\wedge{}", "~": r"\sim{}", "-": "{-}"},
         **dict.fromkeys(map(chr, range(32)), r"\ "),
     }
@@ -92,9 +92,10 @@ def _feature(index: int, encoding: Encoding) -> str:
 
 
 def _upright(text: str) -> str:
-    escaped = re.sub(
-        r"""(?:[^\x00-\x7f]|['"`])+""", lambda run: rf"\text{{{run[0]}}}", text.translate(_ESCAPES)
-    )
+    def as_text(run: re.Match[str]) -> str:
+        return r"\text{" + run[0].replace("#", r"\#").replace("&", r"\&") + "}"
+
+    escaped = re.sub(r"""(?:[^\x00-\x7f]|['"`#&])+""", as_text, text.translate(_ESCAPES))
     return rf"\mathrm{{{escaped}}}"
 
 

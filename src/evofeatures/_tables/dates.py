@@ -64,7 +64,7 @@ def date_order(column: pd.Series, assumed: DateOrder | None = None) -> DateOrder
             column,
             first_row(codes, first != second),
             "is an ambiguous date: the day or the month could come first. Pass --date-order dmy "
-            "or mdy, or in Python convert the column with pandas.to_datetime.",
+            "or mdy, or --categorical if it is no date (in Python, use pandas.to_datetime).",
         )
     return assumed
 

@@ -80,7 +80,7 @@ def _learn_column(column: pd.Series, index: int) -> _Column:
     values = read_column(column, role, order)
     present = values[~pd.isna(values)]
     if role == "number" and len(present) > 1:
-        if roles.is_named_as_counter(name) and roles.counts_rows(present):
+        if roles.is_row_number(name, present):
             return _Column(role, [], "row number")
         if roles.is_named_as_id(name) and (present == np.round(present)).all():
             role = "code"

@@ -66,7 +66,8 @@ def read_training_table(
             table[name] = about[name]
     if table.shape[1] == 0:
         raise ValueError(f"The table has no column besides the target {y.name!r}.")
-    return table, y
+    is_whole = y.dtype.kind == "f" and y.abs().max() < 2**53 and (y % 1 == 0).all()
+    return table, y.astype(np.int64) if is_whole else y  # So that classes show as 1, not 1.0.
 
 
 def _split_off(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -79,13 +80,18 @@ def _finish_text(column: pd.Series, layout: Layout) -> pd.Series:
     role = roles.infer_role(column)
     if role in ("date", "instant"):
         return dates.as_date_series(column, layout.date_order or dates.date_order(column))
+    if role == "boolean":
+        return column.map(lambda cell: str(cell).capitalize(), na_action="ignore")
     if role == "category":
-        _warn_of_near_twins(column)
+        _warn_of_doubtful_labels(column)
     return column
 
 
-def _warn_of_near_twins(column: pd.Series) -> None:
+def _warn_of_doubtful_labels(column: pd.Series) -> None:
     labels = cells.distinct_texts(column)[1]
+    if 1 < len(labels) <= 1000 and (unit := roles.shared_unit(labels)):
+        message = f"Column {column.name!r} is read as categories, since its cells hold {unit!r}."
+        warnings.warn(message, stacklevel=2)
     first_spelling: dict[str, str] = {}
     for label in labels if len(labels) <= 1000 else ():
         if (twin := first_spelling.setdefault(loose(label).rstrip("."), label)) != label:

@@ -13,8 +13,9 @@ from evofeatures._tables import cells, dates
 Role = Literal["number", "boolean", "category", "code", "date", "instant", "duration", "ignored"]
 
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z](?:Id|ID)$|^(?i:id[\W_])")
+_UNNAMED = re.compile(r"|Unnamed: 0(?:\.\d)?|column 1|\.\.\.1")  # An index, as programs name it.
 _COUNTER_NAME = re.compile(
-    r"(?:|#|unnamed: \d+|column \d+|\.\.\.\d+|index|idx|row_?(?:names?|id)?|obs|case|record|sample"
+    rf"(?:{_UNNAMED.pattern}|#|index|idx|row_?(?:names?|id)?|obs|case|record|sample"
     r"|(?:(?:row|case|record|sample|serial|s)\W?_?)?(?:no|nr|num|number)\.?)",
     re.IGNORECASE,
 )
@@ -35,11 +36,20 @@ def is_named_as_counter(name: str) -> bool:
     return _COUNTER_NAME.fullmatch(name) is not None
 
 
-def counts_rows(values: np.ndarray) -> bool:
-    """Distinct whole numbers that fill most of their range, as row numbers do after a split."""
+def is_row_number(name: str, values: np.ndarray) -> bool:
+    """Distinct whole numbers under a counter's name. A split of the rows leaves gaps in them."""
+    if not is_named_as_counter(name):
+        return False
     whole = bool((values == np.round(values)).all())
     distinct = whole and len(np.unique(values)) == len(values)
-    return distinct and values.min() >= 0 and values.max() <= 10 * len(values)
+    is_dense = values.min() >= 0 and values.max() <= 10 * len(values)
+    return distinct and bool(is_dense or _UNNAMED.fullmatch(name))
+
+
+def shared_unit(labels: list[str]) -> str | None:
+    """The unit, if every label is a number with that same unit after it."""
+    units = {match and match["unit"].strip() for match in map(_QUANTITY.fullmatch, labels)}
+    return units.pop() if len(units) == 1 else None
 
 
 def infer_role(column: pd.Series) -> Role:

@@ -154,7 +154,7 @@ def _header_line(lines: list[str], known: Collection[str]) -> tuple[int, bool]:
     rows = [[f.strip('" ') for f in re.split("[\t;|,]", line, maxsplit=200)] for line in lines]
     hits = [sum(loose(field) in names for field in row) for row in rows]
     if any(hits):
-        return hits.index(max(hits)), True
+        return max(range(len(rows)), key=lambda i: (hits[i], len(rows[i]) > 1)), True
     if len(rows[0]) == 1 and all(map(looks_like_number, lines[1:])):
         return 0, True
     typical = sorted(map(len, rows))[len(rows) // 2]

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import deque
 from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from evofeatures._tables.cells import is_missing_mark
@@ -64,30 +64,46 @@ def _take_head(numbered: Iterator[Numbered], beyond: int) -> list[Numbered]:
 
 def _find_header(head: list[Numbered], known: Collection[str]) -> int:
     """The row with the most known names; failing that, the first that spans the table."""
-    candidates = head[:_MOST_TITLE_ROWS]
+    rows = [row for _, row in head[:_MOST_TITLE_ROWS]]
     # An index column has no name, so a row's first cell always counts.
-    spans = [1 + sum(map(bool, map(str.strip, row[1:]))) for _, row in candidates]
+    spans = [1 + sum(map(bool, map(str.strip, row[1:]))) for row in rows]
     typical = sorted(spans)[len(spans) // 2]
-    spans_table = [span >= 0.75 * typical or span >= max(typical - 1, 2) for span in spans]
-    if known:
-        wanted = set(map(loose, known))
-        words = ({cell for cell in row if not looks_like_number(cell)} for _, row in candidates)
-        hits = [len(wanted.intersection(map(loose, row))) for row in words]
-        if any(hits):
-            ranks = list(zip(hits, spans_table, strict=True))
-            return candidates[ranks.index(max(ranks))][0]
-    wide = [row for row, is_wide in zip(candidates, spans_table, strict=True) if is_wide]
-    number, row = wide[0]
+    is_wide = [span >= 0.75 * typical or span >= max(typical - 1, 2) for span in spans]
+    if (index := _with_known_names(rows, is_wide, known)) is not None:
+        return head[index][0]
+    index, *below = (index for index in range(len(rows)) if is_wide[index])
     # A row of group names, or a title with commas, is followed by a fuller row of words.
-    for later_number, later in wide[1:]:
-        if any(map(looks_like_number, later)):
-            break
-        unnamed = not row[0] or len(row) + 1 == len(later)
-        if row[0].startswith(("#", "sep=")) or _distinct(later) > _distinct(row) + unnamed:
-            number, row = later_number, later
+    for later in takewhile(lambda later: not _has_number(rows[later]), below):
+        row = rows[index]
+        unnamed = not row[0] or len(row) + 1 == len(rows[later])
+        if row[0].startswith(("#", "sep=")) or _distinct(rows[later]) > _distinct(row) + unnamed:
+            index = later
+    row = rows[index]
     counts_columns = row == [str(column) for column in range(len(row))]
-    is_data = all(looks_like_number(cell) for cell in row) and not counts_columns
-    return 0 if is_data and number == head[0][0] and not set(known) & set(row) else number
+    is_data = all(map(looks_like_number, row)) and not counts_columns
+    return 0 if is_data and index == 0 and not set(known) & set(row) else head[index][0]
+
+
+def _with_known_names(rows: list[Row], is_wide: list[bool], known: Collection[str]) -> int | None:
+    if not known:
+        return None
+    wanted = set(map(loose, known))
+    words = ({cell for cell in row if not looks_like_number(cell)} for row in rows)
+    hits = [len(wanted.intersection(map(loose, row))) for row in words]
+    if not any(hits):
+        return None
+    ranks = list(zip(hits, is_wide, strict=True))
+    best = first = ranks.index(max(ranks))
+    # A note such as "Target: price" names a column too, but the header is nearer to the numbers.
+    for index in range(first + 1, len(rows)):
+        if _has_number(rows[index]):
+            return best
+        best = index if ranks[index] == ranks[first] and index < first + 3 else best
+    return first
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(looks_like_number, row))
 
 
 def _distinct(row: Row) -> int:
@@ -159,6 +175,8 @@ def _without_footer(rows: Iterator[Numbered], width: int) -> Iterator[Numbered]:
             break
     while len(kept) > 2 and (label := _summary_label(kept)):
         warnings.warn(f"Skipped row {kept.pop()[0]}, which holds totals: {label!r}.", stacklevel=2)
+    if len(kept) > 1 and len(kept[-1][1]) < width <= min(len(row) for _, row in kept[:-1]):
+        warnings.warn(f"The last row, {kept[-1][0]}, is short: is the file cut off?", stacklevel=2)
     yield from kept
 
 

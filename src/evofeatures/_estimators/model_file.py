@@ -1,0 +1,126 @@
+"""The model file: versioned JSON that docs/model-format.md describes.
+
+This module does not import scikit-learn, which would double the time of `evofeatures predict`.
+"""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+import evofeatures
+from evofeatures._core.files import StrPath, write_atomically
+from evofeatures._model.check import check_formula
+from evofeatures._model.formula import Formula
+from evofeatures._search.loop import StopReason
+from evofeatures._tables.encoding import Encoding
+
+FORMAT = "evofeatures-model"
+VERSION = 1
+MAX_FILE_BYTES = 256 * 2**20
+ESTIMATORS = ("EvolutionaryRegressor", "FeatureConstructor", "FeatureSelector")
+
+
+class _Envelope(msgspec.Struct):
+    """The part of the file that is the same in every version."""
+
+    format: str
+    version: Annotated[int, msgspec.Meta(ge=1)]
+    written_by: str = ""
+    checksum: str = ""
+    model: Any = None
+
+
+class Content(msgspec.Struct, forbid_unknown_fields=True):
+    estimator: str
+    params: dict[str, Any]
+    encoding: Encoding
+    history: list[dict[str, Any]]
+    n_iter: Annotated[int, msgspec.Meta(ge=0)]
+    stop_reason: StopReason
+    state: Any
+
+
+class _FrontRow(msgspec.Struct):
+    formula: Formula
+
+
+class _Front(msgspec.Struct):
+    """As much of a formula estimator's state as it takes to run the model."""
+
+    front: list[_FrontRow]
+    chosen: int
+
+
+def write_content(content: Content, path: StrPath) -> None:
+    plain = msgspec.json.decode(msgspec.json.encode(content, enc_hook=lambda item: item.tolist()))
+    envelope = _Envelope(FORMAT, VERSION, evofeatures.__version__, checksum(plain), plain)
+    text = msgspec.json.encode(envelope) + b"\n"
+    if len(text) > MAX_FILE_BYTES:
+        raise ValueError(f"This model is over the limit of {MAX_FILE_BYTES >> 20} MB for a file.")
+    write_atomically(path, text)
+
+
+def read_content(path: StrPath) -> Content:
+    """Everything but the estimator's own `state` is validated."""
+    envelope = _read_envelope(Path(path))
+    with blaming(path):
+        if checksum(envelope.model) != envelope.checksum:
+            raise ValueError("its content does not match its checksum")
+        content = msgspec.convert(envelope.model, Content)
+        if content.estimator not in ESTIMATORS:
+            raise ValueError(f"this release has no estimator {content.estimator!r}")
+        content.encoding.validate()
+    return content
+
+
+def regression_formula(content: Content, path: StrPath) -> Formula:
+    """A saved regressor's chosen formula, validated."""
+    with blaming(path):
+        state = msgspec.convert(content.state, _Front)
+        if not 0 <= state.chosen < len(state.front):
+            raise ValueError("the chosen formula is not in the front")
+        formula = state.front[state.chosen].formula
+        check_formula(formula, len(content.encoding.features), 1)
+    return formula
+
+
+@contextlib.contextmanager
+def blaming(path: StrPath) -> Iterator[None]:
+    """Report whatever is found wrong within this block as damage to the file."""
+    try:
+        yield
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        cause = str(error).rstrip(".")
+        raise ValueError(f"The model file {path} was edited or is damaged: {cause}.") from None
+
+
+def checksum(content: Any) -> str:
+    """A hash that indentation, line endings and the order of keys do not change."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _read_envelope(path: Path) -> _Envelope:
+    with path.open("rb") as file:
+        text = file.read(MAX_FILE_BYTES + 1)
+    if len(text) > MAX_FILE_BYTES:
+        raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for a model file.")
+    not_a_model = ValueError(f"{path} is not an evofeatures model file.")
+    try:
+        envelope = msgspec.json.decode(text.decode("utf-8-sig"), type=_Envelope)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        if FORMAT.encode() not in text[:200]:
+            raise not_a_model from None
+        raise ValueError(f"The model file {path} is truncated or damaged: {error}.") from None
+    if envelope.format != FORMAT:
+        raise not_a_model
+    if envelope.version > VERSION:
+        raise ValueError(
+            f"The model file {path} has format version {envelope.version}, newer than the "
+            f"version {VERSION} that this release reads. Upgrade evofeatures."
+        )
+    return envelope
