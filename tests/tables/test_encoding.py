@@ -48,6 +48,12 @@ def test_missing_numbers_take_the_training_median():
     assert encode(column([1, 2, 3]), column([None], dtype=object)) == {"c": [2]}
 
 
+def test_a_long_sparse_column_is_summarised_from_all_its_rows():
+    X = np.full((100_001, 1), np.nan)
+    X[[1, 2], 0] = [4, 9]
+    assert learn_encoding(X).transform(X[:3])[:, 0].tolist() == [4, 4, 9]
+
+
 def test_rare_and_unseen_categories_have_no_indicator():
     train = column(["a"] * 5 + ["b"] * 4 + ["rare"] + [None] * 3)
     assert encode(train, column(["a", " b ", "rare", "new", None, "", "N/A"])) == {

@@ -204,7 +204,7 @@ def test_doubtful_files_get_a_warning(file):
     with pytest.warns(match="'a' is read as categories, since its cells hold '%'"):
         read_table(file("a,b\n" + "10%,1\n20%,2\n" * 5))
     with pytest.warns(match="is the file cut off"):
-        read_table(file(CLEAN[:-12]))
+        read_table(file(CLEAN[:-4].removesuffix(",fals")))
 
 
 def test_a_target_of_booleans_or_whole_numbers(file):

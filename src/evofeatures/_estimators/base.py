@@ -104,7 +104,7 @@ class TableEstimator(ShowsResult):
         encoding = learn_encoding(table)
         features = encoding.transform(table)
         validate_data(self, table, y, skip_check_array=True)
-        vars(self).pop("n_iter_", None)
+        self.__dict__.pop("n_iter_", None)
         self._adopt_encoding(encoding)
         return TrainingData(features, target.values, target.classes, target.task, target.rows)
 
@@ -149,8 +149,8 @@ _COMMON_PARAMS: dict[str, tuple[Any, str]] = {
     "method_params": (lambda v: isinstance(v, Mapping), "None or a dict"),
     "population_size": (lambda v: is_integer(v) and v >= 2, "None or an integer of 2 or more"),
     "max_iter": (lambda v: is_integer(v) and v >= 1, "None or an integer of 1 or more"),
-    "max_time": (lambda v: isinstance(v, numbers.Real) and v > 0, "None or seconds above 0"),
+    "max_time": (lambda v: isinstance(v, numbers.Real) and float(v) > 0, "None or seconds above 0"),
     "warm_start": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
     "n_jobs": (lambda v: is_integer(v) and v != 0, "None or an integer other than 0"),
-    "verbose": (lambda v: isinstance(v, numbers.Integral) and v >= 0, "None or 0 or more"),
+    "verbose": (lambda v: isinstance(v, numbers.Integral) and int(v) >= 0, "None or 0 or more"),
 }

@@ -46,7 +46,9 @@ def _parsed(column: np.ndarray, parse: Any) -> np.ndarray:
 def _numbers(column: np.ndarray) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.astype(float)
-    return _parsed(column, lambda text: float({"true": 1, "false": 0}.get(text.lower(), text)))
+    return _parsed(
+        column, lambda text: float({"true": "1", "false": "0"}.get(text.lower()) or text)
+    )
 
 
 def _codes(column: np.ndarray) -> np.ndarray:

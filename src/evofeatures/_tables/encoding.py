@@ -4,7 +4,7 @@ import functools
 import keyword
 import math
 from collections import defaultdict
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -139,7 +139,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             encoded[rows, slots] = block
 
 
-ColumnValues = np.ndarray | pd.Categorical
+ColumnValues: TypeAlias = np.ndarray | pd.Categorical
 
 
 def read_column(column: pd.Series, role: Role, order: DateOrder | None) -> ColumnValues:
@@ -157,7 +157,7 @@ def compute_feature(feature: Feature, values: ColumnValues) -> np.ndarray:
     if feature.kind == "missing":
         return pd.isna(values)
     if feature.kind == "equals":
-        return values == feature.value
+        return np.asarray(values == feature.value)
     numbers = values if feature.kind == "value" else dates.date_part(values, feature.kind)
     return np.where(np.isnan(numbers), feature.value, numbers)
 

@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-Table = np.ndarray | pd.DataFrame
+Table: TypeAlias = np.ndarray | pd.DataFrame
 
 # Sparse input is made dense. This many cells take 2 GB.
 MAX_SPARSE_CELLS = 250_000_000
@@ -90,7 +90,7 @@ def _from_array_like(X: Any) -> Table:
             )
         X = X.toarray()
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, pd.DataFrame):
         X = X.to_numpy()
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")

@@ -13,6 +13,7 @@ from evofeatures._tables.roles import Role
 
 MAX_CATEGORIES = 64
 _BLOCK_CELLS = 1 << 22
+_MEDIAN_ROWS = 50_000  # In a longer table, a median is that of evenly spaced rows.
 
 
 class _Column(NamedTuple):
@@ -66,12 +67,13 @@ def _learn_in_bulk(table: Table, indices: np.ndarray) -> dict[int, _Column]:
 
 def _summarise(block: np.ndarray) -> tuple[list[int], list[bool], list[float]]:
     """For each column: how many cells it has, whether they vary, and their lower median."""
-    ordered = np.array(block.T, order="C")
-    ordered.sort(axis=1)  # NaN goes last.
-    present = len(block) - np.isnan(ordered).sum(axis=1)
-    each, last = np.arange(len(ordered)), np.maximum(present - 1, 0)
-    varies = ordered[:, 0] < ordered[each, last]
-    return present.tolist(), varies.tolist(), ordered[each, last // 2].tolist()
+    columns = np.ascontiguousarray(block.T)
+    present = len(block) - np.count_nonzero(np.isnan(columns), axis=1)
+    low, high = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
+    sample = np.sort(columns[:, :: -(-len(block) // _MEDIAN_ROWS)], axis=1)  # NaN goes last.
+    sampled = sample.shape[1] - np.count_nonzero(np.isnan(sample), axis=1)
+    medians = np.where(sampled, sample[np.arange(len(sample)), (sampled - 1) // 2], low)
+    return present.tolist(), (low < high).tolist(), medians.tolist()
 
 
 def _learn_column(column: pd.Series, index: int) -> _Column:

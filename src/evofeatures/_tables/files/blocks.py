@@ -59,7 +59,7 @@ def read_blocks(path: StrPath, layout: Layout, expected: Expected) -> Iterator[p
             rows, sep = sources.text_rows(file, layout.sep, layout.encoding, known)
             # Semicolons come from the locales that write 1.234 for 1234.
             spelling.doubted = ".," if sep == ";" else ","
-        table = find_table(rows, layout.header_row, known)
+        table = find_table(rows, layout.header_row, known, layout.transpose)
         if layout.transpose:
             yield transposed(table, spelling, expected)
         else:

@@ -27,7 +27,9 @@ class Structure(NamedTuple):
     rows: Iterator[Numbered]  # All the data rows, each as long as `names`.
 
 
-def find_table(rows: Iterator[Row], header_row: int | None, known: Collection[str]) -> Structure:
+def find_table(
+    rows: Iterator[Row], header_row: int | None, known: Collection[str], transposed: bool
+) -> Structure:
     """`header_row` counts from 1, and 0 means none. `known` are names that the header holds."""
     numbered = ((number, row) for number, row in enumerate(rows, 1) if any(map(str.strip, row)))
     head = _take_head(numbered, header_row or 0)
@@ -42,7 +44,7 @@ def find_table(rows: Iterator[Row], header_row: int | None, known: Collection[st
         raise ValueError("The table has a header but no rows.")
     if header_row:
         names = _header_names(dict(head)[header_row], [row for _, row in body])
-        body = _skip_units_row(body)
+        body = body if transposed else _skip_units_row(body)  # There, words may be the labels.
     else:
         names = [f"x{column}" for column in range(max(_extent(row) for _, row in body))]
     width = len(names)
@@ -162,9 +164,9 @@ def _fit_width(row: Row, number: int, width: int) -> Row:
 def _without_footer(rows: Iterator[Numbered], width: int) -> Iterator[Numbered]:
     """Hold back the last rows, and drop those that are notes or totals."""
     tail = deque(islice(rows, _MOST_FOOTER_ROWS))
-    for row in rows:
+    for following in rows:
         yield tail.popleft()
-        tail.append(row)
+        tail.append(following)
     kept = list(tail)
     for index in range(1, len(kept) if width > 2 else 0):
         (previous, _), (number, row) = kept[index - 1 : index + 1]
