@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from evofeatures import FeatureSelector, bench
 from evofeatures._selection.orders import hypervolume
 
-SETS = ("wine", "australian", "vehicle", "german", "wbcd", "ionosphere", "musk1")
+SETS = ("wine", "australian", "vehicle", "german", "wbcd", "ionosphere")
 METHODS = {
     "nspsofs": ("nspsofs", None),
     "cmdpsofs": ("cmdpsofs", None),

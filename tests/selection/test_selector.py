@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import estimator_checks
 
 from evofeatures import FeatureSelector, list_methods, load, save
-from evofeatures._estimators.storage import checksum
+from evofeatures._estimators.model_file import checksum
 from tests.selection.problems import quick, selected, shifted
 
 X, Y = shifted(shift=1)

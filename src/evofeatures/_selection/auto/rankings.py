@@ -1,11 +1,13 @@
 """Rankings that see what single columns hide: complements, interactions and local structure.
 
-Each returns up to `length` units, best first.
+Each lists up to `length` units.
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from evofeatures._core.threads import Threads
@@ -17,17 +19,21 @@ _RELIEF_QUERIES, _RELIEF_NEIGHBOURS = 400, 10
 _TREES = 60
 _MOST_PAIRED_FEATURES, _PAIR_OPERATIONS, _PAIRED_TARGETS = 2000, 2e10, 3
 _MOST_FITTED_CLASSES = 50
+SIGNIFICANCE = 0.05
 
 
-def by_least_squares(data: Dataset, length: int) -> np.ndarray:
+class Ranking(NamedTuple):
+    units: np.ndarray  # Best first.
+    significant: np.ndarray = np.empty(0, np.int64)  # Those that pass the ranking's own test.
+
+
+def by_least_squares(data: Dataset, length: int) -> Ranking:
     """Forward selection for a linear model: each unit best explains what the others left."""
     columns = scaled(data.columns, "standard") / math.sqrt(data.n_rows)
+    targets = _targets(data, _MOST_FITTED_CLASSES)
     # What is left of each column, and of its product with the targets, outside the basis so far.
-    remaining, products = (
-        np.square(columns).sum(axis=1),
-        columns @ _targets(data, _MOST_FITTED_CLASSES).T,
-    )
-    basis, order = np.empty((0, data.n_rows)), []
+    remaining, products = np.square(columns).sum(axis=1), columns @ targets.T
+    basis, order, explained = np.empty((0, data.n_rows)), [], []
     fixed = np.flatnonzero(data.unit_of == data.n_units).tolist()
     while len(order) < min(length + len(fixed), data.n_rows // 2):
         usable = remaining > 1e-8
@@ -42,10 +48,15 @@ def by_least_squares(data: Dataset, length: int) -> np.ndarray:
         remaining -= overlaps**2
         basis = np.vstack([basis, direction / norm])
         order.append(best)
-    return _distinct_units(data, np.array(order, np.int64), length)
+        explained.append(gains[best])
+    residuals = np.maximum(np.square(targets).sum() - np.cumsum(explained), 1e-12 * data.n_rows)
+    free_rows, n_targets = data.n_rows - 2 - np.arange(len(order)), max(data.n_outputs - 1, 1)
+    p_values = stats.f.sf(explained / residuals * free_rows, n_targets, n_targets * free_rows)
+    features = np.array(order, np.int64)
+    return _ranking(data, features, length, p_values < SIGNIFICANCE / len(columns))
 
 
-def by_relief(data: Dataset, length: int, rng: np.random.Generator, threads: Threads) -> np.ndarray:
+def by_relief(data: Dataset, length: int, rng: np.random.Generator, threads: Threads) -> Ranking:
     """ReliefF, repeated on its best quarter: neighbours get truer as the noise is removed."""
     units, dropped = np.arange(data.n_units), []
     while True:
@@ -54,23 +65,23 @@ def by_relief(data: Dataset, length: int, rng: np.random.Generator, threads: Thr
             -relief_weights(data, _RELIEF_NEIGHBOURS, queries, threads), kind="stable"
         )
         if len(units) <= 30:
-            return np.concatenate([units[order], *reversed(dropped)])[:length]
+            return Ranking(np.concatenate([units[order], *reversed(dropped)])[:length])
         kept = order[: max(len(units) // 4, 20)]
         dropped.append(units[order[len(kept) :]])
         units, data = units[kept], data.with_units(kept)
 
 
-def by_trees(data: Dataset, length: int, seed: int) -> np.ndarray:
+def by_trees(data: Dataset, length: int, seed: int) -> Ranking:
     """Importance in extremely randomised trees."""
     kind = ExtraTreesRegressor if data.classes is None else ExtraTreesClassifier
     tried = min(2 * math.isqrt(len(data.columns)), len(data.columns))
     forest = kind(_TREES, max_features=tried, min_samples_leaf=2, random_state=seed)
     target = standardised(data.target)[0] if data.classes is None else data.target
     forest.fit(scaled(data.columns, "minmax").T, target)
-    return _distinct_units(data, np.argsort(-forest.feature_importances_, kind="stable"), length)
+    return _ranking(data, np.argsort(-forest.feature_importances_, kind="stable"), length)
 
 
-def by_pairs(data: Dataset, length: int, strengths: np.ndarray) -> np.ndarray:
+def by_pairs(data: Dataset, length: int, strengths: np.ndarray) -> Ranking:
     """Pairs whose product with the target is far from zero, as in XOR or epistasis.
 
     Each column is cut in three and described by a slope and a bend. Where there are too many
@@ -81,14 +92,15 @@ def by_pairs(data: Dataset, length: int, strengths: np.ndarray) -> np.ndarray:
     features = np.argsort(-np.append(strengths, np.inf)[data.unit_of], kind="stable")[:count]
     shapes = _slopes_and_bends(data.columns[features])
     evidence = np.zeros((len(features), len(features)), np.float32)
-    for target in targets:
+    for target in targets / np.maximum(np.linalg.norm(targets, axis=1, keepdims=True), 1e-9):
         for left in shapes:
             for right in shapes:
                 evidence += np.square((left * target) @ right.T)
     np.fill_diagonal(evidence, 0)
     best = np.argsort(-evidence.max(axis=1), kind="stable")
     with_partners = np.column_stack([best, evidence[best].argmax(axis=1)]).ravel()
-    return _distinct_units(data, features[with_partners], length)
+    p_values = stats.chi2.sf(evidence.max(axis=1)[best].repeat(2), 4 * len(targets))
+    return _ranking(data, features[with_partners], length, p_values < SIGNIFICANCE / evidence.size)
 
 
 def _slopes_and_bends(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +125,9 @@ def _targets(data: Dataset, most_classes: int) -> np.ndarray:
     return members - members.mean(axis=1, keepdims=True)
 
 
-def _distinct_units(data: Dataset, features: np.ndarray, length: int) -> np.ndarray:
+def _ranking(data: Dataset, features: np.ndarray, length: int, significant: Any = False) -> Ranking:
+    """From features in order, and a flag for each, to searched units without repeats."""
     units = data.unit_of[features]
-    units = units[np.sort(np.unique(units, return_index=True)[1])]
-    return units[units < data.n_units][:length]
+    firsts = np.sort(np.unique(units, return_index=True)[1])
+    firsts = firsts[units[firsts] < data.n_units][:length]
+    return Ranking(units[firsts], units[firsts][np.broadcast_to(significant, units.shape)[firsts]])

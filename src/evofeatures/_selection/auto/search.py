@@ -19,6 +19,8 @@ from evofeatures._selection.searches.base import Search, Turn, tournament
 from evofeatures._selection.statistics import Statistics
 
 _CROSSOVER_RATE = 0.5
+_AKAIKE_PRICE = 2.0
+_LUCK, _FEW_UNITS = 1.5, 5
 _RANK_OFFSET = 10  # A unit is proposed in proportion to 1 / (its best rank + this).
 
 
@@ -89,7 +91,7 @@ class SeededSearch(Search):
         losses = np.append(self.losses, turn.evaluate(newcomers))
         sizes = turn.space.sizes(masks)
         distinct = np.unique(np.packbits(masks, axis=1), axis=0, return_index=True)[1]
-        costs = self._costs(losses[distinct], masks[distinct].sum(axis=1), turn)
+        costs = self._costs(losses[distinct], masks[distinct], turn)
         kept = distinct[np.lexsort((sizes[distinct], costs))[: self.population]]
         self.masks, self.losses = masks[kept], losses[kept]
         if self.panel and self._is_clearly_beaten(self.panel, losses, masks.sum(axis=1), turn):
@@ -98,15 +100,30 @@ class SeededSearch(Search):
             self.masks[0], float(self.losses[0]), int(sizes[kept[0]])
         )
 
-    def _costs(self, losses: np.ndarray, counts: np.ndarray, turn: Turn) -> np.ndarray:
+    def _costs(self, losses: np.ndarray, masks: np.ndarray, turn: Turn) -> np.ndarray:
         """An information criterion: n log(loss), plus a price for each unit."""
         data = turn.stats.data
-        price, floor = math.log(data.n_rows) / 2, 1 / data.n_rows
+        price, floor = _AKAIKE_PRICE, 1 / data.n_rows
         if data.classes is None:  # The best of D useless columns gains about 2 log D.
-            price = max(2 * price, 2 * math.log(self.shortlist.n_candidates))
+            price = max(math.log(data.n_rows), 2 * math.log(self.shortlist.n_candidates))
         # A user's scorer may pass 1, making the loss negative; there the curve goes on straight.
         fit = np.log(np.maximum(losses, 0) + floor) + np.minimum(losses, 0) / floor
-        return data.n_rows * fit + self.settings.parsimony * price * counts
+        prices = price * masks.sum(axis=1) + [self._surcharge(mask, turn) for mask in masks]
+        return data.n_rows * fit + self.settings.parsimony * prices
+
+    def _surcharge(self, mask: np.ndarray, turn: Turn) -> float:
+        """The extra price of units for which no test speaks.
+
+        A column of noise reshuffles neighbours or splits, which moves n log(loss) by about the
+        root of n. It does so less the more columns are there already, and the more like them it is.
+        """
+        significant = self.shortlist.significant
+        doubtful = np.flatnonzero(mask & ~significant)
+        units = np.concatenate([np.flatnonzero(mask & significant), doubtful])
+        similarities = turn.stats.all_similarities[np.ix_(doubtful, units)]
+        to_earlier = np.tril(similarities, len(units) - len(doubtful) - 1).max(axis=1, initial=0)
+        luck = _LUCK * math.sqrt(turn.stats.data.n_rows) / max(len(units) / _FEW_UNITS, 1)
+        return luck * float((1 - to_earlier**2).sum())
 
     def _is_clearly_beaten(
         self, panel: Subset, losses: np.ndarray, counts: np.ndarray, turn: Turn

@@ -1,28 +1,20 @@
 """Ranks units by how far apart they hold the classes, one at a time. The most stable ranking."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import stats
 
+from evofeatures._selection.auto.rankings import SIGNIFICANCE, Ranking
 from evofeatures._selection.dataset import Dataset, scaled
 from evofeatures._selection.objectives.metrics import standardised
 
 _CLIPPED_SHARE = 0.05
 _REDUNDANCY_DISCOUNT = 0.1
-_FALSE_DISCOVERY_RATE = 0.05
 _MOST_PAIRED_CLASSES = 50
 _BLOCK_CELLS = 2**20
 
 
-class Separation(NamedTuple):
-    order: np.ndarray  # The first `length` units.
-    strengths: np.ndarray  # Every unit's F statistic.
-    n_significant: int
-
-
-def rank_by_separation(data: Dataset, length: int) -> Separation:
-    """Order units by F statistic, with two changes.
+def rank_by_separation(data: Dataset, length: int) -> tuple[Ranking, np.ndarray]:
+    """Order units by F statistic, with two changes; also return every unit's statistic.
 
     A unit gains less for a pair of classes that earlier units already separate, and a little less
     for being correlated with one of them.
@@ -38,10 +30,9 @@ def rank_by_separation(data: Dataset, length: int) -> Separation:
     order = _spread_over_classes(
         _clipped(data.columns[candidates]), by_feature[candidates], data, length
     )
-    p_values = np.sort(stats.f.sf(strengths, *_degrees_of_freedom(data)))
-    passing = p_values <= _FALSE_DISCOVERY_RATE * np.arange(1, data.n_units + 1) / len(by_feature)
-    n_significant = int(np.flatnonzero(passing)[-1]) + 1 if passing.any() else 0
-    return Separation(data.unit_of[candidates[order]], strengths, n_significant)
+    p_values = np.nan_to_num(stats.f.sf(strengths, *_degrees_of_freedom(data)), nan=1.0)
+    significant = np.flatnonzero(stats.false_discovery_control(p_values) < SIGNIFICANCE)
+    return Ranking(data.unit_of[candidates[order]], significant), strengths
 
 
 def _clipped(columns: np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ class Shortlist:
     units: np.ndarray
     rows: np.ndarray
     rankings: list[np.ndarray]  # Positions in `units`, best first.
+    significant: np.ndarray  # Whether each of `units` passed some ranking's test.
     panel_size: int  # If not 0, the start of the first ranking stands unless clearly beaten.
     n_candidates: int  # The number of units before narrowing.
     objective: str | None
@@ -91,12 +92,12 @@ def make_shortlist(job: Job, settings: AutoSettings) -> Shortlist:
     rows = np.sort(shuffled[: max(settings.max_rows, 2)])
     many, few = _sample(data, np.sort(shuffled[:_MOST_SCREENED_ROWS])), _sample(data, rows)
     length = max(settings.ranking_length, min(space.capacity, _LONGEST_RANKING) * space.is_capped)
-    separation = rank_by_separation(many, length)
-    found = [separation.order]
-    others: tuple[Callable[[], np.ndarray], ...] = (
+    separation, strengths = rank_by_separation(many, length)
+    found = [separation]
+    others: tuple[Callable[[], rankings.Ranking], ...] = (
         lambda: rankings.by_least_squares(many, length),
         lambda: rankings.by_relief(few, length, rng, job.threads),
-        lambda: rankings.by_pairs(few, length, separation.strengths),
+        lambda: rankings.by_pairs(few, length, strengths),
         lambda: rankings.by_trees(few, length, derive(job.seed, SCREEN_STREAM)),
     )
     for rank in others:
@@ -104,13 +105,20 @@ def make_shortlist(job: Job, settings: AutoSettings) -> Shortlist:
             found.append(rank())
         else:
             job.budget.cut_short = "max_time"
-    units = np.unique(np.concatenate(found))
     panel_size = 0
     if data.classes is not None and space.n_units > _WIDE * len(counted):
-        significant = min(max(separation.n_significant, 1), _LARGEST_PANEL)
-        panel_size = space.capacity if space.is_capped else significant
-    positions = [np.searchsorted(units, ranking) for ranking in found if len(ranking)]
-    shortlist = Shortlist(units, rows, positions, panel_size, space.n_units, job.asked.objective)
+        n_significant = min(max(len(separation.significant), 1), _LARGEST_PANEL)
+        panel_size = space.capacity if space.is_capped else n_significant
+    units = np.unique(np.concatenate([ranking.units for ranking in found]))
+    shortlist = Shortlist(
+        units=units,
+        rows=rows,
+        rankings=[np.searchsorted(units, ranking.units) for ranking in found if len(ranking.units)],
+        significant=np.isin(units, np.concatenate([ranking.significant for ranking in found])),
+        panel_size=panel_size,
+        n_candidates=space.n_units,
+        objective=job.asked.objective,
+    )
     return shortlist.with_best_learner(job)
 
 
