@@ -96,6 +96,28 @@ def test_transform_writes_files(run, model, name):
     assert_allclose(output, model.transform(X), rtol=1e-12)
 
 
+@pytest.mark.parametrize("passthrough", ["", "--passthrough"])
+def test_construct_then_transform(run, passthrough):
+    options = f"--n-components 2 --population-size 20 --max-iter 3 --jobs 1 {passthrough}"
+    result = run(f"construct train.csv -t y -o features.json {options}")
+    assert result.out.split()[:4] == ["feature", "importance", "expression", "f0"]
+    model = evofeatures.load("features.json")
+    output = run("transform features.json train.csv").table()
+    assert output.columns.str.lstrip("'").tolist() == model.get_feature_names_out().tolist()
+    assert ("mass" in output) == bool(passthrough)
+    expected = pd.DataFrame(model.transform(X), columns=model.get_feature_names_out())
+    assert_allclose(output[["f0", "f1"]], expected[["f0", "f1"]].astype(float), rtol=1e-12)
+    names, rows = run_sql("duckdb", run("export features.json --to sql").out, X)
+    assert_allclose(np.array(rows), output[names], rtol=1e-9, atol=1e-9)
+
+
+def test_construct_for_classes(run):
+    X.assign(y=np.where(Y.median() < Y, "high", "low")).to_csv("classes.csv", index=False)
+    result = run("construct classes.csv -t y --population-size 20 --max-iter 3 --jobs 1 --json")
+    assert result.status == 0, result.err
+    assert any("=A1" in text for text in json.loads(result.out)["expressions"])
+
+
 def test_a_selector_needs_only_its_columns_and_text_stays_text(run):
     selector = evofeatures.FeatureSelector(
         fixed_features=["=A1", "island"], max_features=2, population_size=4, max_iter=1

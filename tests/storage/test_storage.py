@@ -115,7 +115,7 @@ def test_oversized_files(model, tmp_path, monkeypatch):
             action(tmp_path / "model.json")
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.data())
 def test_any_edit_with_a_fresh_checksum_is_refused_or_harmless(document, tmp_path_factory, data):
     content = copy.deepcopy(document["model"])

@@ -38,8 +38,7 @@ def construct(
 
     training.check_output(output, table, reading.labels)
     params = search.params() | shape.params()
-    model = FeatureConstructor(task="regression", passthrough=passthrough, **params)
+    model = FeatureConstructor(task=task, passthrough=passthrough, **params)
     X, y = training.load_training(table, target, reading)
-    formulas.require_regression(y, task)
     training.fit_and_save(model, X, y, output)
     formulas.print_model(model, str(y.name), as_json)

@@ -19,8 +19,8 @@ def require_regression(y: pd.Series, task: str) -> None:
         return
     if task == "classification" or target.classes.dtype.kind not in "biuf":
         raise ValueError(
-            f"The target {y.name!r} holds classes, and formulas are evolved for regression only. "
-            "`evofeatures select` chooses columns for classification."
+            f"The target {y.name!r} holds classes, and `fit` predicts numbers only. For classes, "
+            "`evofeatures construct` builds features and `evofeatures select` chooses columns."
         )
     note(f"{y.name!r} has {len(target.classes)} distinct values; fitting it as a number.")
 
