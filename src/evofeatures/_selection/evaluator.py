@@ -70,7 +70,7 @@ class Evaluator:
             if has_begun and self._budget.remaining() < self._seconds_per_mask:
                 raise OutOfTime
             count = int(_SECONDS_BETWEEN_CHECKS / (self._seconds_per_mask or math.inf))
-            part = slice(start, start + max(count, self._threads.count))
+            part = slice(start, start + max(count // self._threads.count, 1) * self._threads.count)
             own_cuts = None if cuts is None else cuts[part]
             losses[part] = self._look_up(masks[part], sizes[part], own_cuts)
             valid_losses = np.where(sizes[part] <= self._space.capacity, losses[part], WORST)

@@ -19,7 +19,7 @@ from evofeatures._selection.space import Space
 
 _MOST_SCREENED_ROWS = 20_000
 _LONGEST_RANKING = 500
-_LARGEST_PANEL = 30
+_USUAL_PANEL, _LARGEST_PANEL = 10, 30
 _WIDE = 2  # Columns per row.
 
 
@@ -100,15 +100,13 @@ def make_shortlist(job: Job, settings: AutoSettings) -> Shortlist:
         lambda: rankings.by_pairs(few, length, strengths),
         lambda: rankings.by_trees(few, length, derive(job.seed, SCREEN_STREAM)),
     )
-    for rank in others:
+    for rank in others:  # With `max_time`, the search must be left most of it.
         if job.budget.remaining() > (job.budget.max_time or 0) * 0.6:
             found.append(rank())
-        else:
-            job.budget.cut_short = "max_time"
     panel_size = 0
     if data.classes is not None and space.n_units > _WIDE * len(counted):
         n_significant = min(max(len(separation.significant), 1), _LARGEST_PANEL)
-        panel_size = space.capacity if space.is_capped else n_significant
+        panel_size = max(n_significant, _USUAL_PANEL * space.is_capped)
     units = np.unique(np.concatenate([ranking.units for ranking in found]))
     shortlist = Shortlist(
         units=units,
