@@ -8,6 +8,7 @@ from evofeatures._gp.recipes import PAPER_OPERATORS, RECIPES, MapElitesSettings
 from evofeatures._model.head import fit_head
 from evofeatures._model.sample import make_sample
 from evofeatures._model.scaling import standard_inputs
+from evofeatures._search.loop import Budget
 from tests.trees.oracles import naive_height, naive_value
 
 FEATURES = np.random.default_rng(0).uniform(-2, 2, (150, 4))
@@ -18,7 +19,7 @@ SAMPLE = make_sample(standard_inputs(FEATURES, WEIGHTS, 0), FEATURES, TARGET, WE
 
 def start(settings, sequential=False, size=40):
     plan = make_plan(settings, sequential, Shape(size, 6, PAPER_OPERATORS), np.ones(5))
-    evolution = Evolution(plan, make_dataset(SAMPLE, settings.penalties), 0, Threads())
+    evolution = Evolution(plan, make_dataset(SAMPLE, settings.penalties), 0, Threads(), Budget())
     evolution.step()
     return evolution
 

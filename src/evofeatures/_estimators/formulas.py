@@ -2,20 +2,25 @@
 
 import copy
 import warnings
-from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
 
-import joblib
 import msgspec
 import numpy as np
 import pandas as pd
 from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from evofeatures._core.seeds import run_seed
 from evofeatures._core.settings import unknown_name
 from evofeatures._core.threads import Threads, single_threaded_libraries
 from evofeatures._estimators.base import TableEstimator, TrainingData, is_integer
+from evofeatures._estimators.fitting import (
+    WarmStart,
+    front_row,
+    row_weights,
+    starting_point,
+    unchanged_on_failure,
+)
 from evofeatures._gp.job import Job, Outcome
 from evofeatures._model import describe
 from evofeatures._model.assemble import Scored
@@ -24,7 +29,6 @@ from evofeatures._model.formula import Formula
 from evofeatures._search.loop import Budget
 from evofeatures._trees.primitives import BY_NAME
 
-_FREE_IN_WARM_START = ("max_iter", "max_time", "warm_start", "n_jobs", "verbose", "random_state")
 _TABLE_DIGITS = 4
 
 
@@ -34,19 +38,13 @@ class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     score_kind: str
 
 
-class _WarmStart(NamedTuple):
-    problem: str  # A digest of the data and the settings.
-    seed: int
-    state: Any
-
-
 class FormulaEstimator(TransformerMixin, TableEstimator):
     """Base of the estimators whose fitted state is a front of formulas, one of them chosen."""
 
     _State = FormulaState
     _N_OUTPUTS: ClassVar[int]
     _state: FormulaState
-    _warm: _WarmStart | None = None
+    _warm: WarmStart | None = None
 
     @property
     def expressions_(self) -> list[str]:
@@ -90,11 +88,9 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     def pick(self, row: int) -> Self:
         """A fitted copy of this estimator that uses the formula in `row` of `pareto_front_`."""
         check_is_fitted(self)
-        n_rows = len(self._state.front)
-        if not (is_integer(row) and -n_rows <= row < n_rows):
-            raise ValueError(f"row must be a row of pareto_front_, 0 to {n_rows - 1}; got {row!r}.")
+        chosen = front_row(row, len(self._state.front))
         picked = copy.deepcopy(self)
-        picked._state = msgspec.structs.replace(self._state, chosen=int(row) % n_rows)
+        picked._state = msgspec.structs.replace(self._state, chosen=chosen)
         return picked
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -121,31 +117,30 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
         return to_python(self._formula, self._encoding)
 
-    def to_sql(self, table: str = "data", dialect: str = "duckdb") -> str:
-        """One SELECT that computes the model from the raw `table`."""
+    def to_sql(self, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] = ()) -> str:
+        """One SELECT that computes the model from the raw `table`, after the columns in `keep`."""
         from evofeatures._export.sql import to_sql
 
-        return to_sql(self._formula, self._encoding, table, dialect)
+        return to_sql(self._formula, self._encoding, table, dialect, keep)
 
     @property
     def _formula(self) -> Formula:
         check_is_fitted(self)
         return self._state.front[self._state.chosen].formula
 
-    def _search(self, job: Job, warm_state: Any) -> Outcome:
+    def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
         raise NotImplementedError
 
     def _evolve(self, X: Any, y: Any, sample_weight: Any, task: str) -> Self:
         """The body of `fit`. A fit that fails leaves the estimator as it was."""
         self._check_common_params()
-        budget, before = Budget(self.max_time), dict(vars(self))
-        try:
+        budget = Budget(self.max_time)
+        with unchanged_on_failure(self):
             data = self._learn_table(X, y, task)
-            outcome = self._run(data, _row_weights(sample_weight, y, data.rows), budget)
-        except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
-            raise
+            weights = np.ones(len(data.rows))
+            if sample_weight is not None:
+                weights = row_weights(sample_weight, len(np.asarray(y)), data.rows)
+            outcome = self._run(data, weights / weights.max(), budget)
         self._state = FormulaState(outcome.front, outcome.chosen, outcome.score_kind)
         self._history, self.stop_reason_ = outcome.history, outcome.stop_reason
         self.n_iter_ = max(len(outcome.history) - 1, 1)
@@ -157,21 +152,9 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return self
 
     def _run(self, data: TrainingData, weights: np.ndarray, budget: Budget) -> Outcome:
-        if data.task != "regression":
-            raise ValueError(
-                f"{type(self).__name__} needs a numeric target, but this one looks like classes. "
-                "If its values are quantities, set task='regression'."
-            )
         counted = slice(None) if weights.all() else weights > 0
         arrays = (data.features[counted], data.target[counted], weights[counted])
-        fixed = {k: v for k, v in self.get_params().items() if k not in _FREE_IN_WARM_START}
-        problem = joblib.hash((arrays, repr(fixed)))
-        warm = self._warm if self.warm_start else None
-        if warm and warm.problem != problem:
-            raise ValueError(
-                "warm_start continues a search on the same data with the same settings, but they "
-                "have changed. Set warm_start=False to start again."
-            )
+        start = starting_point(self, arrays)
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
             job = Job(
                 *arrays,
@@ -179,13 +162,13 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
                 population_size=self.population_size and int(self.population_size),
                 max_iter=self.max_iter,
                 **self._checked_shape(),
-                seed=warm.seed if warm else run_seed(self.random_state),
+                seed=start.seed,
                 budget=budget,
                 threads=threads,
                 verbose=self.verbose,
             )
-            outcome = self._search(job, warm and warm.state)
-        self._warm = _WarmStart(problem, job.seed, outcome.warm_state)
+            outcome = self._search(job, data, start.state)
+        self._warm = start._replace(state=outcome.warm_state)
         return outcome
 
     def _checked_shape(self) -> dict[str, Any]:
@@ -244,17 +227,3 @@ def _texts(name: str, value: Any) -> tuple[str, ...]:
     if not (is_list and all(isinstance(item, str) for item in value)):
         raise ValueError(f"{name} must be None or a list of strings; got {value!r}.")
     return tuple(value)
-
-
-def _row_weights(sample_weight: Any, y: Any, rows: np.ndarray) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(len(rows))
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    expected = np.asarray(y).shape[:1]
-    if weights.shape != expected:
-        raise ValueError(f"sample_weight has shape {weights.shape}, but {expected} was expected.")
-    if (weights < 0).any():
-        raise ValueError("sample_weight must not be negative.")
-    if np.count_nonzero(weights[rows]) < 2:
-        raise ValueError("sample_weight must be above zero for at least 2 rows.")
-    return weights[rows] / weights[rows].max()

@@ -7,7 +7,10 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from evofeatures._core.settings import override, unknown_name
+from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.formulas import FormulaEstimator
+from evofeatures._gp.auto.method import run_auto
+from evofeatures._gp.auto.settings import AutoSettings
 from evofeatures._gp.job import Job, Outcome
 from evofeatures._gp.published import run_published
 from evofeatures._gp.recipes import RECIPES
@@ -86,10 +89,9 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         """The whole prediction formula over your columns, without its range guards."""
         return describe.formula_text(self._formula, self._encoding.label)
 
-    def _search(self, job: Job, warm_state: Any) -> Outcome:
+    def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
         if self.method == "auto":
-            settings = override(RECIPES["mapmx-p"].defaults, {"range_guards": True})
-            return run_published(job, RECIPES["mapmx-p"], settings, warm_state)
+            return run_auto(job, override(AutoSettings(), self.method_params), warm_state)
         if not isinstance(self.method, str) or self.method not in RECIPES:
             raise unknown_name("method", self.method, ["auto", *RECIPES])
         recipe = RECIPES[self.method]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._core.draws import new_stream, restart
+from evofeatures._core.draws import below, new_stream, restart
 from evofeatures._core.jit import kernel
 from evofeatures._core.lanes import padded_rows
 from evofeatures._gp.gsmx import (
@@ -18,7 +18,7 @@ from evofeatures._gp.gsmx import (
     pick_by_map_elites,
 )
 from evofeatures._gp.lexicase import LexicaseScratch, lexicase, lexicase_scratch
-from evofeatures._gp.population import Population, copy_individual, individual_hash
+from evofeatures._gp.population import Population, copy_individual, individual_hash, model_size
 from evofeatures._gp.variation import Variation, cross, mutate, trim
 from evofeatures._measures.gram import whole_tiles
 from evofeatures._measures.ridge import RidgeProblem, RidgeScratch, fit_ridge, ridge_scratch
@@ -28,6 +28,7 @@ from evofeatures._trees.nodes import NODE, copy_tree
 
 ELITE = 0  # The elite's slot. Until the elite is copied there, it takes any unwanted second child.
 ANGLE_DRIVEN = 0  # As a grid size.
+LEXICASE = 0  # As a tournament size.
 _N_PHASES = 4
 
 
@@ -38,6 +39,17 @@ class Matings(NamedTuple):
     n_macro_children: np.ndarray  # 0; 1 in parallel mode; 2 in sequential mode.
     parents: np.ndarray  # Four, of which only sequential macro-crossover uses the last two.
     seed: int
+
+
+class SizePressure(NamedTuple):
+    """Fitness is (error + floor) * exp(price * size).
+
+    The defaults are no pressure, as in the published methods.
+    """
+
+    price: float = 0.0
+    floor: float = 0.0
+    tournament_size: int = LEXICASE  # Lexicase reads the errors alone, and so ignores size.
 
 
 class Workspace(NamedTuple):
@@ -79,18 +91,22 @@ def select_parents(
     start: int,
     stop: int,
     parents: Population,
+    tournament_size: int,
     stream: np.ndarray,
     scratch: LexicaseScratch,
 ) -> None:
     for mating in range(start, stop):
         restart(stream, matings.seed, _N_PHASES * mating)
         chosen = matings.parents[mating]
-        n_parents = 4 if matings.n_macro_children[mating] == 2 else 2
-        for k in range(4):
-            is_used = k < n_parents
-            chosen[k] = (
-                lexicase(parents.errors, parents.fitness, stream, scratch) if is_used else chosen[0]
-            )
+        for k in range(4 if matings.n_macro_children[mating] == 2 else 2):
+            if tournament_size == LEXICASE:
+                chosen[k] = lexicase(parents.errors, parents.fitness, stream, scratch)
+            for entrant in range(tournament_size):
+                rival = below(stream, len(parents.fitness))
+                if entrant == 0 or parents.fitness[rival] < parents.fitness[chosen[k]]:
+                    chosen[k] = rival
+        if matings.n_macro_children[mating] < 2:
+            chosen[2] = chosen[3] = chosen[0]
 
 
 @kernel
@@ -172,6 +188,7 @@ def score(
     population: Population,
     columns: np.ndarray,
     problem: RidgeProblem,
+    pressure: SizePressure,
     stack: Stack,
     semantics: np.ndarray,
     scratch: RidgeScratch,
@@ -180,6 +197,8 @@ def score(
         run_trees(population.trees[slot], columns, problem.width, stack, semantics)
         importance = population.importance[slot]
         errors = population.errors[slot]
-        population.fitness[slot] = fit_ridge(semantics, problem, scratch, errors, importance)
+        error = fit_ridge(semantics, problem, scratch, errors, importance)
+        surcharge = np.exp(pressure.price * model_size(population.trees[slot]))
+        population.fitness[slot] = (error + pressure.floor) * surcharge
         for j in range(len(importance)):
             importance[j] = abs(importance[j])

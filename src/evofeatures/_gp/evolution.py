@@ -1,7 +1,6 @@
 """One run of multi-tree GP: a generation at a time, on threads, with no Python per individual."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from evofeatures._gp.population import (
 from evofeatures._measures.ridge import RidgeProblem, ridge_problem
 from evofeatures._model.sample import Sample
 from evofeatures._model.scaling import scaled_columns
-from evofeatures._search.loop import Record
+from evofeatures._search.loop import Budget, OutOfTime, Record
 from evofeatures._trees.expression import Expression, from_nodes, to_nodes
 from evofeatures._trees.generate import Grammar
 
@@ -62,7 +61,10 @@ class _Generation(NamedTuple):
 class Evolution:
     """`step` scores the starting population, and after that breeds a generation per call."""
 
-    def __init__(self, plan: Plan, dataset: Dataset, seed: int, threads: Threads) -> None:
+    def __init__(
+        self, plan: Plan, dataset: Dataset, seed: int, threads: Threads, budget: Budget
+    ) -> None:
+        self._budget = budget
         self._plan, self._dataset, self._seed, self._threads = plan, dataset, seed, threads
         shape, n_rows = (plan.population_size, plan.n_trees, plan.max_nodes), dataset.problem.n_rows
         self._buffers = [empty_population(*shape, n_rows) for _ in range(2)]
@@ -107,17 +109,18 @@ class Evolution:
     def resume(self, snapshot: Snapshot) -> None:
         population = self._buffers[snapshot.generation % 2]
         population.trees[_in_use(snapshot.sizes, population.trees)] = snapshot.nodes
-        self._score(population, np.arange(self._plan.population_size))
+        self._score(population)
         self._now = _Generation(snapshot.generation, population, snapshot.seen)
 
     def _start(self, population: Population, seen: np.ndarray) -> None:
         plan, stream, seed = self._plan, self._workspaces[0].stream, derive(self._seed, 0)
         breeding.fill_at_random(population.trees, self._grammar(plan.leaf_prior), seed, stream)
-        _plant(plan.initial_features, population.trees)
+        own = to_nodes(plan.initial_features)
+        population.trees[::2, : len(own), : own.shape[1]] = own
         slots = np.arange(plan.population_size)
         breeding.seal(slots, population, plan.max_size, seed, stream)
         mark_repeats(population.hashes, slots, seen, np.zeros(len(slots), bool))
-        self._score(population, slots)
+        self._score(population)
 
     def _breed(self, number: int, children: Population, seen: np.ndarray) -> tuple[float, float]:
         """Fill `children`. Returns the success rates of macro and of micro variation."""
@@ -164,8 +167,10 @@ class Evolution:
         slots, offsets = matings.slots[has_child], [0, *has_child.sum(axis=1).cumsum().tolist()]
 
         def work(member: int, start: int, stop: int) -> None:
+            if self._budget.remaining() < 0:
+                raise OutOfTime
             w, batch = self._workspaces[member], (matings, start, stop, parents)
-            breeding.select_parents(*batch, w.stream, w.lexicase)
+            breeding.select_parents(*batch, plan.pressure.tournament_size, w.stream, w.lexicase)
             breeding.macro_vary(
                 *batch,
                 children,
@@ -180,15 +185,28 @@ class Evolution:
             breeding.micro_vary(*batch, children, plan.variation, grammar, w.stream, w.spare)
             born = slots[offsets[start] : offsets[stop]]
             breeding.seal(born, children, plan.max_size, matings.seed, w.stream)
-            breeding.score(born, children, columns, problem, w.stack, w.semantics, w.ridge)
+            breeding.score(
+                born, children, columns, problem, plan.pressure, w.stack, w.semantics, w.ridge
+            )
 
         self._threads.share(work, len(matings.slots), self._chunk(len(matings.slots)))
 
-    def _score(self, population: Population, slots: np.ndarray) -> None:
+    def _score(self, population: Population) -> None:
+        """Score everyone. Past the deadline, those not yet scored keep an infinite fitness."""
+        slots = np.arange(self._plan.population_size)
+
         def work(member: int, start: int, stop: int) -> None:
+            if start > 0 and self._budget.remaining() < 0:
+                return
             w = self._workspaces[member]
             breeding.score(
-                slots[start:stop], population, *self._dataset, w.stack, w.semantics, w.ridge
+                slots[start:stop],
+                population,
+                *self._dataset,
+                self._plan.pressure,
+                w.stack,
+                w.semantics,
+                w.ridge,
             )
 
         self._threads.share(work, len(slots), self._chunk(len(slots)))
@@ -212,12 +230,6 @@ class Evolution:
 
 def _in_use(sizes: np.ndarray, trees: np.ndarray) -> np.ndarray:
     return np.arange(trees.shape[2]) < sizes[:, :, None]
-
-
-def _plant(features: Sequence[Expression], trees: np.ndarray) -> None:
-    """Give the user's own features to every second individual."""
-    nodes = to_nodes(features)
-    trees[::2, : len(nodes), : nodes.shape[1]] = nodes
 
 
 def _share(flags: np.ndarray) -> float:

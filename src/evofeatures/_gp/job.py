@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evofeatures._core.threads import Threads
-from evofeatures._model.assemble import Reach, Scored
+from evofeatures._model.assemble import Scored
 from evofeatures._model.formula import Input
 from evofeatures._model.parse import FormulaReader
 from evofeatures._model.sample import Sample, make_sample
-from evofeatures._model.scaling import UNGUARDED_REACH, moments
+from evofeatures._model.scaling import moments
 from evofeatures._search.loop import Budget, Record, StopReason
 from evofeatures._trees.expression import Expression
 
-UNGUARDED = Reach(UNGUARDED_REACH, UNGUARDED_REACH, UNGUARDED_REACH)
 _SMALLEST_SPREAD = 1e-3  # Well above what the ridge fit takes for rounding noise.
 
 

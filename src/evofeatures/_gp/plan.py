@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._gp.breeding import ANGLE_DRIVEN
+from evofeatures._gp.breeding import ANGLE_DRIVEN, SizePressure
 from evofeatures._gp.recipes import GPSettings, MacroSettings, MapElitesSettings
 from evofeatures._gp.variation import AT_RANDOM, BY_IMPORTANCE, SELF_COMPETITIVE, Variation
 from evofeatures._trees.expression import Expression, size
@@ -13,6 +13,7 @@ from evofeatures._trees.primitives import BY_NAME
 
 UNLIMITED = 2**31
 _MAX_TREE_NODES = 511  # A full tree at the paper's depth limit.
+_NO_PRESSURE = SizePressure()
 _TREE_CHOICE = {"rix": AT_RANDOM, "pbix": BY_IMPORTANCE, "scx": SELF_COMPETITIVE}
 
 
@@ -32,6 +33,7 @@ class Plan:
     sequential: bool
     grid_size: int
     initial_features: tuple[Expression, ...]
+    pressure: SizePressure = _NO_PRESSURE
 
 
 class Shape(NamedTuple):

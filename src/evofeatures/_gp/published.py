@@ -1,11 +1,12 @@
 """Runs a published method: one evolution, and its best individual as the model."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 
 from evofeatures._gp.evolution import Evolution, Snapshot, make_dataset
-from evofeatures._gp.job import UNGUARDED, Job, Outcome
+from evofeatures._gp.job import Job, Outcome
 from evofeatures._gp.plan import Shape, make_plan
 from evofeatures._gp.recipes import (
     PAPER_GENERATIONS,
@@ -15,23 +16,22 @@ from evofeatures._gp.recipes import (
     Recipe,
     paper_population,
 )
-from evofeatures._model.assemble import Draft, Reach, Scored, assemble, pareto_front
+from evofeatures._model.assemble import Scored, assemble, pareto_front
 from evofeatures._model.head import fit_head
-from evofeatures._model.sample import Sample
-from evofeatures._model.scaling import standard_inputs
+from evofeatures._model.sample import Draft, Sample
+from evofeatures._model.scaling import UNGUARDED_REACH, standard_inputs
 from evofeatures._search.loop import Record, advance
 from evofeatures._search.progress import Progress
 from evofeatures._trees.expression import Expression, size
 
 SCORE_KIND = "leave-one-out R2 on the training rows (optimistic)"
-_GUARDED = Reach(inputs=0.0, terms=0.0, output=0.0)
 
 
 def run_published(
     job: Job, recipe: Recipe, settings: GPSettings, warm: tuple[Snapshot, list[Record]] | None
 ) -> Outcome:
-    reach = _GUARDED if settings.range_guards else UNGUARDED
-    sample, own_features = job.prepare(standard_inputs(job.features, job.weights, reach.inputs))
+    reach = 0.0 if settings.range_guards else UNGUARDED_REACH
+    sample, own_features = job.prepare(standard_inputs(job.features, job.weights, reach))
     n_columns = job.features.shape[1]
     shape = Shape(
         job.population_size or paper_population(n_columns),
@@ -42,7 +42,9 @@ def run_published(
     )
     leaf_prior = np.append(np.arange(len(sample.inputs)) < n_columns, 1.0)
     plan = make_plan(settings, recipe.mode == "sequential", shape, leaf_prior)
-    evolution = Evolution(plan, make_dataset(sample, settings.penalties), job.seed, job.threads)
+    evolution = Evolution(
+        plan, make_dataset(sample, settings.penalties), job.seed, job.threads, job.budget
+    )
     history: list[Record] = []
     if warm:
         evolution.resume(warm[0])
@@ -55,7 +57,8 @@ def run_published(
     with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
         stop_reason = advance(step, history, max_iter, job.budget, progress)
     best = evolution.expressions(evolution.best())
-    candidates = list(_shorter_and_shorter(best, sample, settings, reach))
+    refits = _shorter_and_shorter(best, sample, settings, reach)
+    candidates = [next(refits), *takewhile(lambda _: job.budget.remaining() > 0, refits)]
     front = pareto_front(candidates, candidates[0])
     snapshot = evolution.snapshot()
     # An interruption can fall between a generation and its record.
@@ -64,7 +67,7 @@ def run_published(
 
 
 def _shorter_and_shorter(
-    expressions: list[Expression], sample: Sample, settings: GPSettings, reach: Reach
+    expressions: list[Expression], sample: Sample, settings: GPSettings, reach: float
 ) -> Iterator[Scored]:
     """The whole model, then refits that each drop the feature with least importance per node."""
     values = sample.values(expressions)

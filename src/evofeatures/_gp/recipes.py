@@ -73,7 +73,3 @@ METHODS = tuple(
     MethodInfo(name, "EvolutionaryRegressor", ("regression",), _REFERENCE, recipe.summary)
     for name, recipe in RECIPES.items()
 )
-METHODS = (
-    MethodInfo("auto", "EvolutionaryRegressor", ("regression",), "evofeatures", "Our best"),
-    *METHODS,
-)

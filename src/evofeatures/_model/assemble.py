@@ -1,27 +1,19 @@
 """Turns expressions and their head into a self-contained formula in the user's units."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from evofeatures._model.describe import model_size
-from evofeatures._model.formula import Formula, Output, Term
+from evofeatures._model.formula import Formula, Input, Output, Term
 from evofeatures._model.head import means_and_spreads
-from evofeatures._model.sample import Sample
-from evofeatures._model.scaling import finite, guard_range
-from evofeatures._trees.expression import Expression, Var, size, substitute, to_postfix, variables
+from evofeatures._model.sample import Draft, Sample
+from evofeatures._model.scaling import UNGUARDED_REACH, finite, guard_range
+from evofeatures._trees.expression import size, to_postfix
 
 _SAME_FEATURE = 1 - 1e-12  # The absolute correlation from which two features are one.
-
-
-class Draft(NamedTuple):
-    """`intercept + slopes @ expressions` predicts a sample's standardised target."""
-
-    expressions: tuple[Expression, ...]
-    slopes: np.ndarray
-    intercept: float
 
 
 class Scored(msgspec.Struct, frozen=True):
@@ -31,42 +23,51 @@ class Scored(msgspec.Struct, frozen=True):
     score: float
 
 
-class Reach(NamedTuple):
-    """How far past its training range a value may go, in standard deviations."""
-
-    inputs: float
-    terms: float
-    output: float
+def trusted_reach(error: float) -> float:
+    """The smaller a formula's share of unexplained variance, the further it may extrapolate."""
+    return min(0.25 / max(error, 1e-12) ** 0.5, UNGUARDED_REACH)
 
 
-def assemble(draft: Draft, sample: Sample, reach: Reach) -> Formula:
-    """Constant features join the intercept, copies merge, and the most important comes first."""
+def assemble(draft: Draft, sample: Sample, reach: float) -> Formula:
+    """Constant features join the intercept, copies merge, and the most important comes first.
+
+    A term or the output may pass its range on the sample by `reach` standard deviations.
+    """
     values = sample.values(draft.expressions)
     means, spreads = means_and_spreads(values, sample.weights)
     slopes = _merge_copies(draft, values - means[:, None], spreads, sample.weights)
     intercept = draft.intercept + (draft.slopes - slopes) @ means
     effects = np.abs(slopes) * spreads
     kept = [j for j in np.argsort(-effects, kind="stable").tolist() if effects[j] > 0]
-    used = sorted(set().union(*(variables(draft.expressions[j]) for j in kept)))
-    renumbered = {old: Var(new) for new, old in enumerate(used)}
-    low, high = guard_range(values.T, reach.terms * spreads)
-    terms = tuple(
-        Term(
-            to_postfix(substitute(draft.expressions[j], lambda v: renumbered[v.index])),
-            float(low[j]),
-            float(high[j]),
-            float(effects[j] / effects.sum()),
-        )
+    low, high = guard_range(values.T, reach * spreads)
+    shares = effects / (effects.sum() or 1.0)
+    terms = [
+        Term(to_postfix(draft.expressions[j]), float(low[j]), float(high[j]), float(shares[j]))
         for j in kept
-    )
+    ]
     fitted = intercept + slopes @ values
-    bounds = guard_range(np.concatenate([sample.target, fitted]), reach.output)
+    bounds = np.clip(guard_range(np.append(sample.target, fitted), reach), *sample.ends)
     output = Output(
         float(sample.center + sample.scale * intercept),
         tuple((sample.scale * slopes[kept]).tolist()),
         *(float(finite(sample.center + sample.scale * float(bound))) for bound in bounds),
     )
-    return Formula(tuple(sample.inputs[index] for index in used), terms, (output,))
+    return replace(features_only([(term, sample.inputs) for term in terms]), outputs=(output,))
+
+
+def features_only(terms: Sequence[tuple[Term, Sequence[Input]]]) -> Formula:
+    """A formula with no output and no unused input, from terms that each index their own inputs."""
+    used: dict[Input, int] = {}
+
+    def renumbered(term: Term, inputs: Sequence[Input]) -> Term:
+        program = (
+            used.setdefault(inputs[token], len(used)) if isinstance(token, int) else token
+            for token in term.program
+        )
+        return replace(term, program=tuple(program))
+
+    result = tuple(renumbered(*pair) for pair in terms)
+    return Formula(tuple(used), result, ())
 
 
 def _merge_copies(

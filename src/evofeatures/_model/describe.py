@@ -23,11 +23,12 @@ def formula_text(formula: Formula, label: Callable[[int], str], digits: int | No
     if not formula.outputs:
         return "; ".join(to_text(term, label, digits) for term in unscaled_terms(formula))
     head = formula.outputs[0]
-    texts = [to_text(head.intercept, label, digits)]
+    text = to_text(head.intercept, label, digits)
     for weight, term in zip(head.weights, unscaled_terms(formula), strict=True):
-        text = to_text(_weighted(abs(weight), term), label, digits)
-        texts.append(f"{'-' if weight < 0 else '+'} {text}")
-    return " ".join(texts)
+        is_sum = isinstance(term, tuple) and term[0] in ("add", "sub", "neg")
+        product = term if abs(weight) == 1 and not is_sum else _weighted(abs(weight), term)
+        text += f" {'-' if weight < 0 else '+'} {to_text(product, label, digits)}"
+    return text.removeprefix("0 + ")
 
 
 def _weighted(weight: float, term: Expression) -> Expression:

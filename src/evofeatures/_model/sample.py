@@ -1,15 +1,30 @@
 """Training rows in the form that formulas are fitted to."""
 
 import functools
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._model.formula import Input
-from evofeatures._model.predict import evaluate
+from evofeatures._model.formula import Formula, Input
+from evofeatures._model.predict import evaluate, predict
 from evofeatures._model.scaling import moments, scaled_columns
-from evofeatures._trees.expression import Expression
+from evofeatures._trees.expression import Expression, size
+from evofeatures._trees.nodes import NODES_PER_WEIGHT
+
+
+class Draft(NamedTuple):
+    """`intercept + slopes @ expressions` predicts a sample's standardised target."""
+
+    expressions: tuple[Expression, ...]
+    slopes: np.ndarray
+    intercept: float
+
+    @property
+    def size(self) -> int:
+        return 1 + sum(size(term) + NODES_PER_WEIGHT for term in self.expressions)
 
 
 @dataclass(frozen=True)
@@ -22,6 +37,10 @@ class Sample:
     weights: np.ndarray  # Positive, with a mean of 1.
     center: float
     scale: float
+    ends: tuple[float, float] = (
+        -math.inf,
+        math.inf,
+    )  # Predictions of `target` are clipped to these.
 
     def __len__(self) -> int:
         return len(self.target)
@@ -34,10 +53,19 @@ class Sample:
         """A row of unguarded values for each expression."""
         return evaluate(expressions, self.columns, len(self))
 
+    def predict(self, draft: Draft) -> np.ndarray:
+        return draft.intercept + draft.slopes @ self.values(draft.expressions)
+
+    def error(self, formula: Formula) -> float:
+        """The share of the target's variance that a finished formula leaves unexplained."""
+        predictions = (predict(formula, self.features)[:, 0] - self.center) / (self.scale or 1.0)
+        return float(np.average((predictions - self.target) ** 2, weights=self.weights))
+
     def take(self, rows: np.ndarray) -> "Sample":
         weights = self.weights[rows] / self.weights[rows].mean()
-        features, target = self.features[rows], self.target[rows]
-        return Sample(self.inputs, features, target, weights, self.center, self.scale)
+        return replace(
+            self, features=self.features[rows], target=self.target[rows], weights=weights
+        )
 
 
 def make_sample(

@@ -13,6 +13,10 @@ StopReason = Literal["max_iter", "converged", "max_time", "interrupted"]
 Record = dict[str, float]
 
 
+class OutOfTime(Exception):
+    """Abandons a step that cannot finish within `max_time`."""
+
+
 @dataclass
 class Budget:
     """The wall-clock time of one `fit`, shared by all its stages, and why it was cut short."""
@@ -59,6 +63,9 @@ def advance(
             last_step_seconds = time.perf_counter() - started if len(history) > 1 else 0.0
             history.append({"iteration": len(history), **record})
             progress.advance()
+    except OutOfTime:
+        budget.cut_short = "max_time"
+        return "max_time"
     except KeyboardInterrupt:
         if not history:
             raise

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evofeatures._trees.nodes import MAX_HEIGHT, MAX_NODES, NODE
-from evofeatures._trees.primitives import BY_CODE, BY_NAME, CONSTANT, LIMIT, VARIABLE
+from evofeatures._trees.primitives import BY_CODE, BY_NAME, CONSTANT, FIRST_UNARY, LIMIT, VARIABLE
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,14 +43,43 @@ def substitute(expression: Expression, replace: Callable[[Var], Expression]) -> 
     return replace(expression) if isinstance(expression, Var) else expression
 
 
+def replace_at(
+    expression: Expression, position: int, edit: Callable[[Expression], Expression]
+) -> Expression:
+    """Apply `edit` to the subtree at a position in prefix order."""
+    if position == 0 or not isinstance(expression, tuple):
+        return edit(expression)
+    name, first, *rest = expression
+    if position <= (first_size := size(first)):
+        return (name, replace_at(first, position - 1, edit), *rest)
+    return (name, first, replace_at(rest[0], position - 1 - first_size, edit))
+
+
 def from_nodes(tree: np.ndarray) -> Expression:
+    return unflatten(tree[: tree["size"][0]])[0]
+
+
+def unflatten(nodes: np.ndarray) -> tuple[Expression, ...]:
+    """The expressions whose nodes lie end to end."""
     stack: list[Expression] = []
-    for code, _, _, variable, value in reversed(tree[: tree["size"][0]].tolist()):
-        if code > CONSTANT:
-            stack.append((BY_CODE[code].name, *(stack.pop() for _ in range(BY_CODE[code].arity))))
-        else:
+    for code, _, _, variable, value in reversed(nodes.tolist()):
+        if code <= CONSTANT:
             stack.append(Var(variable) if code == VARIABLE else value)
-    return stack[0]
+        elif code >= FIRST_UNARY:
+            stack.append((BY_CODE[code].name, stack.pop()))
+        else:
+            stack.append((BY_CODE[code].name, stack.pop(), stack.pop()))
+    return tuple(reversed(stack))
+
+
+def flatten(expressions: Sequence[Expression]) -> tuple[np.ndarray, np.ndarray]:
+    """The expressions' nodes end to end, and the index of each root."""
+    records: list[tuple] = []
+    roots = []
+    for expression in expressions:
+        roots.append(len(records))
+        records += _records(expression)
+    return np.array(records, NODE), np.array(roots, np.int64)
 
 
 def to_nodes(expressions: Sequence[Expression]) -> np.ndarray:

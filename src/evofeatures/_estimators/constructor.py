@@ -1,0 +1,100 @@
+"""The transformer that constructs a few features for any learner."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from evofeatures._core.settings import override, unknown_name
+from evofeatures._estimators.base import TrainingData
+from evofeatures._estimators.formulas import FormulaEstimator
+from evofeatures._gp.auto.construct import run_construction
+from evofeatures._gp.auto.settings import AutoSettings
+from evofeatures._gp.job import Job, Outcome
+from evofeatures._model import predict
+
+
+class FeatureConstructor(FormulaEstimator):
+    """Evolves a few small, distinct features, named `f0`, `f1`, ... and given in `expressions_`.
+
+    Parameters
+    ----------
+    task : "regression", "classification", or "auto" to tell from the target.
+    n_components : the most features to construct; None is up to 10.
+    passthrough : whether `transform` puts the table's own encoded columns first. The new
+        features are then chosen for what they add to those.
+
+    The other parameters and the attributes are those of `EvolutionaryRegressor`.
+    """
+
+    _N_OUTPUTS = 0
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        task: str = "auto",
+        passthrough: bool = False,
+        method_params: Mapping[str, Any] | None = None,
+        n_components: int | None = None,
+        max_size: int | None = None,
+        operators: Sequence[str] | None = None,
+        initial_features: Sequence[str] | None = None,
+        population_size: int | None = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int | None = None,
+    ) -> None:
+        self.method = method
+        self.task = task
+        self.passthrough = passthrough
+        self.method_params = method_params
+        self.n_components = n_components
+        self.max_size = max_size
+        self.operators = operators
+        self.initial_features = initial_features
+        self.population_size = population_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if not isinstance(self.passthrough, bool | np.bool_):
+            raise ValueError(f"passthrough must be True or False; got {self.passthrough!r}.")
+        return self._evolve(X, y, sample_weight, self.task)
+
+    def transform(self, X: Any) -> np.ndarray:
+        features = self._encode(X)
+        constructed = predict.term_values(self._formula, features)
+        return np.hstack([features, constructed]) if self.passthrough else constructed
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """With `passthrough`, a column that is itself called `f0` becomes `f0 (input)`."""
+        constructed = super().get_feature_names_out(input_features)
+        if not self.passthrough:
+            return constructed
+        encoding = self._encoding
+        columns = encoding.names if input_features is None else input_features
+        names = [
+            columns[feature.column] if feature.kind == "value" else label
+            for feature, label in zip(encoding.features, encoding.labels, strict=True)
+        ]
+        taken = set(constructed)
+        names = [f"{name} (input)" if name in taken else name for name in names]
+        return np.array([*names, *constructed], dtype=object)
+
+    def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
+        if self.method != "auto":
+            raise unknown_name("method", self.method, ["auto"])
+        targets = [job.target]
+        if data.classes is not None:
+            codes = range(len(data.classes)) if len(data.classes) > 2 else [1]
+            targets = [(job.target == code).astype(float) for code in codes]
+        settings = override(AutoSettings(), self.method_params)
+        return run_construction(job, targets, settings, self.passthrough, warm_state)

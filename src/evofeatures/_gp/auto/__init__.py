@@ -1,0 +1,1 @@
+"""The default method: GSMX with fitted constants, a price on size, and cross-fitted distillation."""

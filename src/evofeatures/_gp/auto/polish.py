@@ -1,0 +1,126 @@
+"""Local search on one formula: keep each edit that pays for its nodes, and refit the constants."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._gp.auto.constants import Layout, fit_constants, lay_out, new_tape
+from evofeatures._gp.auto.edits import OPERATORS_NEEDED, Edit, Kind, apply, tidy
+from evofeatures._gp.auto.forecast import Forecast, Library, forecast
+from evofeatures._gp.auto.rows import Rows
+from evofeatures._gp.auto.tariff import Limits, Tariff
+from evofeatures._model.sample import Draft
+from evofeatures._search.loop import Budget
+from evofeatures._trees.expression import from_nodes
+from evofeatures._trees.nodes import MAX_HEIGHT
+
+_TRIAL_STEPS, _FULL_STEPS = 6, 20
+_EDITS_PER_PASS = 150
+_FAILURES_PER_KIND = 2  # In one pass. The forecast is linear, so some promises are false.
+_TALLEST_TO_GROW = MAX_HEIGHT // 2
+
+
+class Fit(NamedTuple):
+    draft: Draft
+    error: float
+    cost: float
+
+
+class Polisher:
+    def __init__(self, rows: Rows, tariff: Tariff, limits: Limits, budget: Budget) -> None:
+        self.rows, self.tariff, self.limits, self.budget = rows, tariff, limits, budget
+        self.archive: dict[int, Fit] = {}  # The most accurate formula seen at each size.
+        self._tape = new_tape(0, rows.count)
+        operators = set(limits.operators)
+        self._kinds = [kind for kind in Kind if OPERATORS_NEEDED.get(kind, set()) <= operators]
+
+    def fit(self, draft: Draft, max_steps: int = _FULL_STEPS, to_beat: float = math.inf) -> Fit:
+        """Simplify a draft and fit its constants."""
+        draft = tidy(draft, self.limits.operators)
+        size = draft.size
+        if size >= len(self._tape.values):
+            self._tape = new_tape(2 * size, self.rows.count)
+        fee, floor = float(self.tariff.fee(size)), self.tariff.floor
+        affordable = math.exp(min(to_beat - fee, 50)) - floor
+        draft, error = fit_constants(draft, self.rows, self._tape, max_steps, affordable)
+        fit = Fit(draft, error, math.log(error + floor) + fee)
+        if size not in self.archive or error < self.archive[size].error:
+            self.archive[size] = fit
+        return fit
+
+    def polish(self, draft: Draft, library: Library, max_passes: int) -> Fit:
+        best = self.fit(draft)
+        failed: set[tuple] = set()
+        for _ in range(max_passes):
+            start, best = best, self._try_edits(best, library, failed)
+            if best is start:
+                break
+        return self.fit(best.draft)
+
+    def _try_edits(self, best: Fit, library: Library, failed: set[tuple]) -> Fit:
+        """One pass over one forecast. It goes stale, so a term is edited at most once."""
+        unedited: list[int | None] = list(range(len(best.draft.expressions)))
+        failures: Counter[Kind] = Counter()
+        for edit, signature in self._promising(best, library):
+            is_addition = edit.kind == Kind.ADD_TERM
+            if self.budget.remaining() <= 0:
+                break
+            if failures[edit.kind] >= _FAILURES_PER_KIND or signature in failed:
+                continue
+            if not (is_addition or edit.term in unedited):
+                continue
+            place = len(unedited) if is_addition else unedited.index(edit.term)
+            draft = apply(best.draft, edit._replace(term=place))
+            if draft.size > self.limits.size or len(draft.expressions) > self.limits.terms:
+                continue
+            trial = self.fit(draft, _TRIAL_STEPS, best.cost)
+            if trial.cost < best.cost - 1e-9:
+                is_dropped = len(trial.draft.expressions) < len(best.draft.expressions)
+                unedited[place : place + 1] = [] if is_dropped else [None]
+                best = trial
+            else:
+                failures[edit.kind] += 1
+                failed.add(signature)
+        return best
+
+    def _promising(self, fit: Fit, library: Library) -> Iterator[tuple[Edit, tuple]]:
+        """Edits forecast to lower the cost, best first, each with a key that outlives a refit."""
+        if self.budget.remaining() <= 0 or fit.error == math.inf:
+            return
+        layout, size = lay_out(fit.draft), fit.draft.size
+        with np.errstate(all="ignore"):
+            edits = forecast(layout, self.rows, self._tape, library)
+            if edits is None:
+                return
+            error = np.maximum(fit.error + edits.error_change, 0)
+            costs = self.tariff.cost(error, size + edits.size_change)
+        room = self.limits.size - size
+        is_open = (edits.size_change != 0) & (edits.size_change <= room) & (costs < fit.cost)
+        rows = np.flatnonzero(is_open & np.isin(edits.kind, self._kinds))
+        # Equal forecasts are one edit in disguise: copies of a tree, or either side of a sum.
+        rows = rows[np.unique(costs[rows].round(8), return_index=True)[1]]
+        for row in rows[:_EDITS_PER_PASS]:
+            yield from self._describe(edits, row, layout, library)
+
+    def _describe(
+        self, edits: Forecast, row: int, layout: Layout, library: Library
+    ) -> Iterator[tuple[Edit, tuple]]:
+        kind, node, argument = Kind(edits.kind[row]), int(edits.node[row]), edits.argument[row]
+        if kind == Kind.ADD_TERM:
+            yield Edit(kind, -1, 0, from_nodes(library.trees[node])), (kind, node)
+            return
+        term = int(layout.roots.searchsorted(node, side="right")) - 1
+        root, growth = int(layout.roots[term]), edits.size_change[row]
+        tree = layout.nodes[root : root + layout.nodes["size"][root]]
+        is_full = len(tree) + growth > self.limits.term_size or tree["height"][0] > _TALLEST_TO_GROW
+        signature = (kind, node - root, tree["code"].tobytes(), tree["variable"].tobytes())
+        if kind == Kind.HOIST:
+            yield (
+                Edit(kind, term, int(argument) - root, 1 if node == argument + 1 else 2),
+                signature,
+            )
+        elif growth < 0 or not is_full:
+            yield Edit(kind, term, node - root, float(argument)), signature

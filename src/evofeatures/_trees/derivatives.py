@@ -1,0 +1,108 @@
+"""Reverse-mode differentiation of a weighted sum of trees, on one block of rows.
+
+The trees lie end to end in one array of nodes, so a node's index names its row of `values` (its
+output) and of `adjoints` (the derivative of the sum with respect to that output).
+"""
+
+import numpy as np
+
+from evofeatures._core.jit import kernel
+from evofeatures._core.lanes import (
+    LANES32,
+    fma,
+    larger,
+    load,
+    magnitude,
+    root,
+    smaller,
+    store,
+    where_less,
+)
+from evofeatures._trees.elementary import sine
+from evofeatures._trees.interpret import apply_binary, apply_unary
+from evofeatures._trees.nodes import arity
+from evofeatures._trees.primitives import (
+    ABS,
+    AQ,
+    CONSTANT,
+    COS,
+    DIV,
+    LIMIT,
+    LOG,
+    MAX,
+    MIN,
+    MUL,
+    NEG,
+    SIN,
+    SQRT,
+    SQUARE,
+    SUB,
+    TINY,
+    VARIABLE,
+)
+
+
+@kernel
+def forward(
+    nodes: np.ndarray, columns: np.ndarray, start: int, count: int, values: np.ndarray
+) -> None:
+    for j in range(len(nodes) - 1, -1, -1):
+        code = nodes[j].code
+        if code == VARIABLE:
+            for i in range(0, count, LANES32):
+                store(values, (j, i), load(columns, (nodes[j].variable, start + i)))
+        elif code == CONSTANT:
+            for i in range(0, count, LANES32):
+                store(values, (j, i), nodes[j].value)
+        elif arity(code) == 1:
+            apply_unary(code, values[j + 1], values[j], count)
+        else:
+            apply_binary(code, values[j + 1], values[j + 1 + nodes[j + 1].size], values[j], count)
+
+
+@kernel
+def backward(nodes: np.ndarray, count: int, values: np.ndarray, adjoints: np.ndarray) -> None:
+    """Pass the roots' adjoints, which the caller has set, down to every node."""
+    for j in range(len(nodes)):
+        code = nodes[j].code
+        if arity(code) == 0:
+            continue
+        first, second = j + 1, j + 1 + nodes[j + 1].size
+        if SIN <= code <= COS:
+            sine(values[first], adjoints[first], count, code == SIN)
+        for i in range(0, count, LANES32):
+            a, result = load(values, (first, i)), load(values, (j, i))
+            above = smaller(larger(load(adjoints, (j, i)), -LIMIT), LIMIT)
+            to_a = above
+            if arity(code) == 2:
+                b, to_b = load(values, (second, i)), above
+                if code == SUB:
+                    to_b = 0.0 - above
+                elif code == MUL:
+                    to_a, to_b = above * b, above * a
+                elif code == AQ:
+                    shrink = 1.0 / root(fma(b, b, 1.0))
+                    to_a, to_b = above * shrink, above * (0.0 - result) * (b * shrink * shrink)
+                elif code == DIV:
+                    to_a = above / where_less(b, 0.0, smaller(b, -TINY), larger(b, TINY))
+                    to_b = where_less(magnitude(b), TINY, 0.0, (0.0 - to_a) * result)
+                elif code == MAX:
+                    to_a, to_b = where_less(b, a, above, 0.0), where_less(b, a, 0.0, above)
+                elif code == MIN:
+                    to_a, to_b = where_less(a, b, above, 0.0), where_less(a, b, 0.0, above)
+                store(adjoints, (second, i), to_b)
+            elif code == SIN:
+                to_a = above * load(adjoints, (first, i))
+            elif code == COS:
+                to_a = (0.0 - above) * load(adjoints, (first, i))
+            elif code == ABS:
+                to_a = where_less(a, 0.0, 0.0 - above, above)
+            elif code == NEG:
+                to_a = 0.0 - above
+            elif code == SQUARE:
+                to_a = above * (a + a)
+            elif code == SQRT:
+                to_a = where_less(magnitude(a), TINY, 0.0, above * result / (a + a))
+            elif code == LOG:
+                to_a = where_less(magnitude(a), TINY, 0.0, above / a)
+            store(adjoints, (first, i), to_a)

@@ -1,0 +1,25 @@
+"""A small table, and every formula estimator at a budget that takes a moment."""
+
+import numpy as np
+import pandas as pd
+
+from evofeatures import EvolutionaryRegressor, FeatureConstructor, list_methods
+
+REGRESSORS = [m.name for m in list_methods() if m.estimator == "EvolutionaryRegressor"]
+
+_random = np.random.default_rng(0)
+X = pd.DataFrame(_random.uniform(1, 5, (120, 4)), columns=list("abcd"))
+y = X.a * X.b + 3 * np.sin(X.c) + _random.normal(0, 0.1, 120)
+
+
+def quick(name, **params):
+    budget = {"population_size": 20, "max_iter": 2, "random_state": 0}
+    if name in ("auto", "constructor", "passthrough"):
+        budget["method_params"] = {"generations": 3}
+    if name in REGRESSORS:
+        return EvolutionaryRegressor(name, **budget | params)
+    return FeatureConstructor(passthrough=name == "passthrough", **budget | params)
+
+
+def output(model, table):
+    return model.predict(table) if hasattr(model, "predict") else model.transform(table)

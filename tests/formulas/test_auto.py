@@ -1,0 +1,111 @@
+"""What the default method promises, end to end."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import RidgeCV
+
+from evofeatures import EvolutionaryRegressor, load, save
+from tests.formulas.subjects import X, quick, y
+
+NEW = pd.DataFrame(np.random.default_rng(1).uniform(1, 5, (300, 4)), columns=X.columns)
+
+
+@pytest.mark.parametrize(
+    ("law", "spellings"), [("3*a*b + c", {"3*a*b + c", "3*b*a + c"}), ("a/b", {"a/b"})]
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_noise_free_law_is_recovered_as_written(law, spellings, seed):
+    model = EvolutionaryRegressor(random_state=seed).fit(X, X.eval(law))
+    assert model.formula_ in spellings
+    assert model.model_size_ <= 12
+    assert model.score(NEW, NEW.eval(law)) > 0.999999
+
+
+@pytest.mark.parametrize("name", ["auto", "mapmx-p"])
+def test_the_printed_formula_is_the_model(name):
+    table = X * [1e-3, 1, 50, 1e9] + [0, 2000, 0, 0]
+    model = quick(name).fit(table, y)
+    functions = {"aq": lambda a, b: a / np.hypot(1, b), "max": np.maximum, "min": np.minimum}
+    scope = {key: getattr(np, key) for key in ("sin", "cos", "sqrt", "log")} | functions
+    scope |= dict(table.items())
+    np.testing.assert_allclose(eval(model.formula_, scope), model.predict(table), atol=1e-8)
+    features = np.column_stack([eval(text, scope) for text in model.expressions_])
+    np.testing.assert_allclose(features, model.transform(table), rtol=1e-8, atol=1e-8)
+
+
+def test_pure_noise_is_not_fitted():
+    random = np.random.default_rng(0)
+    table, noise = random.normal(size=(460, 200)), random.normal(size=460)
+    model = quick("auto").fit(table[:60], noise[:60])
+    assert model.score(table[60:], noise[60:]) > -0.15
+
+
+def test_distillation_keeps_many_weak_effects_that_term_by_term_choice_misses():
+    random = np.random.default_rng(0)
+    table = random.normal(size=(2060, 12))
+    target = table.sum(axis=1) + random.normal(0, 3, 2060)
+    train, test = (table[:60], target[:60]), (table[60:], target[60:])
+    direct = quick("auto", method_params={"distil": False}).fit(*train).score(*test)
+    distilled = quick("auto").fit(*train).score(*test)
+    assert distilled > max(direct + 0.15, RidgeCV().fit(*train).score(*test) - 0.1)
+
+
+def test_a_target_piled_at_zero_needs_no_nodes_for_the_flat_part():
+    model = quick("auto").fit(X, np.maximum(X.a - X.b, 0))
+    assert model.model_size_ <= 9
+    np.testing.assert_allclose(model.predict(NEW), np.maximum(NEW.a - NEW.b, 0), atol=1e-4)
+
+
+def test_a_category_reads_as_itself():
+    table = X.assign(island=np.where(X.d > 3, "Dream", "Biscoe")).drop(columns="d")
+    model = quick("auto").fit(table, 2 * table.a + 3.1 * (table.island == "Dream"))
+    assert "3.1*(island = '" in model.formula_
+
+
+@pytest.mark.parametrize("name", ["auto", "mapmx-p"])
+def test_each_row_of_the_front_can_be_picked_and_saved(name, tmp_path):
+    model = quick(name).fit(X, y)
+    front, before = model.pareto_front_, model.formula_
+    assert len(front) >= 4
+    assert front["size"].is_monotonic_increasing
+    assert front.score[~front.chosen].is_monotonic_increasing
+    assert [model.pick(row).model_size_ for row in front.index] == front["size"].tolist()
+    save(model.pick(1), tmp_path / "small.json")
+    assert load(tmp_path / "small.json").score(X, y) == pytest.approx(front.score[1], abs=0.03)
+    assert model.formula_ == before
+
+
+@pytest.mark.parametrize("name", ["auto", "mapmx-p", "constructor"])
+@pytest.mark.parametrize("operators", [["mul"], ["add", "log"], ["sub", "max", "cos"]])
+def test_only_the_allowed_operators_appear(name, operators):
+    terms = quick(name, operators=operators, max_iter=4).fit(X, y)._formula.terms
+    used = {token for term in terms for token in term.program if isinstance(token, str)}
+    assert set() < used <= set(operators)
+
+
+@pytest.mark.parametrize("name", ["auto", "mapmx-p"])
+def test_the_users_own_feature_is_taken_up(name):
+    target = np.sin(7 * X.a / X.b + X.c * X.d)
+    assert quick(name).fit(X, target).score(X, target) < 0.6
+    seeded = quick(name, initial_features=["sin(7*a/b + c*d)"]).fit(X, target)
+    assert seeded.score(X, target) > 0.999
+
+
+@pytest.mark.parametrize("name", ["auto", "mapmx-p"])
+def test_rows_of_no_weight_are_as_if_absent(name):
+    weights = np.arange(len(X)) % 3 > 0
+    weighted = quick(name).fit(X, y.where(weights, 1e6), sample_weight=weights)
+    np.testing.assert_array_equal(
+        weighted.predict(NEW), quick(name).fit(X[weights], y[weights]).predict(NEW)
+    )
+
+
+def test_a_weighted_line_equals_weighted_least_squares():
+    weights = np.where(X.a > 3, 10.0, 1.0)
+    settings = {"distil": False, "generations": 1}
+    model = quick("auto", max_size=5, method_params=settings).fit(X[["a"]], X.a**3, weights)
+    line = np.polyfit(X.a, X.a**3, 1, w=np.sqrt(weights))
+    inside = X.a.between(2, 4.5)
+    expected = np.polyval(line, X.a[inside])
+    np.testing.assert_allclose(model.predict(X[["a"]][inside]), expected, atol=1.0)

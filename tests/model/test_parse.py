@@ -1,0 +1,64 @@
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evofeatures._model.formula import Input
+from evofeatures._model.parse import FormulaReader
+from evofeatures._trees.printing import to_text
+from tests.trees.oracles import expressions, naive_value
+
+LABELS = ("größe", "`a ``b`", "(island = 'O''ahu (north)')", "missing(e1)", "`sin`", "e1")
+COLUMNS = np.random.default_rng(0).normal(size=(len(LABELS), 20))
+
+
+def value_of(text):
+    reader = FormulaReader(LABELS, [Input(j, 9.0, 9.0, -9.0, 9.0) for j in range(len(LABELS))])
+    expression = reader.read(text)
+    return naive_value(
+        expression, [(COLUMNS[i.feature] - i.center) / i.scale for i in reader.inputs]
+    )
+
+
+@settings(max_examples=200)
+@given(expressions(n_variables=len(LABELS)))
+def test_what_is_printed_reads_back(expression):
+    text = to_text(expression, LABELS.__getitem__)
+    np.testing.assert_allclose(value_of(text), naive_value(expression, COLUMNS), 1e-7, 1e-7)
+
+
+def test_spellings_that_people_use():
+    expected = COLUMNS[0] ** 3 * 10 + np.abs(COLUMNS[5]) ** 0.5
+    np.testing.assert_allclose(value_of(" `größe` ** 3 * 1e1 + sqrt (e1)"), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("grösse", "Did you mean 'größe'"),
+        ("exp(e1)", "Unknown operator 'exp'"),
+        ("e1 ^ 2", "may use only"),
+        ("max(e1)", "max takes 2"),
+        ("e1 +", "well-formed"),
+        ("1e99*e1", "beyond"),
+        ("__import__('os')", "Unknown operator"),
+        ("sin(" * 70 + "e1" + ")" * 70, "60 levels"),
+        ("(" * 5000 + "e1" + ")" * 5000, "nested too deeply"),
+        ("+".join(["e1"] * 9000), "nested too deeply"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_formula_names_the_cause(text, message):
+    with pytest.raises(ValueError, match=message):
+        value_of(text)
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(st.sampled_from([*LABELS, *"()+-*/,.`'=_0 19\n\0", "**", "sin(", "max("]), max_size=8)
+)
+def test_any_text_gives_a_finite_feature_or_a_value_error(pieces):
+    with contextlib.suppress(ValueError):
+        assert np.isfinite(value_of("".join(pieces))).all()
