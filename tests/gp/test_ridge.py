@@ -13,7 +13,7 @@ PENALTIES = (0.1, 1.0, 10.0)
 
 
 def by_refitting(values, target, weights):
-    """Each row's weighted squared error when left out, and the coefficients, at the best penalty."""
+    """Each left-out row's weighted squared error, and the coefficients, at the best penalty."""
     mean = np.average(values, axis=1, weights=weights)
     spread = np.sqrt(np.average((values.T - mean) ** 2, axis=0, weights=weights))
     design = np.c_[(values.T - mean) / spread, np.ones(len(target))]

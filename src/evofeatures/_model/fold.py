@@ -74,8 +74,10 @@ class _Folder:
 
     def uncentre(self, node: Expression) -> tuple[float, Expression]:
         """(c, e) with node == e - c, where c is the centre of a bare, unscaled variable."""
-        if isinstance(node, Var) and (source := self.inputs[node.index]).scale == 1:
-            if abs(source.center) < _FOLDABLE_OFFSET * self._first_scale(source):
+        if isinstance(node, Var):
+            source = self.inputs[node.index]
+            is_near = abs(source.center) < _FOLDABLE_OFFSET * self._first_scale(source)
+            if source.scale == 1 and is_near:
                 return source.center, self._variant(node.index, center=0.0)
         return 0.0, node
 

@@ -42,7 +42,7 @@ _ATANH_SERIES = np.array([2 / (2 * k + 1) for k in range(11)])
 
 @inlined
 def _polynomial(x: Any, c: np.ndarray, single: bool) -> Any:
-    """Five terms for float32 and eleven for float64, in pairs: half the latency of Horner's rule."""
+    """Five terms for float32, eleven for float64, in pairs: half the latency of Horner's rule."""
     square = x * x
     rest = filled(x, c[4])
     if not single:

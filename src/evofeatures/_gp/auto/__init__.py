@@ -1,1 +1,1 @@
-"""The default method: GSMX with fitted constants, a price on size, and cross-fitted distillation."""
+"""The default method: GSMX with fitted constants, a price on size, and distillation."""

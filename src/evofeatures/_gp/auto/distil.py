@@ -18,7 +18,7 @@ from evofeatures._model.sample import Sample
 
 MIN_ROWS, MAX_ROWS = 10, 1500  # The Gaussian process is cubic in rows.
 # The formula's share of the blend rises with its lead over the teacher, in log error. Its cost is
-# only an estimate, so it needs `_EVEN_LEAD` for half. From `_SELF_SUFFICIENT` on, it stays as it is.
+# only an estimate, so half takes `_EVEN_LEAD`. From `_SELF_SUFFICIENT` on, it stays as it is.
 _SHARE_SLOPE, _EVEN_LEAD, _SELF_SUFFICIENT = 4.0, 0.5, 0.8
 _COMMITTEE_MARGIN = 0.1
 _INVENTED_ROWS = 800

@@ -1,5 +1,12 @@
 """The default method's settings."""
 
+from typing import Annotated
+
+import msgspec
+
+from evofeatures._core.methods import MethodInfo
+from evofeatures._core.settings import Count, Probability, Settings
+
 OPERATORS = (
     *("add", "sub", "mul", "aq", "div", "max", "min"),
     *("sin", "cos", "abs", "square", "sqrt", "log"),
