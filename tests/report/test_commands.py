@@ -52,6 +52,17 @@ def test_report_on_a_saved_model_matches_columns_by_name(run, regressor, table):
     assert "Held-out r2" in err
 
 
+def test_report_fits_a_constructor_and_scores_it_through_a_linear_model(run):
+    search = ["--as", "construct", "--n-components", 2, "--max-iter", 5, "--cv", 2]
+    code, _, err = run("report", "table.csv", "-t", "yield", *search)
+    assert code == 0, err
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "Features for yield" in page
+    scores = dict(re.findall(r"<tr><td>([a-z ]+)</td><td>(-?[\d.]+)</td>", page))
+    assert scores["all columns"] == scores["ridge"]
+    assert float(scores["evolution"]) > float(scores["ridge"]) + 0.3
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

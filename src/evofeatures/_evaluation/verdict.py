@@ -154,7 +154,7 @@ def _optimism(result: Assessment) -> str | None:
     if math.isnan(result.optimism):
         return None
     seen = f"The search gave itself {number(result.search_score)}"
-    if result.optimism <= 0:
+    if result.optimism <= 0 or number(result.search_score) == number(result.test_score):
         return f"{seen}, which was not optimistic here."
     return f"{seen}, which is {number(result.optimism)} too high: quote the held-out score."
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from html import escape
 
 from evofeatures._trees.expression import Expression, Var
-from evofeatures._trees.printing import format_number
+from evofeatures._trees.printing import format_number, without_minus
 
 _DIGITS = 4
 _MINUS = "<mo>&minus;</mo>"
+_SIGN = '<mo form="prefix">&minus;</mo>'
 _SUM, _PRODUCT, _FRACTION, _ATOM = range(4)
 _BARS = "<mrow><mo>|</mo>{}<mo>|</mo></mrow>"
 # How tightly an operator binds, how tightly each argument must, and its layout. Any operator that
@@ -15,7 +16,7 @@ _BARS = "<mrow><mo>|</mo>{}<mo>|</mo></mrow>"
 _LAYOUTS = {
     "add": (_SUM, (_SUM, _PRODUCT), "{}<mo>+</mo>{}"),
     "sub": (_SUM, (_SUM, _PRODUCT), "{}" + _MINUS + "{}"),
-    "neg": (_SUM, (_PRODUCT,), _MINUS + "{}"),
+    "neg": (_SUM, (_PRODUCT,), _SIGN + "{}"),
     "mul": (_PRODUCT, (_PRODUCT, _PRODUCT), "{}<mo>&middot;</mo>{}"),
     "div": (_FRACTION, (_SUM, _SUM), "<mfrac>{}{}</mfrac>"),
     "aq": (
@@ -41,8 +42,10 @@ def to_mathml(expression: Expression, label: Callable[[int], str]) -> str:
             binding, markup = _number(node)
         else:
             name, *arguments = node
-            if name in _OPPOSITE and isinstance(arguments[1], float) and arguments[1] < 0:
-                name, arguments[1] = _OPPOSITE[name], -arguments[1]
+            if (positive := without_minus(node)) is not None:
+                name, arguments = "neg", [positive]
+            elif name in _OPPOSITE and (positive := without_minus(arguments[1])) is not None:
+                name, arguments[1] = _OPPOSITE[name], positive
             binding, needs, layout = _LAYOUTS.get(name) or _call(name, len(arguments))
             markup = layout.format(*map(show, arguments, needs))
         return f"<mrow>{markup}</mrow>" if binding >= at_least else _bracketed(markup)
@@ -61,7 +64,7 @@ def _number(value: float) -> tuple[int, str]:
     if exponent:
         power = f"<msup><mn>10</mn><mn>{int(exponent)}</mn></msup>"
         binding, markup = _PRODUCT, f"{markup}<mo>&times;</mo>{power}"
-    return (_SUM, _MINUS + markup) if value < 0 else (binding, markup)
+    return (_SUM, _SIGN + markup) if value < 0 else (binding, markup)
 
 
 def _bracketed(markup: str) -> str:

@@ -54,6 +54,7 @@ def render(model: Any, X: Any, y: Any, assessment: Assessment | None) -> str:
         n_columns=search.n_features_in_,
         used=list(shares.index),
         formula=display.formula_html(search) if hasattr(search, "_formula") else None,
+        predicts=hasattr(search, "predict"),
         formula_style=display.STYLE,
         size=getattr(search, "model_size_", None),
         ignored=getattr(search, "ignored_features_", {}),

@@ -33,7 +33,7 @@ def to_text(expression: Expression, label: Callable[[int], str], digits: int | N
             text, binding = format_number(node, digits), _SIGN if node < 0 else _ATOM
         else:
             name, *arguments = node
-            if name in _OPPOSITE and (flipped := _without_minus(arguments[1])) is not None:
+            if name in _OPPOSITE and (flipped := without_minus(arguments[1])) is not None:
                 name, arguments[1] = _OPPOSITE[name], flipped
             binding, *needs = _BINDING.get(name, _CALL)
             text = BY_NAME[name].display.format(*map(show, arguments, needs))
@@ -42,9 +42,9 @@ def to_text(expression: Expression, label: Callable[[int], str], digits: int | N
     return show(expression, _SUM)
 
 
-def _without_minus(node: Expression) -> Expression | None:
+def without_minus(node: Expression) -> Expression | None:
     """The negation of a term that would be printed with a leading minus sign."""
     if isinstance(node, tuple) and node[0] in ("mul", "div"):
-        first = _without_minus(node[1])
+        first = without_minus(node[1])
         return None if first is None else (node[0], first, node[2])
     return -node if isinstance(node, float) and node < 0 else None
