@@ -5,14 +5,15 @@ from evofeatures._core.threads import Threads
 
 
 @pytest.mark.parametrize("n_jobs", [None, 3, -1])
-def test_every_item_is_done_once(n_jobs):
+@pytest.mark.parametrize("taper", [False, True])
+def test_every_item_is_done_once(n_jobs, taper):
     counts = np.zeros(101, int)
 
     def work(member, start, stop):
         counts[start:stop] += 1
 
     with Threads(n_jobs) as threads:
-        threads.share(work, 101, 7)
+        threads.share(work, 101, 7, taper)
     assert (counts == 1).all()
 
 

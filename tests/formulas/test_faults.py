@@ -189,8 +189,8 @@ def test_a_warm_start_equals_the_uninterrupted_run(name):
 def test_ctrl_c_keeps_the_best_so_far_and_resumes(name, monkeypatch):
     calls, share = iter(range(1000)), Threads.share
 
-    def interrupted(self, *arguments):
-        share(self, *arguments)
+    def interrupted(self, *arguments, **options):
+        share(self, *arguments, **options)
         if next(calls) == 6:
             raise KeyboardInterrupt
 

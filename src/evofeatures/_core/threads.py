@@ -1,6 +1,7 @@
 """Runs serial `nogil` kernels on our own threads, which survive fork and nesting."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
@@ -40,25 +41,32 @@ class Threads:
     def __exit__(self, *exception: object) -> None:
         self._pool.shutdown()
 
-    def share(self, work: Callable[[int, int, int], object], n_items: int, chunk: int) -> None:
+    def share(
+        self, work: Callable[[int, int, int], object], n_items: int, chunk: int, taper: bool = False
+    ) -> None:
         """Call `work(member, start, stop)` until every item is done, `chunk` items at a time.
 
-        Ctrl-C takes effect between calls, so choose `chunk` to keep one call short.
+        Ctrl-C takes effect between calls, so choose `chunk` to keep one call short. With
+        `taper`, chunks shrink towards the end, so that the threads finish together.
         """
-        starts = list(range(0, n_items, chunk))[::-1]
+        bounds = [0]
+        while left := n_items - bounds[-1]:
+            fair = max(left // (2 * self.count), 2) if taper and self.count > 1 else left
+            bounds.append(bounds[-1] + min(chunk, fair, left))
+        chunks = list(itertools.pairwise(bounds))[::-1]
 
         def take_chunks(member: int) -> None:
             try:
                 while True:
                     try:
-                        start = starts.pop()
+                        start, stop = chunks.pop()
                     except IndexError:
                         return
-                    work(member, start, min(start + chunk, n_items))
+                    work(member, start, stop)
             finally:
-                starts.clear()  # After a failure, the other members stop too.
+                chunks.clear()  # After a failure, the other members stop too.
 
-        members = range(1, min(self.count, len(starts)))
+        members = range(1, min(self.count, len(chunks)))
         others = [self._pool.submit(take_chunks, member) for member in members]
         try:
             take_chunks(0)

@@ -1,6 +1,7 @@
 """One run of multi-tree GP: a generation at a time, on threads, with no Python per individual."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,7 +30,6 @@ from evofeatures._trees.generate import Grammar
 _SEEN_CAPACITY = 1 << 17
 _MAX_BREEDING_ROUNDS = 5  # A tiny search space runs out of new genotypes.
 _CELLS_PER_CALL = 5_000_000  # Tree outputs; about 10 ms, so that Ctrl-C is prompt.
-_CALLS_PER_THREAD = 4
 
 
 class Dataset(NamedTuple):
@@ -104,11 +104,11 @@ class Evolution:
     def snapshot(self) -> Snapshot:
         trees = self.population.trees
         sizes = trees["size"][:, :, 0].copy()
-        return Snapshot(trees[_in_use(sizes, trees)], sizes, self._now.seen, self._now.number)
+        return Snapshot(trees[_in_use(sizes)], sizes, self._now.seen, self._now.number)
 
     def resume(self, snapshot: Snapshot) -> None:
         population = self._buffers[snapshot.generation % 2]
-        population.trees[_in_use(snapshot.sizes, population.trees)] = snapshot.nodes
+        population.trees[_in_use(snapshot.sizes)] = snapshot.nodes
         self._score(population)
         self._now = _Generation(snapshot.generation, population, snapshot.seen)
 
@@ -145,7 +145,7 @@ class Evolution:
             parents.fitness[elite],
         )
         improved, by_macro = (children.fitness < to_beat)[1:], by_macro[1:]
-        return _share(improved[by_macro]), _share(improved[~by_macro])
+        return _rate(improved[by_macro]), _rate(improved[~by_macro])
 
     def _arrange(self, vacant: np.ndarray, random: np.random.Generator) -> Matings:
         """Draw matings until their children fill the `vacant` slots."""
@@ -189,7 +189,7 @@ class Evolution:
                 born, children, columns, problem, plan.pressure, w.stack, w.semantics, w.ridge
             )
 
-        self._threads.share(work, len(matings.slots), self._chunk(len(matings.slots)))
+        self._share(work, len(matings.slots))
 
     def _score(self, population: Population) -> None:
         """Score everyone. Past the deadline, those not yet scored keep an infinite fitness."""
@@ -209,12 +209,11 @@ class Evolution:
                 w.ridge,
             )
 
-        self._threads.share(work, len(slots), self._chunk(len(slots)))
+        self._share(work, len(slots))
 
-    def _chunk(self, n_items: int) -> int:
-        short_enough = _CELLS_PER_CALL // (2 * self._plan.n_trees * self._dataset.problem.n_rows)
-        n_calls = 1 if self._threads.count == 1 else _CALLS_PER_THREAD * self._threads.count
-        return max(min(short_enough, max(-(-n_items // n_calls), 4)), 1)
+    def _share(self, work: Callable[[int, int, int], None], n_items: int) -> None:
+        cells_per_mating = 2 * self._plan.n_trees * self._dataset.problem.n_rows
+        self._threads.share(work, n_items, max(_CELLS_PER_CALL // cells_per_mating, 1), taper=True)
 
     def _leaf_weights(self) -> np.ndarray:
         weights = self._plan.leaf_prior.copy()
@@ -228,9 +227,10 @@ class Evolution:
         return Grammar(plan.operators, leaf_weights.cumsum(), plan.initial_depth, plan.max_depth)
 
 
-def _in_use(sizes: np.ndarray, trees: np.ndarray) -> np.ndarray:
-    return np.arange(trees.shape[2]) < sizes[:, :, None]
+def _in_use(sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The index of every node that belongs to a tree."""
+    return np.nonzero(np.arange(sizes.max()) < sizes[:, :, None])
 
 
-def _share(flags: np.ndarray) -> float:
+def _rate(flags: np.ndarray) -> float:
     return np.count_nonzero(flags) / len(flags) if len(flags) else math.nan
