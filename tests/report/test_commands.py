@@ -52,6 +52,16 @@ def test_report_on_a_saved_model_matches_columns_by_name(run, regressor, table):
     assert "Held-out r2" in err
 
 
+def test_a_saved_model_remembers_which_columns_are_categories(run):
+    rows = [f"{i % 4},{i % 7},{[3, 9, 1, 5.5][i % 4]}" for i in range(60)]
+    Path("wards.csv").write_text("\n".join(["ward,bed,stay", *rows]))
+    flags = ["--categorical", "ward", "--operators", "add"]
+    assert run("fit", "wards.csv", "-t", "stay", *SMALL[:-2], *flags, "-o", "m.json")[0] == 0
+    code, out, err = run("assess", "m.json", "wards.csv", "-t", "stay", "--cv", 2, "--json")
+    assert code == 0, err
+    assert json.loads(out)["baselines"]["ridge"] > 0.99  # Only if the wards are categories.
+
+
 def test_report_fits_a_constructor_and_scores_it_through_a_linear_model(run):
     search = ["--as", "construct", "--n-components", 2, "--max-iter", 5, "--cv", 2]
     code, _, err = run("report", "table.csv", "-t", "yield", *search)

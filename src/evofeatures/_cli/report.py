@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from evofeatures._cli.assess import Case, Files, Subject, Validation
-from evofeatures._cli.options import Reading, Search, Target, grouped
+from evofeatures._cli.assess import Files, Subject, Validation
+from evofeatures._cli.options import Reading, Search, Shape, Target, grouped
 from evofeatures._cli.output import emit, note
 
 
@@ -17,6 +17,7 @@ def report(
     target: Target,
     validation: Validation,
     subject: Subject,
+    shape: Shape,
     search: Search,
     reading: Reading,
     output: Annotated[
@@ -27,6 +28,7 @@ def report(
     ] = False,
 ) -> None:
     """Write a self-contained HTML page on a saved model, or on one fitted now."""
+    from evofeatures._cli.case import Case
     from evofeatures._cli.compiling import compile_notice
     from evofeatures._cli.training import check_output
     from evofeatures._evaluation.measure import fit_whole
@@ -35,7 +37,7 @@ def report(
 
     require_plots()
     check_output(output, *files, reading.labels)
-    case = Case(files, target, validation, subject, search, reading)
+    case = Case(files, target, validation, subject, shape, search, reading)
     assessment = None if no_assess else case.assess()
     with compile_notice(), warnings.catch_warnings():
         if assessment is not None:
