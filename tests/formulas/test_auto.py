@@ -109,3 +109,12 @@ def test_a_weighted_line_equals_weighted_least_squares():
     inside = X.a.between(2, 4.5)
     expected = np.polyval(line, X.a[inside])
     np.testing.assert_allclose(model.predict(X[["a"]][inside]), expected, atol=1.0)
+
+
+def test_no_formula_divides_by_a_flag_or_takes_its_logarithm():
+    table = X.assign(flag=X.d > 3).drop(columns="d")
+    target = table.a * ~table.flag + np.sin(table.b)
+    model = quick("auto", initial_features=["a/flag", "a*log(flag)"]).fit(table, target)
+    assert "/flag" not in model.formula_
+    assert "log(abs(flag" not in model.formula_
+    assert model.score(table, target) > 0.95

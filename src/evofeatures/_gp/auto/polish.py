@@ -38,8 +38,10 @@ class Polisher:
         self._kinds = [kind for kind in Kind if OPERATORS_NEEDED.get(kind, set()) <= operators]
 
     def fit(self, draft: Draft, max_steps: int = _FULL_STEPS, to_beat: float = math.inf) -> Fit:
-        """Simplify a draft and fit its constants."""
-        draft = tidy(draft, self.limits.operators)
+        """Simplify a draft, less any term that divides by zero, and fit its constants."""
+        pairs = zip(draft.expressions, self.rows.divide_by_zero(draft.expressions), strict=True)
+        sound = tuple(0.0 if is_unsound else term for term, is_unsound in pairs)
+        draft = tidy(draft._replace(expressions=sound), self.limits.operators)
         size = draft.size
         if size >= len(self._tape.values):
             self._tape = new_tape(2 * size, self.rows.count)

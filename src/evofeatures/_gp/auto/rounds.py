@@ -96,8 +96,9 @@ class Rounds:
             residual = (sample.target - sample.predict(draft)) * sample.weights
             match = np.abs(rows.columns[:, : rows.count] @ residual.astype(np.float32))
             columns = np.argsort(-match, kind="stable")[:_LIBRARY_COLUMNS]
-        candidates = [*self.own_features, *map(Var, columns.tolist()), *evolved]
-        return make_library(to_nodes(list(dict.fromkeys(candidates))), rows)
+        trees = list(dict.fromkeys([*self.own_features, *map(Var, columns.tolist()), *evolved]))
+        sound = np.logical_not(rows.divide_by_zero(trees))
+        return make_library(to_nodes(trees)[sound], rows)
 
     def _evolve(self, draft: Draft, number: int) -> tuple[Draft, list[Expression], Record]:
         """Run GSMX on what the terms that stay fixed this round leave unexplained."""
