@@ -140,10 +140,8 @@ class Evolution:
                 break
         elite = self.best()
         copy_individual(parents, elite, children, ELITE)
-        children.errors[ELITE], children.fitness[ELITE] = (
-            parents.errors[elite],
-            parents.fitness[elite],
-        )
+        children.errors[ELITE] = parents.errors[elite]
+        children.fitness[ELITE] = parents.fitness[elite]
         improved, by_macro = (children.fitness < to_beat)[1:], by_macro[1:]
         return _rate(improved[by_macro]), _rate(improved[~by_macro])
 
@@ -153,9 +151,8 @@ class Evolution:
         n_macro_children = per_macro * (random.random(len(vacant)) < self._plan.macro_rate)
         ends = np.cumsum(2 - (n_macro_children == 1))
         count = int(ends.searchsorted(len(vacant))) + 1
-        slots = np.append(vacant, ELITE)[
-            np.column_stack([np.append(0, ends[: count - 1]), ends[:count] - 1])
-        ]
+        first_and_last = np.column_stack([np.append(0, ends[: count - 1]), ends[:count] - 1])
+        slots = np.append(vacant, ELITE)[first_and_last]
         parents = np.zeros((count, 4), np.int64)
         return Matings(slots, n_macro_children[:count], parents, int(random.integers(2**63)))
 

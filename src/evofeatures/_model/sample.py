@@ -61,7 +61,11 @@ class Sample:
         predictions = (predict(formula, self.features)[:, 0] - self.center) / (self.scale or 1.0)
         return float(np.average((predictions - self.target) ** 2, weights=self.weights))
 
-    def take(self, rows: np.ndarray) -> "Sample":
+    def at_most(self, n_rows: int, random: np.random.Generator) -> "Sample":
+        """This sample, or so many of its rows drawn at random."""
+        if len(self) <= n_rows:
+            return self
+        rows = random.choice(len(self), n_rows, replace=False)
         weights = self.weights[rows] / self.weights[rows].mean()
         return replace(
             self, features=self.features[rows], target=self.target[rows], weights=weights

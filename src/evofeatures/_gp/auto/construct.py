@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from evofeatures._gp.auto.method import Search, finish, search
+from evofeatures._gp.auto.method import finish
+from evofeatures._gp.auto.search import Search, State, search
 from evofeatures._gp.auto.settings import AutoSettings
 from evofeatures._gp.job import Job, Outcome
 from evofeatures._model.assemble import Scored, features_only
@@ -31,7 +32,7 @@ def run_construction(
     targets: Sequence[np.ndarray],
     settings: AutoSettings,
     passthrough: bool,
-    warm: Sequence | None,
+    warm: Sequence[State] | None,
 ) -> Outcome:
     """`targets` is the target, or a 0/1 column for each class. Each gets a search."""
     wanted = job.n_components or N_COMPONENTS
@@ -41,7 +42,7 @@ def run_construction(
     limited = dataclasses.replace(job, n_components=terms, max_size=size)
     term_size = min(_TERM_SIZE, job.max_size or _TERM_SIZE)
     searches = [
-        search(dataclasses.replace(limited, target=target), settings, state, term_size)[1]
+        search(dataclasses.replace(limited, target=target), settings, state, term_size)
         for target, state in zip(targets, warm or [None] * len(targets), strict=True)
     ]
     pool = [single for found in searches for single in _candidates(found)]
@@ -58,19 +59,19 @@ def run_construction(
         if len(picked) == wanted:
             break
     rows = tuple(front) or (Scored(Formula((), (), ()), 0.0),)
-    states = [found.warm for found in searches]
+    states = [found.state for found in searches]
     stop_reason = job.budget.cut_short or searches[0].stop_reason
-    return Outcome(rows, len(rows) - 1, SCORE_KIND, searches[0].history, stop_reason, states)
+    return Outcome(rows, len(rows) - 1, SCORE_KIND, states[0].history, stop_reason, states)
 
 
 def _candidates(found: Search) -> list[Formula]:
     """A formula for each term, for each part of a term, and for the best single column."""
-    sample, best = found.rounds.sample, found.standing.best
+    sample, best = found.rounds.sample, found.state.standing.best
     match = sample.columns[:, : len(sample)] @ (sample.target * sample.weights)
     parts = [part for term in best.draft.expressions for part in list(subtrees(term))[1:]]
     spares = tuple(dict.fromkeys([Var(int(np.abs(match).argmax())), *parts]))
     drafts = (best.draft, Draft(spares, np.ones(len(spares)), 0.0))
-    formulas = [finish(draft, sample, math.exp(best.cost)).formula for draft in drafts]
+    formulas = [finish(draft, found).formula for draft in drafts]
     return [features_only([(term, f.inputs)]) for f in formulas for term in f.terms]
 
 

@@ -23,6 +23,7 @@ from evofeatures._search.loop import Record
 from evofeatures._trees.expression import Expression, Var, from_nodes, size, subtrees, to_nodes
 
 EMPTY = Draft((), np.zeros(0), 0.0)
+RATES = ("macro_success", "micro_success")
 _TREES, _DEPTH, _PENALTY = 10, 6, (0.1,)
 _OPEN_TERMS = 4  # How many terms of a formula too large for one individual a round may change.
 _EVOLUTION_ROWS = 1500  # Each round draws its own.
@@ -102,9 +103,8 @@ class Rounds:
 
     def _evolve(self, draft: Draft, number: int) -> tuple[Draft, list[Expression], Record]:
         """Run GSMX on what the terms that stay fixed this round leave unexplained."""
-        sample, random = self.sample, generator(self.seed, number)
-        if len(sample) > _EVOLUTION_ROWS:
-            sample = sample.take(random.choice(len(sample), _EVOLUTION_ROWS, replace=False))
+        random = generator(self.seed, number)
+        sample = self.sample.at_most(_EVOLUTION_ROWS, random)
         opened, fixed = _split(draft, random)
         target = self.polisher.rows.uncensored(sample.target, sample.predict(draft))
         rest = dataclasses.replace(sample, target=target - sample.predict(fixed))
@@ -119,7 +119,7 @@ class Rounds:
         return (
             Draft((*fixed.expressions, *champion), slopes, head.intercept),
             [from_nodes(tree) for tree in leaders.reshape(-1, plan.max_nodes)],
-            {key: _mean([r[key] for r in records]) for key in ("macro_success", "micro_success")},
+            {key: _mean([r[key] for r in records]) for key in RATES},
         )
 
     def _plan(self, opened: tuple[Expression, ...], fixed: Draft, n_rows: int) -> Plan:
@@ -142,10 +142,8 @@ def _split(draft: Draft, random: np.random.Generator) -> tuple[tuple[Expression,
     """The terms that a round may change, and a draft of the others."""
     order = random.permutation(len(draft.expressions))
     opened, fixed = np.split(order, [len(order) if len(order) <= _TREES else _OPEN_TERMS])
-    terms = draft.expressions
-    return tuple(terms[j] for j in opened), Draft(
-        tuple(terms[j] for j in fixed), draft.slopes[fixed], 0.0
-    )
+    opened_terms, fixed_terms = (tuple(draft.expressions[j] for j in js) for js in (opened, fixed))
+    return opened_terms, Draft(fixed_terms, draft.slopes[fixed], 0.0)
 
 
 def _cheaper(first: Fit, second: Fit) -> Fit:

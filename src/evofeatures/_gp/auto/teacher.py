@@ -49,6 +49,9 @@ def train_teacher(sample: Sample, seed: int, is_needed: Callable[[float], bool])
     members = [_ridge(points, sample), forest]
     if not is_needed(_blend(members, sample)[1] * _PROCESS_AT_BEST):
         return None
+    if 2 * points.shape[1] > len(points):
+        # Among so many columns some match by luck, which leave-one-out would then take for skill.
+        relevance = np.full(points.shape[1], 1 / points.shape[1])
     members.append(_gaussian_process(points, relevance, sample))
     shares, error = _blend(members, sample)
 

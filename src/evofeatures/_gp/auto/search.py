@@ -1,0 +1,79 @@
+"""Sets up the default method's rounds for a job, and plays them through the one loop."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+from evofeatures._core.seeds import generator
+from evofeatures._gp.auto import settings as defaults
+from evofeatures._gp.auto.inputs import auto_inputs
+from evofeatures._gp.auto.polish import Fit, Polisher
+from evofeatures._gp.auto.rounds import EMPTY, RATES, Rounds, Standing
+from evofeatures._gp.auto.rows import make_rows, piled_ends
+from evofeatures._gp.auto.settings import AutoSettings
+from evofeatures._gp.auto.tariff import EXACT, Limits, tariff_for
+from evofeatures._gp.job import Job
+from evofeatures._model.sample import Sample
+from evofeatures._search.loop import Record, StopReason, advance
+from evofeatures._search.progress import Progress
+
+_SEARCH_ROWS = 20_000
+_SAMPLE_STREAM = 2**31 + 1  # Apart from the rounds' streams.
+_ONE_COLUMN = 5  # Nodes in a + b*x.
+
+
+class State(NamedTuple):
+    """All that a warm start needs."""
+
+    standing: Standing
+    archive: dict[int, Fit]
+    history: list[Record]
+
+
+class Search(NamedTuple):
+    whole_sample: Sample  # `rounds.sample` may be only a part of it.
+    rounds: Rounds
+    state: State
+    stop_reason: StopReason
+
+
+def search(job: Job, settings: AutoSettings, warm: State | None, term_size: int) -> Search:
+    whole_sample, rounds = _set_up(job, settings, term_size)
+    standing, archive, history = warm or (None, {}, [])
+    rounds.polisher.archive, history = dict(archive), list(history)
+
+    def step() -> Record | None:
+        nonlocal standing
+        rates = dict.fromkeys(RATES, math.nan)
+        if standing is None:
+            standing = rounds.begin(EMPTY)
+        elif standing.best.error < EXACT and standing.best.draft.size <= _ONE_COLUMN:
+            return None
+        else:
+            standing, rates = rounds.play(standing)
+        best = standing.best
+        return {"best_fitness": math.exp(best.cost), "size": best.draft.size, **rates}
+
+    max_iter = job.max_iter or defaults.default_rounds(len(rounds.sample))
+    with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
+        stop_reason = advance(step, history, max_iter, job.budget, progress)
+    assert standing is not None
+    state = State(standing, dict(rounds.polisher.archive), history)
+    return Search(whole_sample, rounds, state, stop_reason)
+
+
+def _set_up(job: Job, settings: AutoSettings, term_size: int) -> tuple[Sample, Rounds]:
+    whole, own = job.prepare(auto_inputs(job.features, job.weights))
+    if settings.clip_piled_ends:
+        whole = dataclasses.replace(whole, ends=piled_ends(whole.target))
+    sample = whole.at_most(_SEARCH_ROWS, generator(job.seed, _SAMPLE_STREAM))
+    limits = Limits(
+        job.max_size or defaults.MAX_SIZE,
+        job.n_components or defaults.MAX_TERMS,
+        term_size,
+        job.operators or defaults.OPERATORS,
+    )
+    tariff = tariff_for(sample.weights, job.features.shape[1], settings.parsimony)
+    polisher = Polisher(make_rows(sample), tariff, limits, job.budget)
+    population_size = job.population_size or defaults.POPULATION
+    return whole, Rounds(sample, polisher, settings, population_size, own, job.seed, job.threads)
