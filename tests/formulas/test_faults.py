@@ -215,7 +215,7 @@ def test_running_out_of_time_anywhere_leaves_a_model(name, checks_allowed, monke
     model = quick(name, max_iter=1000, max_time=1).fit(X, y)
     assert model.stop_reason_ == "max_time"
     assert model.n_iter_ <= 40
-    assert np.isfinite(output(model, X)).all()
+    assert np.ptp(output(model, X)) > 0
 
 
 def test_every_operator_survives_a_file_and_a_pickle_in_a_new_process(tmp_path):

@@ -35,7 +35,7 @@ def _partition(values: np.ndarray, low: int, high: int, pivot: float, or_equal: 
         values[i] = values[boundary]
         values[boundary] = value
         boundary += np.uint64(value <= pivot if or_equal else value < pivot)
-    return np.int64(boundary)
+    return int(np.int64(boundary))
 
 
 @kernel
@@ -99,7 +99,7 @@ def lexicase(
         for i in range(n_left):
             s.pool[n_kept] = s.pool[i]
             n_kept += np.uint64(s.errors[i] <= limit)
-        n_left = np.int64(n_kept)
+        n_left = int(np.int64(n_kept))
     for i in range(n_used):
         s.cases[s.swaps[i]] = s.swaps[i]
     return s.pool[below(stream, n_left)]

@@ -1,7 +1,6 @@
 """Runs a published method: one evolution, and its best individual as the model."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 
 import numpy as np
 
@@ -58,7 +57,9 @@ def run_published(
         stop_reason = advance(step, history, max_iter, job.budget, progress)
     best = evolution.expressions(evolution.best())
     refits = _shorter_and_shorter(best, sample, settings, reach)
-    candidates = [next(refits), *takewhile(lambda _: job.budget.remaining() > 0, refits)]
+    candidates = [next(refits)]
+    while job.budget.remaining() > 0 and (shorter := next(refits, None)):
+        candidates.append(shorter)
     front = pareto_front(candidates, candidates[0])
     snapshot = evolution.snapshot()
     # An interruption can fall between a generation and its record.

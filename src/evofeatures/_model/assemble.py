@@ -77,7 +77,7 @@ def _merge_copies(
     covariance = (centred * weights) @ centred.T / weights.sum()
     slopes = np.zeros(len(spreads))
     originals: list[int] = []
-    for j in sorted(np.flatnonzero(spreads), key=lambda j: size(draft.expressions[j])):
+    for j in sorted(np.flatnonzero(spreads).tolist(), key=lambda j: size(draft.expressions[j])):
         copies = (
             k for k in originals if abs(covariance[j, k]) > _SAME_FEATURE * spreads[j] * spreads[k]
         )

@@ -2,7 +2,7 @@
 
 import math
 
-from evofeatures._model.formula import Formula
+from evofeatures._model.formula import Formula, Input, Output, Term
 from evofeatures._trees.expression import from_postfix, variables
 
 MAX_TERMS = 1000
@@ -11,7 +11,8 @@ MAX_TERMS = 1000
 def check_formula(formula: Formula, n_features: int, n_outputs: int) -> None:
     if len(formula.outputs) != n_outputs or len(formula.terms) > MAX_TERMS:
         raise ValueError(f"a formula needs {n_outputs} outputs and at most {MAX_TERMS:,} terms")
-    if not all(p.low <= p.high for p in (*formula.inputs, *formula.terms, *formula.outputs)):
+    guarded: list[Input | Term | Output] = [*formula.inputs, *formula.terms, *formula.outputs]
+    if not all(part.low <= part.high for part in guarded):
         raise ValueError("a range guard is reversed")
     for source in formula.inputs:
         if not (0 <= source.feature < n_features and source.scale > 0):

@@ -85,11 +85,11 @@ class _Folder:
         """(x - c) + d becomes x + (d - c), and likewise with a weight on x."""
         match node:
             case ("add", Var() as x, float(d)):
-                center, x = self.uncentre(x)
-                return ("add", x, d - center)
+                center, bare = self.uncentre(x)
+                return ("add", bare, d - center)
             case ("add", ("mul", float(k), Var() as x), float(d)):
-                center, x = self.uncentre(x)
-                return ("add", ("mul", k, x), d - k * center)
+                center, bare = self.uncentre(x)
+                return ("add", ("mul", k, bare), d - k * center)
         return node
 
     def _first_scale(self, source: Input) -> float:

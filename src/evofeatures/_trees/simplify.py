@@ -15,7 +15,7 @@ def simplify(expression: Expression, operators: Container[str] = BY_NAME) -> Exp
     """Constants are folded and move to one side: `c*x` and `x + c`. Adds only `operators`."""
     if not isinstance(expression, tuple):
         return expression
-    node = (expression[0], *(simplify(part, operators) for part in expression[1:]))
+    node: tuple = (expression[0], *(simplify(part, operators) for part in expression[1:]))
     if all(isinstance(part, float) for part in node[1:]):
         value = eval(_DEFINITIONS[node[0]], vars(math), dict(zip("ab", node[1:], strict=False)))
         return min(max(value, -LIMIT), LIMIT)

@@ -58,7 +58,8 @@ class Tape(NamedTuple):
 def new_tape(n_nodes: int, n_rows: int) -> Tape:
     """Room for a formula of up to `n_nodes`, counting its head."""
     size, length = whole_tiles(n_nodes + 1), min(n_rows, BLOCK)
-    return Tape(*(padded_rows(size, length) for _ in range(3)), np.zeros((size, size)))
+    values, adjoints, jacobian = (padded_rows(size, length) for _ in range(3))
+    return Tape(values, adjoints, jacobian, np.zeros((size, size)))
 
 
 @kernel
@@ -138,7 +139,7 @@ def linearise(layout: Layout, rows: Rows, tape: Tape) -> Linearised:
     for start in range(0, rows.width, BLOCK):
         record_block(layout, rows, start, tape)
         _add_products(tape, min(BLOCK, rows.width - start), products)
-    error = _regularise(products, layout, rows.count, curvature, scales)
+    error = _regularise(products, layout, rows.n_rows, curvature, scales)
     is_sound = math.isfinite(error + products.trace())
     return Linearised(error if is_sound else math.inf, curvature, products[size, :size], scales)
 
@@ -147,7 +148,7 @@ def fit_constants(
     draft: Draft, rows: Rows, tape: Tape, max_steps: int, to_beat: float = math.inf
 ) -> tuple[Draft, float]:
     """The improved draft and its error. Gives up early once `to_beat` is out of reach."""
-    layout, n_rows = lay_out(draft), rows.count
+    layout, n_rows = lay_out(draft), rows.n_rows
     here, damping = linearise(layout, rows, tape), 1e-5
     for _ in range(max_steps if here.error < math.inf else 0):
         _, step, failed = dposv(here.curvature + np.diag(damping * here.scales), here.descent)

@@ -32,7 +32,7 @@ def run_construction(
     targets: Sequence[np.ndarray],
     settings: AutoSettings,
     passthrough: bool,
-    warm: Sequence[State] | None,
+    warm: Sequence[State | None] | None,
 ) -> Outcome:
     """`targets` is the target, or a 0/1 column for each class. Each gets a search."""
     wanted = job.n_components or N_COMPONENTS

@@ -30,9 +30,9 @@ class Library(NamedTuple):
 
 
 def make_library(trees: np.ndarray, rows: Rows) -> Library:
-    values = padded_rows(len(trees), rows.count)
+    values = padded_rows(len(trees), rows.n_rows)
     run_trees(trees, rows.columns, rows.width, new_stack(np.float32), values)
-    values -= values[:, : rows.count].mean(axis=1, keepdims=True)
+    values -= values[:, : rows.n_rows].mean(axis=1, keepdims=True)
     return Library(trees, values)
 
 
@@ -87,10 +87,10 @@ def forecast(layout: Layout, rows: Rows, tape: Tape, library: Library) -> Foreca
     each, in_library = np.ones(n_nodes, int), np.arange(len(library.trees))
     term_sizes = library.trees["size"][:, 0] + NODES_PER_WEIGHT
     return Forecast(
-        kind=np.repeat(Kind, [n_nodes] * 5 + [len(in_library)]),
+        kind=np.repeat(list(Kind), [n_nodes] * 5 + [len(in_library)]),
         node=np.concatenate([*[np.arange(n_nodes)] * 5, in_library]),
         argument=np.concatenate([each, each, typical, parents, partners, in_library]),
-        error_change=change / rows.count,
+        error_change=change / rows.n_rows,
         size_change=np.concatenate(
             [2 * each, 2 * each, -freeze_saves, sizes - sizes[parents], 4 * each, term_sizes]
         ),

@@ -33,7 +33,7 @@ class Polisher:
     def __init__(self, rows: Rows, tariff: Tariff, limits: Limits, budget: Budget) -> None:
         self.rows, self.tariff, self.limits, self.budget = rows, tariff, limits, budget
         self.archive: dict[int, Fit] = {}  # The most accurate formula seen at each size.
-        self._tape = new_tape(0, rows.count)
+        self._tape = new_tape(0, rows.n_rows)
         operators = set(limits.operators)
         self._kinds = [kind for kind in Kind if OPERATORS_NEEDED.get(kind, set()) <= operators]
 
@@ -44,7 +44,7 @@ class Polisher:
         draft = tidy(draft._replace(expressions=sound), self.limits.operators)
         size = draft.size
         if size >= len(self._tape.values):
-            self._tape = new_tape(2 * size, self.rows.count)
+            self._tape = new_tape(2 * size, self.rows.n_rows)
         fee, floor = float(self.tariff.fee(size)), self.tariff.floor
         affordable = math.exp(min(to_beat - fee, 50)) - floor
         draft, error = fit_constants(draft, self.rows, self._tape, max_steps, affordable)
@@ -54,21 +54,25 @@ class Polisher:
         return fit
 
     def polish(self, draft: Draft, library: Library, max_passes: int) -> Fit:
+        """Stops at the deadline, but a formula with no terms yet always gets one pass."""
         best = self.fit(draft)
         failed: set[tuple] = set()
         for _ in range(max_passes):
-            start, best = best, self._try_edits(best, library, failed)
+            budget = self.budget if best.draft.expressions else Budget()
+            if budget.remaining() <= 0:
+                break
+            start, best = best, self._try_edits(best, library, failed, budget)
             if best is start:
                 break
         return self.fit(best.draft)
 
-    def _try_edits(self, best: Fit, library: Library, failed: set[tuple]) -> Fit:
+    def _try_edits(self, best: Fit, library: Library, failed: set[tuple], budget: Budget) -> Fit:
         """One pass over one forecast. It goes stale, so a term is edited at most once."""
         unedited: list[int | None] = list(range(len(best.draft.expressions)))
         failures: Counter[Kind] = Counter()
         for edit, signature in self._promising(best, library):
             is_addition = edit.kind == Kind.ADD_TERM
-            if self.budget.remaining() <= 0:
+            if budget.remaining() <= 0:
                 break
             if failures[edit.kind] >= _FAILURES_PER_KIND or signature in failed:
                 continue
@@ -90,7 +94,7 @@ class Polisher:
 
     def _promising(self, fit: Fit, library: Library) -> Iterator[tuple[Edit, tuple]]:
         """Edits forecast to lower the cost, best first, each with a key that outlives a refit."""
-        if self.budget.remaining() <= 0 or fit.error == math.inf:
+        if fit.error == math.inf:
             return
         layout, size = lay_out(fit.draft), fit.draft.size
         with np.errstate(all="ignore"):

@@ -89,13 +89,13 @@ class Rounds:
             return self.polisher.polish(draft, library, passes)
         return self.polisher.fit(draft, max_steps=0)
 
-    def _library(self, draft: Draft, evolved: list[Expression]) -> Library:
+    def _library(self, draft: Draft, evolved: Sequence[Expression]) -> Library:
         """Candidate terms. Of a wide table's columns, those that best match the residual."""
         rows, sample = self.polisher.rows, self.sample
         columns = np.arange(len(sample.inputs))
         if len(columns) > _LIBRARY_COLUMNS:
             residual = (sample.target - sample.predict(draft)) * sample.weights
-            match = np.abs(rows.columns[:, : rows.count] @ residual.astype(np.float32))
+            match = np.abs(rows.columns[:, : rows.n_rows] @ residual.astype(np.float32))
             columns = np.argsort(-match, kind="stable")[:_LIBRARY_COLUMNS]
         trees = list(dict.fromkeys([*self.own_features, *map(Var, columns.tolist()), *evolved]))
         sound = np.logical_not(rows.divide_by_zero(trees))

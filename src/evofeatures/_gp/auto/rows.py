@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     columns: np.ndarray
     target: np.ndarray
     root_weights: np.ndarray
-    count: int
+    n_rows: int
     width: int
     floor: float
     ceiling: float
@@ -47,7 +47,7 @@ class Rows(NamedTuple):
         arguments = list(dict.fromkeys(itertools.chain(*risks)))
         if not arguments:
             return [False] * len(expressions)
-        least = np.abs(evaluate(arguments, self.columns, self.count)).min(axis=1)
+        least = np.abs(evaluate(arguments, self.columns, self.n_rows)).min(axis=1)
         zeros = set(itertools.compress(arguments, least < TINY))
         return [not zeros.isdisjoint(own) for own in risks]
 
