@@ -2,7 +2,7 @@
 
 knn: ten-fold 5-NN against `cross_val_score`, and two threads against one.
 objectives: 100 evaluations of each filter and wrapper.
-Run it with OMP_NUM_THREADS=1 on an idle machine.
+Each kNN time is the best of seven. Run it with OMP_NUM_THREADS=1 on an idle machine.
 """
 
 import time
@@ -50,7 +50,7 @@ def by_scikit_learn(X: np.ndarray, y: np.ndarray, masks: np.ndarray) -> list[flo
 
 def knn(folder: Path) -> pd.DataFrame:
     rows = {}
-    for name, count in (("colon", 300), ("musk1", 120), ("hillvalley", 60), ("madelon", 8)):
+    for name, count in (("colon", 3000), ("musk1", 600), ("madelon", 12)):
         X, y = load(folder, name)
         masks = np.random.default_rng(0).random((count, X.shape[1])) < 0.5
         objective = objective_for(X, y, Scoring(estimator=KNeighborsClassifier(), cv=FOLDS))
@@ -64,7 +64,7 @@ def knn(folder: Path) -> pd.DataFrame:
                 )
                 for _ in range(7)
             ]
-        theirs, ours, shared = np.median(timings, axis=0)
+        theirs, ours, shared = np.min(timings, axis=0)
         rows[f"{name}, {X.shape[0]} x {X.shape[1]}"] = {
             "cross_val_score, ms": 1e3 * theirs,
             "ours, ms": 1e3 * ours,

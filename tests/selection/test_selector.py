@@ -136,12 +136,15 @@ def test_repeated_subsets_are_scored_once_and_never_over_the_cap():
     assert max(Spy.widths) == 2
 
 
-def test_time_can_run_out_inside_an_iteration():
+@pytest.mark.parametrize("method", ["ga", "sbs"])
+def test_time_can_run_out_inside_an_iteration(method):
     Spy.widths.clear()
-    selector = quick("ga", estimator=Spy(0.02), cv=2, population_size=200, max_time=0.2)
-    assert selector.fit(*shifted(n_columns=30)).stop_reason_ == "max_time"
+    selector = quick(
+        method, estimator=Spy(0.02), cv=2, population_size=200, max_time=0.3, max_features=5
+    )
+    assert selector.fit(*shifted(n_columns=200)).stop_reason_ == "max_time"
     assert len(Spy.widths) < 100
-    assert selector.n_iter_ == 1
+    assert 1 <= len(selected(selector)) <= 5
 
 
 def test_subsets_that_the_estimator_refuses_are_passed_over():

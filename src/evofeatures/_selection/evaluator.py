@@ -58,7 +58,7 @@ class Evaluator:
         self._threads, self._budget = threads, budget
         self._cache: dict[bytes, float] = {}
         self._seconds_per_mask = 0.0
-        self._is_compiled = False  # The first call may compile, which says nothing of the next.
+        self._has_scored = False  # The first call may compile, which says nothing of the next.
         self.n_asked = self.summed_sizes = 0
 
     def __call__(self, masks: np.ndarray, cuts: np.ndarray | None = None) -> np.ndarray:
@@ -66,7 +66,7 @@ class Evaluator:
         sizes, losses = self._space.sizes(masks), np.empty(len(masks))
         start = 0
         while start < len(masks):
-            has_begun = self._archive.front or self.n_asked
+            has_begun = self._archive.front or self._has_scored
             if has_begun and self._budget.remaining() < self._seconds_per_mask:
                 raise OutOfTime
             count = int(_SECONDS_BETWEEN_CHECKS / (self._seconds_per_mask or math.inf))
@@ -105,8 +105,8 @@ class Evaluator:
             losses = self._objective.losses(masks, self._threads)
         else:
             losses = self._objective.losses_at(masks, cuts, self._threads)
-        if self._is_compiled:
+        if self._has_scored:
             self._seconds_per_mask = (time.perf_counter() - started) / len(masks)
-        self._is_compiled = True
+        self._has_scored = True
         # Rounding makes equal error counts equal losses, whatever order they were summed in.
         return [round(loss, 13) if abs(loss) < WORST else WORST for loss in losses.tolist()]

@@ -1,12 +1,13 @@
 """The result of a run in the user's own columns. This is what a model file stores."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
 from evofeatures._selection import orders
+from evofeatures._selection.dataset import Scaling
 from evofeatures._selection.evaluator import Subset
 from evofeatures._selection.run import Run
 
@@ -22,9 +23,9 @@ class Panel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Learner(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The built-in learner that a search wrapped."""
 
-    name: str
-    scaling: str
-    params: dict[str, int] = {}
+    name: Literal["knn", "naive_bayes", "ridge", "tree", "svm"]
+    scaling: Scaling
+    params: dict[Literal["n_neighbors", "p", "random_state"], int] = {}
 
 
 class Result(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -104,10 +105,9 @@ def _learner(run: Run) -> Learner | None:
     if wrapping is None or asked.estimator is not None:
         return None
     params = wrapping.estimator.get_params()
-    kept = {
-        name: int(params[name]) for name in ("n_neighbors", "p", "random_state") if name in params
-    }
-    return Learner(asked.objective or "knn", wrapping.scaling, kept)
+    kept = {name: params[name] for name in ("n_neighbors", "p", "random_state") if name in params}
+    fields = {"name": asked.objective or "knn", "scaling": wrapping.scaling, "params": kept}
+    return msgspec.convert(fields, Learner)
 
 
 def _column_weights(run: Run) -> tuple[float | None, ...] | None:

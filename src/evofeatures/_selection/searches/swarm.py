@@ -45,13 +45,12 @@ class EliminationSettings(ContinuousSettings, frozen=True, kw_only=True):
 
 
 class FlipSettings(SwarmSettings, frozen=True, kw_only=True):
-    """The slides give no values: these come nearest to the published subset sizes."""
+    """The slides give no values or start: these come nearest to the published table."""
 
-    update: Update = "error-then-size"
-    p0: Probability = 0.01
+    p0: Probability = 0.05
     p1: Probability = 0.35
-    p2: Probability = 0.64
-    start: Start = "random"
+    p2: Probability = 0.6
+    start: Start = "small"
 
     def __post_init__(self) -> None:
         if abs(self.p0 + self.p1 + self.p2 - 1) > 1e-9:
