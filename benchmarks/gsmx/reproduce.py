@@ -2,9 +2,10 @@
 
     python benchmarks/gsmx/reproduce.py DATA ranking|macro|micro|rates|curves
 
-DATA/regression holds PMLB's regression sets as NAME.tsv.gz. DATA/published/srbench_medians.csv
-holds the published medians (dataset, algorithm, r2_test, model_size). Runs are kept in --store
-and shared between the parts, so the script can be stopped and started again.
+DATA/regression holds PMLB's regression sets as NAME.tsv.gz. DATA/published holds the published
+results: srbench_medians.csv (dataset, algorithm, r2_test, model_size) and srbench_runs.csv (the
+same with seed and r2_train). Runs are kept in --store and shared between the parts, so the script
+can be stopped and started again.
 """
 
 import argparse
@@ -94,7 +95,11 @@ class Reproduction:
     def ranking(self) -> None:
         """Section 5.3 and Figures 7 and 8."""
         ours = {"ours": EvolutionaryRegressor("mapmx-p", operators=AUTHORS_OPERATORS)}
-        results = self.run(self.files, ours, protocol="srbench", seeds=SRBENCH_SEEDS)
+        large = [file for file in self.files if file not in self.small]
+        parts = [(self.small, SRBENCH_SEEDS), (large, SRBENCH_SEEDS[: self.options.large_seeds])]
+        runs = [self.run(files, ours, protocol="srbench", seeds=seeds) for files, seeds in parts]
+        results = pd.concat(runs, ignore_index=True)
+        self._against_the_authors_runs(runs[0])
         results = bench.add_published(results, self.options.data / "published/srbench_medians.csv")
         for name, part in friedman_and_real(results).items():
             table = bench.summary(part, floor=0)[["mean_rank", "mean", "normalised", "model_size"]]
@@ -104,6 +109,12 @@ class Reproduction:
         plots.trade_off(results, floor=0, ax=left)
         plots.significance(results, ax=right)
         self.save(figure, "ranking")
+
+    def _against_the_authors_runs(self, results: pd.DataFrame) -> None:
+        both = bench.add_published(results, self.options.data / "published/srbench_runs.csv")
+        both = both[both["method"].isin(["ours", "MAPMX-GP"])]
+        for metric in ("r2_test", "r2_train"):
+            show(f"Seed by seed on the small sets, {metric}", bench.win_tie_loss(both, metric))
 
     def macro(self) -> None:
         """Tables 2 and 3 and Figure 6."""
@@ -168,6 +179,7 @@ def main() -> None:
     parser.add_argument("--store", default="bench-results")
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
     parser.add_argument("--subset", action="store_true", help="Tables 2 and 3 on 20 sets only")
+    parser.add_argument("--large-seeds", type=int, default=10, help="for 2,000 rows or more")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--scheduler")
     options = parser.parse_args()

@@ -1,7 +1,7 @@
 """Plots of a table of benchmark runs."""
 
 from itertools import cycle, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -56,10 +56,10 @@ def trade_off(
     points = pd.DataFrame({"cost": costs, "score": scores}).dropna()
     ax = axes(ax)
     ax.scatter(points["cost"], points["score"], color=MAIN)
+    slant = 50 if len(points) > 8 else 0  # Good methods crowd along one line at the top.
     for method, at in points.iterrows():
-        ax.annotate(
-            literal(method), tuple(at), xytext=(4, 3), textcoords="offset points", fontsize=8
-        )
+        beside: dict[str, Any] = {"xytext": (3, 3), "textcoords": "offset points"}
+        ax.annotate(literal(method), tuple(at), fontsize=8, rotation=slant, **beside)
     ax.set(xlabel=f"median {cost}", ylabel=f"mean of median {metric}")
     if (points["cost"] > 0).all():
         ax.set_xscale("log")

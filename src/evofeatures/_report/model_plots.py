@@ -79,7 +79,7 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
     for (name, curve), colour in zip(curves.items(), cycle(COLOURS)):
         ax.plot(at, curve, "-" if is_ordered else "o", color=colour, label=literal(name, 10))
     if 1 < curves.shape[1] <= len(COLOURS):
-        above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+        above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
         ax.legend(frameon=False, fontsize="x-small", ncols=2, handlelength=1, **above)
     if curves.index.dtype.kind == "M":
         ax.tick_params(axis="x", labelrotation=45)

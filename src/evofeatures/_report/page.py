@@ -116,7 +116,7 @@ def _pictures(
 def _picture(title: str, caption: str, draw: Callable[..., Any], size: Any) -> _Picture:
     import matplotlib
 
-    style = {"svg.fonttype": "none", "svg.hashsalt": "evofeatures", "font.size": 9}
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "evofeatures", "font.size": 9}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         # The browser draws the text, with fonts that Matplotlib may lack.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
