@@ -71,10 +71,10 @@ def test_sympy_text_reads_back_with_awkward_names():
 def test_latex_is_rounded_and_bracketed():
     frame = pd.DataFrame({"body_mass": [1.0, 2, 3, 4], "isle": ["Dream", "Dream", "Bis", "Bis"]})
     inputs = [Input(0, 1700000012.345678, 2.0, 0, 1), Input(1, 0.0, 1.0, 0, 1)]
-    formula = formula_of([[1], [0, 1, -2.0, "add", "sub"]], inputs, [3.14159265, -2e-7])
+    formula = formula_of([[1], [0, 1, -2.0, "add", "sub"]], inputs, [3.141592653589793, -2e-7])
     assert to_latex(formula, learn_encoding(frame)) == (
         r"0.5 + 3.142 \cdot \left[\mathrm{isle} = \mathrm{Dream}\right] - 2 \times 10^{-7} \cdot "
-        r"\left(\frac{\mathrm{body\_mass} - 1700000012.3}{2} - "
+        r"\left(\frac{\mathrm{body\_mass} - 1700000012.346}{2} - "
         r"\left(\left[\mathrm{isle} = \mathrm{Dream}\right] - 2\right)\right)"
     )
 

@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 from evofeatures import EvolutionaryRegressor, load, save
+from evofeatures._cli.formulas import print_formula
 from tests.formulas.subjects import X, quick, y
 
 NEW = pd.DataFrame(np.random.default_rng(1).uniform(1, 5, (300, 4)), columns=X.columns)
@@ -54,6 +55,9 @@ def test_distillation_keeps_many_weak_effects_that_term_by_term_choice_misses():
 def test_a_target_piled_at_zero_needs_no_nodes_for_the_flat_part():
     model = quick("auto").fit(X, np.maximum(X.a - X.b, 0))
     assert model.model_size_ <= 9
+    assert model.formula_.startswith("max(")
+    assert "max" in model.to_latex()
+    assert model.to_sympy().subs({"a": 1, "b": 4}) == 0
     np.testing.assert_allclose(model.predict(NEW), np.maximum(NEW.a - NEW.b, 0), atol=1e-4)
 
 
@@ -114,7 +118,31 @@ def test_a_weighted_line_equals_weighted_least_squares():
 def test_no_formula_divides_by_a_flag_or_takes_its_logarithm():
     table = X.assign(flag=X.d > 3).drop(columns="d")
     target = table.a * ~table.flag + np.sin(table.b)
-    model = quick("auto", initial_features=["a/flag", "a*log(flag)"]).fit(table, target)
+    with pytest.warns(UserWarning, match="within 1e-06 of zero"):
+        model = quick("auto", initial_features=["a/flag", "a*log(flag)"]).fit(table, target)
     assert "/flag" not in model.formula_
     assert "log(abs(flag" not in model.formula_
     assert model.score(table, target) > 0.95
+
+
+def test_guards_cover_the_rows_that_a_sampled_search_did_not_see(monkeypatch):
+    monkeypatch.setattr("evofeatures._gp.auto.search._SEARCH_ROWS", 200)
+    random = np.random.default_rng(0)
+    table = random.lognormal(0, 1.5, (5000, 1))
+    model = quick("auto", max_size=5).fit(table, 3 * table[:, 0] + random.normal(0, 5, 5000))
+    assert model.predict(table).max() == pytest.approx(3 * table.max(), rel=0.02)
+
+
+@pytest.mark.parametrize("name", ["auto", "mapmx-p"])
+def test_rounding_for_the_eye_keeps_a_centre_far_from_zero(name):
+    table = X.assign(a=37.77 + X.a / 1000, b=1_712_346_000 + 100 * X.b)
+    model = quick(name, operators=["add", "mul"], max_size=30).fit(table, X.a * X.b)
+    text = model.pareto_front_.query("chosen").formula.item()
+    np.testing.assert_allclose(eval(text, dict(table.items())), model.predict(table), atol=0.1)
+
+
+def test_the_command_line_prints_a_formula_with_no_intercept(capsys):
+    print_formula(quick("auto").fit(X, 0.5 * X.a + 0.25 * X.c), "y")
+    name, _, text = " ".join(capsys.readouterr().out.split()).partition(" = ")
+    assert name == "y"
+    np.testing.assert_allclose(X.eval(text), 0.5 * X.a + 0.25 * X.c)

@@ -41,3 +41,9 @@ def test_classes_each_get_features():
 def test_noise_still_gives_a_feature():
     noise = np.random.default_rng(5).normal(size=len(X))
     assert quick("constructor").fit_transform(X, noise).shape[1] >= 1
+
+
+def test_passthrough_never_repeats_a_column_of_a_wide_table():
+    table = np.random.default_rng(0).normal(size=(40, 30))
+    model = quick("passthrough").fit(table, table[:, 0] + 2 * table[:, 1])
+    assert not {"x0", "x1"} & set(model.expressions_)

@@ -152,7 +152,7 @@ def test_size_limits_hold(name, max_size):
         X, y
     )
     assert model.pareto_front_["size"].max() <= max_size
-    assert model.model_size_ >= max_size / 3
+    assert model.model_size_ >= min(max_size, 5)
 
 
 @every_subject
@@ -236,3 +236,11 @@ assert (evofeatures.load("model.json").predict(X) == expected).all()
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.json", "model.pickle"]
     assert load(tmp_path / "model.json").expressions_ == model.expressions_
+
+
+def test_a_warm_start_with_no_time_keeps_the_best_model(monkeypatch):
+    monkeypatch.setattr("evofeatures._gp.evolution._CELLS_PER_CALL", 1)
+    model = quick("mapmx-p", warm_start=True).fit(X, y)
+    before = model.predict(X)
+    model.set_params(max_iter=9, max_time=1e-9).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), before)

@@ -15,7 +15,9 @@ COLUMNS = np.random.default_rng(0).normal(size=(len(LABELS), 20))
 
 
 def value_of(text):
-    reader = FormulaReader(LABELS, [Input(j, 9.0, 9.0, -9.0, 9.0) for j in range(len(LABELS))])
+    reader = FormulaReader(
+        LABELS, [Input(j, 9.0, 9.0, -9.0, 9.0) for j in range(len(LABELS))], {"id": "it is an ID"}
+    )
     expression = reader.read(text)
     return naive_value(
         expression, [(COLUMNS[i.feature] - i.center) / i.scale for i in reader.inputs]
@@ -38,6 +40,7 @@ def test_spellings_that_people_use():
     ("text", "message"),
     [
         ("grösse", "Did you mean 'größe'"),
+        ("id*2", "id was left out: it is an ID"),
         ("exp(e1)", "Unknown operator 'exp'"),
         ("e1 ^ 2", "may use only"),
         ("max(e1)", "max takes 2"),

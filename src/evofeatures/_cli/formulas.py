@@ -3,10 +3,9 @@
 from typing import Any
 
 import pandas as pd
-from msgspec.structs import replace
 
 from evofeatures._cli.output import note, print_columns, print_json
-from evofeatures._model.describe import formula_text
+from evofeatures._model.describe import formula_text, term_texts
 from evofeatures._tables.target import read_target
 
 _DIGITS = 4
@@ -47,7 +46,7 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
     if predicts:
         print_formula(model, target)
     else:
-        texts = [_rounded(model, terms=(term,)) for term in model._formula.terms]
+        texts = term_texts(model._formula, model._encoding.label, _DIGITS)
         shares = (f"{share:.0%}" for share in model.feature_importances_)
         rows = ((f"f{i}", *row) for i, row in enumerate(zip(shares, texts, strict=True)))
         print_columns(("feature", "importance", "expression"), rows)
@@ -58,13 +57,5 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
 
 def print_formula(model: Any, target: str) -> None:
     """The prediction formula with rounded constants, a term to a line."""
-    (head,) = model._formula.outputs
-    intercept = _rounded(model, terms=(), outputs=(replace(head, weights=()),))
-    print(f"{target} = {intercept}")
-    for weight, term in zip(head.weights, model._formula.terms, strict=True):
-        text = _rounded(model, terms=(term,), outputs=(replace(head, weights=(weight,)),))
-        print(f"   {text.removeprefix(intercept)}")
-
-
-def _rounded(model: Any, **parts: Any) -> str:
-    return formula_text(replace(model._formula, **parts), model._encoding.label, _DIGITS)
+    text = formula_text(model._formula, model._encoding.label, _DIGITS, gap="\n    ")
+    print(f"{target} = {text}")

@@ -24,7 +24,8 @@ class FeatureConstructor(FormulaEstimator):
     passthrough : whether `transform` puts the table's own encoded columns first. The new
         features are then chosen for what they add to those.
 
-    The other parameters and the attributes are those of `EvolutionaryRegressor`.
+    The other parameters and the attributes, except `formula_`, are those of
+    `EvolutionaryRegressor`. Here `feature_importances_` are shares of the R2 that the features add.
     """
 
     _N_OUTPUTS = 0

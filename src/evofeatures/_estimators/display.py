@@ -42,7 +42,9 @@ def formula_html(model: Any) -> str:
     formula, label = model._formula, model._encoding.label
     head = formula.outputs[0] if len(formula.outputs) == 1 else None
     rows = [["", to_mathml(head.intercept, label), ""]] if head else []
-    for index, (term, tree) in enumerate(zip(formula.terms, unscaled_terms(formula), strict=True)):
+    for index, (term, tree) in enumerate(
+        zip(formula.terms, unscaled_terms(formula, 4), strict=True)
+    ):
         share = f'<meter value="{term.importance:.3f}"></meter> {term.importance:.0%}'
         weight = head and head.weights[index]
         first = f"f{index}" if weight is None else _signed(weight, label)
@@ -50,6 +52,8 @@ def formula_html(model: Any) -> str:
     header = f"<th>importance</th><th>{'weight' if head else 'name'}</th><th>feature</th>"
     body = "".join(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>" for cells in rows)
     note = "The prediction is the first number plus each weight times its feature. " if head else ""
+    for name, bound in head.shown_bounds if head else ():
+        note += f"It is at {'least' if name == 'max' else 'most'} {bound:g}. "
     note += "Constants are rounded and range guards left out: export the model to compute with it."
     return f'<div class="evo-formula"><table><tr>{header}</tr>{body}</table><p>{note}</p></div>'
 

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -58,7 +58,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each constructed feature's share of the absolute standardised coefficients."""
+        """Each constructed feature's share of the model. The shares sum to 1."""
         return np.array([term.importance for term in self._formula.terms])
 
     @property
@@ -159,6 +159,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             job = Job(
                 *arrays,
                 labels=self._encoding.labels,
+                ignored=self._encoding.ignored,
                 population_size=self.population_size and int(self.population_size),
                 max_iter=self.max_iter,
                 **self._checked_shape(),
@@ -223,7 +224,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 def _texts(name: str, value: Any) -> tuple[str, ...]:
     if value is None:
         return ()
-    is_list = isinstance(value, Iterable) and not isinstance(value, str)
+    is_list = isinstance(value, Collection) and not isinstance(value, str)
     if not (is_list and all(isinstance(item, str) for item in value)):
         raise ValueError(f"{name} must be None or a list of strings; got {value!r}.")
     return tuple(value)

@@ -1,12 +1,12 @@
 """A formula as LaTeX for reading: rounded constants, and no range guards."""
 
-import math
 import re
 from typing import NamedTuple
 
 from evofeatures._model.formula import Formula, Input
 from evofeatures._tables.encoding import Encoding, quote_level
 from evofeatures._trees.expression import Expression, Var, from_postfix
+from evofeatures._trees.numbers import format_number, shorten
 
 _DIGITS = 4
 # How tightly an expression binds. A part that binds less than its place needs gets brackets.
@@ -53,7 +53,10 @@ def to_latex(formula: Formula, encoding: Encoding) -> str:
     for weight, term in zip(output.weights, terms, strict=True):
         sign = "-" if weight < 0 else "+"
         parts.append(f"{sign} {_apply('mul', [_number(abs(weight)), term]).text}")
-    return " ".join(parts)
+    result = _Math(" ".join(parts), _SUM)
+    for name, bound in output.shown_bounds:
+        result = _apply(name, [result, _number(bound)])
+    return result.text
 
 
 def _tree(node: Expression, inputs: list[_Math]) -> _Math:
@@ -74,9 +77,7 @@ def _apply(name: str, arguments: list[_Math]) -> _Math:
 def _input(source: Input, encoding: Encoding) -> _Math:
     value = _Math(_feature(source.feature, encoding), _ATOM)
     if source.center:
-        # A centre far from zero needs the digits that its scale is about.
-        extra = max(int(math.log10(abs(source.center)) - math.log10(source.scale)) - 1, 0)
-        center = _number(abs(source.center), min(_DIGITS + extra, 17))
+        center = _number(shorten(abs(source.center), _DIGITS, source.scale))
         value = _apply("sub" if source.center > 0 else "add", [value, center])
     return value if source.scale == 1 else _apply("div", [value, _number(source.scale)])
 
@@ -99,7 +100,7 @@ def _upright(text: str) -> str:
     return rf"\mathrm{{{escaped}}}"
 
 
-def _number(value: float, digits: int = _DIGITS) -> _Math:
-    mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
+def _number(value: float) -> _Math:
+    mantissa, _, exponent = format_number(value, _DIGITS).partition("e")
     text = rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
     return _Math(text, _SUM if value < 0 else _PRODUCT if exponent else _ATOM)

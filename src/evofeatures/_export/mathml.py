@@ -4,7 +4,8 @@ from collections.abc import Callable
 from html import escape
 
 from evofeatures._trees.expression import Expression, Var
-from evofeatures._trees.printing import format_number, without_minus
+from evofeatures._trees.numbers import format_number
+from evofeatures._trees.printing import without_minus
 
 _DIGITS = 4
 _MINUS = "<mo>&minus;</mo>"

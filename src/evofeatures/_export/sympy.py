@@ -29,7 +29,10 @@ def to_sympy(formula: Formula, encoding: Encoding) -> sympy.Expr | list[sympy.Ex
             return terms
         (output,) = formula.outputs
         weighted = map(operator.mul, map(_number, output.weights), terms)
-        return sympy.Add(_number(output.intercept), *weighted)
+        result = sympy.Add(_number(output.intercept), *weighted)
+        for name, bound in output.shown_bounds:
+            result = _RULES[name](result, _number(bound))
+        return result
 
 
 def _input(source: Input, encoding: Encoding) -> sympy.Expr:

@@ -50,6 +50,7 @@ class Snapshot:
     sizes: np.ndarray
     seen: np.ndarray
     generation: int
+    best: int
 
 
 class _Generation(NamedTuple):
@@ -104,12 +105,12 @@ class Evolution:
     def snapshot(self) -> Snapshot:
         trees = self.population.trees
         sizes = trees["size"][:, :, 0].copy()
-        return Snapshot(trees[_in_use(sizes)], sizes, self._now.seen, self._now.number)
+        return Snapshot(trees[_in_use(sizes)], sizes, self._now.seen, self._now.number, self.best())
 
     def resume(self, snapshot: Snapshot) -> None:
         population = self._buffers[snapshot.generation % 2]
         population.trees[_in_use(snapshot.sizes)] = snapshot.nodes
-        self._score(population)
+        self._score(population, first=snapshot.best)
         self._now = _Generation(snapshot.generation, population, snapshot.seen)
 
     def _start(self, population: Population, seen: np.ndarray) -> None:
@@ -188,9 +189,9 @@ class Evolution:
 
         self._share(work, len(matings.slots))
 
-    def _score(self, population: Population) -> None:
+    def _score(self, population: Population, first: int = 0) -> None:
         """Score everyone. Past the deadline, those not yet scored keep an infinite fitness."""
-        slots = np.arange(self._plan.population_size)
+        slots = np.roll(np.arange(self._plan.population_size), -first)
 
         def work(member: int, start: int, stop: int) -> None:
             if start > 0 and self._budget.remaining() < 0:

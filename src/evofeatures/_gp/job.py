@@ -1,5 +1,6 @@
 """What an estimator asks of a formula method, and what it gets back."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,10 +10,12 @@ from evofeatures._core.threads import Threads
 from evofeatures._model.assemble import Scored
 from evofeatures._model.formula import Input
 from evofeatures._model.parse import FormulaReader
+from evofeatures._model.predict import divide_by_zero
 from evofeatures._model.sample import Sample, make_sample
 from evofeatures._model.scaling import moments
 from evofeatures._search.loop import Budget, Record, StopReason
 from evofeatures._trees.expression import Expression
+from evofeatures._trees.primitives import TINY
 
 _SMALLEST_SPREAD = 1e-3  # Well above what the ridge fit takes for rounding noise.
 
@@ -25,6 +28,7 @@ class Job:
     target: np.ndarray
     weights: np.ndarray
     labels: tuple[str, ...]
+    ignored: dict[str, str]  # Why columns have no label, by name.
     population_size: int | None
     max_iter: int | None
     n_components: int | None
@@ -38,9 +42,13 @@ class Job:
 
     def prepare(self, inputs: tuple[Input, ...]) -> tuple[Sample, tuple[Expression, ...]]:
         """The sample over `inputs` and any more that the user's own features need, and those."""
-        reader = FormulaReader(self.labels, inputs)
+        reader = FormulaReader(self.labels, inputs, self.ignored)
         own = [reader.read(text) for text in self.initial_features]
         sample = make_sample(tuple(reader.inputs), self.features, self.target, self.weights)
+        for text, feature in zip(self.initial_features, own, strict=True):
+            if divide_by_zero([feature], sample.columns, len(sample))[0]:
+                message = f"{text!r} divides by, or takes the log of, values within {TINY} of zero."
+                warnings.warn(f"{message} Shift or rescale its columns.", stacklevel=2)
         if own:
             spreads = moments(sample.values(own).T, sample.weights)[1].tolist()
             own = [

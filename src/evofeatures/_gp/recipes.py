@@ -8,7 +8,6 @@ from evofeatures._core.methods import MethodInfo
 from evofeatures._core.settings import Count, Probability, Settings
 from evofeatures._measures.ridge import MAX_PENALTIES
 
-Macro = Literal["map-elites", "angle", "none"]
 Mode = Literal["parallel", "sequential"]
 Penalties = Annotated[
     tuple[Annotated[float, msgspec.Meta(ge=1e-4, le=1e12)], ...],
@@ -46,26 +45,19 @@ class MapElitesSettings(MacroSettings, frozen=True):
 
 
 class Recipe(NamedTuple):
-    macro: Macro
+    """The class of `defaults` says which macro-crossover, if any, the method has."""
+
     mode: Mode
     defaults: GPSettings
     summary: str
 
 
 RECIPES = {
-    "mapmx-p": Recipe(
-        "map-elites", "parallel", MapElitesSettings(), "MAP-Elites GSMX beside micro variation"
-    ),
-    "mapmx-s": Recipe(
-        "map-elites", "sequential", MapElitesSettings(), "MAP-Elites GSMX, then micro variation"
-    ),
-    "admx-p": Recipe(
-        "angle", "parallel", MacroSettings(), "Angle-driven GSMX beside micro variation"
-    ),
-    "admx-s": Recipe(
-        "angle", "sequential", MacroSettings(), "Angle-driven GSMX, then micro variation"
-    ),
-    "std-gp": Recipe("none", "parallel", GPSettings(), "Multi-tree GP with no macro-crossover"),
+    "mapmx-p": Recipe("parallel", MapElitesSettings(), "MAP-Elites GSMX beside micro variation"),
+    "mapmx-s": Recipe("sequential", MapElitesSettings(), "MAP-Elites GSMX, then micro variation"),
+    "admx-p": Recipe("parallel", MacroSettings(), "Angle-driven GSMX beside micro variation"),
+    "admx-s": Recipe("sequential", MacroSettings(), "Angle-driven GSMX, then micro variation"),
+    "std-gp": Recipe("parallel", GPSettings(), "Multi-tree GP with no macro-crossover"),
 }
 
 _REFERENCE = "Zhang, Chen, Xue, Banzhaf and Zhang 2023, doi:10.1007/s10710-023-09465-z"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from evofeatures._model.formula import Formula, Input
 from evofeatures._trees.expression import Expression, Var, from_postfix, substitute
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
+from evofeatures._trees.numbers import format_number, shorten
 from evofeatures._trees.printing import to_text
 
 
@@ -14,21 +15,28 @@ def model_size(formula: Formula) -> int:
     return trees + sum(1 + NODES_PER_WEIGHT * len(head.weights) for head in formula.outputs)
 
 
-def term_texts(formula: Formula, label: Callable[[int], str]) -> list[str]:
-    return [to_text(term, label) for term in unscaled_terms(formula)]
+def term_texts(
+    formula: Formula, label: Callable[[int], str], digits: int | None = None
+) -> list[str]:
+    return [to_text(term, label, digits) for term in unscaled_terms(formula, digits)]
 
 
-def formula_text(formula: Formula, label: Callable[[int], str], digits: int | None = None) -> str:
-    """The output as one expression without its guards; if there is none, a list of the terms."""
+def formula_text(
+    formula: Formula, label: Callable[[int], str], digits: int | None = None, gap: str = " "
+) -> str:
+    """The output without its guards, with `gap` between its terms; or, with none, the terms."""
     if not formula.outputs:
-        return "; ".join(to_text(term, label, digits) for term in unscaled_terms(formula))
+        return "; ".join(term_texts(formula, label, digits))
     head = formula.outputs[0]
-    text = to_text(head.intercept, label, digits)
-    for weight, term in zip(head.weights, unscaled_terms(formula), strict=True):
+    parts = [format_number(head.intercept, digits)] if head.intercept or not head.weights else []
+    for weight, term in zip(head.weights, unscaled_terms(formula, digits), strict=True):
         is_sum = isinstance(term, tuple) and term[0] in ("add", "sub", "neg")
         product = term if abs(weight) == 1 and not is_sum else _weighted(abs(weight), term)
-        text += f" {'-' if weight < 0 else '+'} {to_text(product, label, digits)}"
-    return text.removeprefix("0 + ")
+        parts.append(f"{'-' if weight < 0 else '+'} {to_text(product, label, digits)}")
+    text = gap.join(parts).removeprefix("+ ")
+    for name, bound in head.shown_bounds:
+        text = f"{name}({text}, {format_number(bound, digits)})"
+    return text
 
 
 def _weighted(weight: float, term: Expression) -> Expression:
@@ -38,15 +46,15 @@ def _weighted(weight: float, term: Expression) -> Expression:
     return ("mul", weight, term)
 
 
-def unscaled_terms(formula: Formula) -> list[Expression]:
+def unscaled_terms(formula: Formula, digits: int | None = None) -> list[Expression]:
     """The terms over encoded features, with each input's scaling written out."""
     return [
-        substitute(from_postfix(term.program), lambda v: _scaling(formula.inputs[v.index]))
+        substitute(from_postfix(term.program), lambda v: _scaling(formula.inputs[v.index], digits))
         for term in formula.terms
     ]
 
 
-def _scaling(source: Input) -> Expression:
-    column = Var(source.feature)
-    shifted = ("sub", column, source.center) if source.center else column
+def _scaling(source: Input, digits: int | None) -> Expression:
+    column, center = Var(source.feature), shorten(source.center, digits, source.scale)
+    shifted = ("sub", column, center) if center else column
     return shifted if source.scale == 1 else ("div", shifted, source.scale)

@@ -30,12 +30,22 @@ class Term(msgspec.Struct, frozen=True):
 
 
 class Output(msgspec.Struct, frozen=True):
-    """One linear head: `clip(intercept + sum(weights * terms), low, high)`."""
+    """One linear head: `clip(intercept + sum(weights * terms), low, high)`.
+
+    A bound that cuts into the training rows is more than a guard, so readable forms show it.
+    """
 
     intercept: float
     weights: tuple[float, ...]
     low: float
     high: float
+    shows_low: bool = False
+    shows_high: bool = False
+
+    @property
+    def shown_bounds(self) -> list[tuple[str, float]]:
+        """The operators to wrap around the sum, each with its second argument."""
+        return [("max", self.low)] * self.shows_low + [("min", self.high)] * self.shows_high
 
 
 class Formula(msgspec.Struct, frozen=True):

@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -31,7 +31,10 @@ class FormulaReader:
     `inputs` starts with one for each label, whose range guards the added ones share.
     """
 
-    def __init__(self, labels: Sequence[str], inputs: Sequence[Input]) -> None:
+    def __init__(
+        self, labels: Sequence[str], inputs: Sequence[Input], ignored: Mapping[str, str]
+    ) -> None:
+        self._ignored = {quote_name(name): reason for name, reason in ignored.items()}
         self._features = {label: index for index, label in enumerate(labels)}
         self.inputs = list(inputs)
 
@@ -57,6 +60,8 @@ class FormulaReader:
             label = f"({_respelled(match['column'])} = {match['level']})"
         elif match["name"]:
             label = _respelled(label)
+        if label in self._ignored:
+            raise ValueError(f"the column {label} was left out: {self._ignored[label]}")
         if label not in self._features:
             raise unknown_name("column", label, self._features)
         return f" _{self._features[label]} "

@@ -1,5 +1,6 @@
 """Runs a fitted formula on encoded features, in float64 and in blocks of rows."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from evofeatures._core.lanes import padded, padded_rows
 from evofeatures._model.formula import Formula
 from evofeatures._model.scaling import input_table, scale_into
-from evofeatures._trees.expression import Expression, from_postfix, to_nodes
+from evofeatures._trees.expression import Expression, from_postfix, subtrees, to_nodes
 from evofeatures._trees.interpret import new_stack, run_trees
+from evofeatures._trees.primitives import TINY
 
 _BLOCK_ROWS = 4096
+_PROTECTED = ("div", "log")
 
 
 def evaluate(expressions: Sequence[Expression], columns: np.ndarray, n_rows: int) -> np.ndarray:
@@ -18,6 +21,25 @@ def evaluate(expressions: Sequence[Expression], columns: np.ndarray, n_rows: int
     values = padded_rows(len(expressions), n_rows, columns.dtype)
     run_trees(to_nodes(expressions), columns, padded(n_rows), new_stack(columns.dtype), values)
     return values[:, :n_rows]
+
+
+def divide_by_zero(
+    expressions: Sequence[Expression], columns: np.ndarray, n_rows: int
+) -> list[bool]:
+    """Which expressions lean on the protection of `div` or `log` on some row.
+
+    Dividing by a 0/1 column makes a handy switch, but not a formula that anyone can read.
+    """
+    risks = [
+        [node[-1] for node in subtrees(e) if isinstance(node, tuple) and node[0] in _PROTECTED]
+        for e in expressions
+    ]
+    arguments = list(dict.fromkeys(itertools.chain(*risks)))
+    if not arguments:
+        return [False] * len(expressions)
+    least = np.abs(evaluate(arguments, columns, n_rows)).min(axis=1)
+    zeros = set(itertools.compress(arguments, least < TINY))
+    return [not zeros.isdisjoint(own) for own in risks]
 
 
 def term_values(formula: Formula, features: np.ndarray) -> np.ndarray:

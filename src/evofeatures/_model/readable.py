@@ -1,12 +1,11 @@
 """Puts a fitted formula in the user's own units, with short constants, where that is free."""
 
-import math
-
 from msgspec.structs import replace
 
 from evofeatures._model.fold import fold_scaling
 from evofeatures._model.formula import Formula
 from evofeatures._model.sample import Sample
+from evofeatures._trees.numbers import round_to
 
 _ERROR_SLACK = 1e-3
 
@@ -25,14 +24,6 @@ def make_readable(formula: Formula, sample: Sample) -> Formula:
         formula = folded
     roundings = (_round(formula, digits, sample.scale) for digits in range(2, 9))
     return next(filter(is_as_good, roundings), formula)
-
-
-def round_to(value: float, digits: int, magnitude: float | None = None) -> float:
-    """`value` at the resolution that gives `magnitude`, by default itself, so many digits."""
-    magnitude = abs(value if magnitude is None else magnitude)
-    if not 1e-300 < magnitude < 1e300:
-        return value
-    return round(value, digits - 1 - math.floor(math.log10(magnitude))) + 0.0
 
 
 def _round(formula: Formula, digits: int, target_scale: float) -> Formula:

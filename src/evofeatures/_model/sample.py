@@ -34,7 +34,7 @@ class Sample:
     inputs: tuple[Input, ...]
     features: np.ndarray
     target: np.ndarray
-    weights: np.ndarray  # Positive, with a mean of 1.
+    weights: np.ndarray  # With a mean of 1.
     center: float
     scale: float
     ends: tuple[float, float] = (
@@ -60,6 +60,19 @@ class Sample:
         """The share of the target's variance that a finished formula leaves unexplained."""
         predictions = (predict(formula, self.features)[:, 0] - self.center) / (self.scale or 1.0)
         return float(np.average((predictions - self.target) ** 2, weights=self.weights))
+
+    def with_extremes(self, whole: "Sample") -> "Sample":
+        """This part of `whole`, plus weightless rows that give it the same ranges."""
+        ends = [
+            end(a, axis=0) for a in (whole.features, whole.target) for end in (np.argmin, np.argmax)
+        ]
+        rows = np.unique(np.hstack(ends))
+        return replace(
+            self,
+            features=np.concatenate([self.features, whole.features[rows]]),
+            target=np.concatenate([self.target, whole.target[rows]]),
+            weights=np.concatenate([self.weights, np.zeros(len(rows))]),
+        )
 
     def at_most(self, n_rows: int, random: np.random.Generator) -> "Sample":
         """This sample, or so many of its rows drawn at random."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from evofeatures._trees.expression import Expression, Var
+from evofeatures._trees.numbers import format_number
 from evofeatures._trees.primitives import BY_NAME
 
 _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(5)
@@ -17,12 +18,6 @@ _BINDING = {
 }
 _CALL = (_ATOM, _SUM, _SUM)
 _OPPOSITE = {"add": "sub", "sub": "add"}
-
-
-def format_number(value: float, digits: int | None) -> str:
-    """`digits` significant digits, or as many as it takes to read the same number back."""
-    rounded = value if digits is None else float(f"{value:.{digits}g}")
-    return repr(float(rounded) + 0.0).removesuffix(".0")
 
 
 def to_text(expression: Expression, label: Callable[[int], str], digits: int | None = None) -> str:

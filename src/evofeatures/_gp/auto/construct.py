@@ -17,6 +17,7 @@ from evofeatures._model.formula import Formula
 from evofeatures._model.predict import term_values
 from evofeatures._model.sample import Draft
 from evofeatures._model.scaling import moments
+from evofeatures._search.loop import Budget
 from evofeatures._trees.expression import Var, subtrees
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
 
@@ -41,14 +42,14 @@ def run_construction(
     size = None if passthrough or not job.max_size else job.max_size + 1 + NODES_PER_WEIGHT * wanted
     limited = dataclasses.replace(job, n_components=terms, max_size=size)
     term_size = min(_TERM_SIZE, job.max_size or _TERM_SIZE)
-    searches = [
-        search(dataclasses.replace(limited, target=target), settings, state, term_size)
-        for target, state in zip(targets, warm or [None] * len(targets), strict=True)
-    ]
+    searches = _search_each(limited, targets, settings, warm, term_size)
     pool = [single for found in searches for single in _candidates(found)]
+    if passthrough:
+        pool = [single for single in pool if len(single.terms[0].program) > 1]
     sample = searches[0].rounds.sample
     aims = np.column_stack([found.rounds.sample.target for found in searches])
     values = np.hstack([term_values(single, sample.features) for single in pool] or [aims[:, :0]])
+    # Too many columns would explain everything, leaving nothing to judge a feature by.
     given = sample.features if passthrough and 2 * sample.features.shape[1] < len(sample) else None
     sizes = np.array([model_size(single) for single in pool])
     front, picked, gains = [], [], []
@@ -62,6 +63,30 @@ def run_construction(
     states = [found.state for found in searches]
     stop_reason = job.budget.cut_short or searches[0].stop_reason
     return Outcome(rows, len(rows) - 1, SCORE_KIND, states[0].history, stop_reason, states)
+
+
+def _search_each(
+    job: Job,
+    targets: Sequence[np.ndarray],
+    settings: AutoSettings,
+    warm: Sequence[State | None] | None,
+    term_size: int,
+) -> list[Search]:
+    """Each target gets an equal share of the time that is left."""
+    searches, budget = [], job.budget
+    for done, (target, state) in enumerate(
+        zip(targets, warm or [None] * len(targets), strict=True)
+    ):
+        seconds = 0.0 if budget.cut_short == "interrupted" else budget.remaining()
+        share = Budget(seconds / (len(targets) - done))
+        searches.append(
+            search(
+                dataclasses.replace(job, target=target, budget=share), settings, state, term_size
+            )
+        )
+        if budget.cut_short != "interrupted":
+            budget.cut_short = share.cut_short or budget.cut_short
+    return searches
 
 
 def _candidates(found: Search) -> list[Formula]:

@@ -4,8 +4,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from evofeatures._model.formula import Input
-from evofeatures._model.readable import round_to
 from evofeatures._model.scaling import UNGUARDED_REACH, standard_inputs
+from evofeatures._trees.numbers import round_to
 
 _MAX_OFFSET = 100  # Standard deviations from zero, past which float32 blurs an uncentred column.
 

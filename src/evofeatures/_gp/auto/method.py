@@ -1,7 +1,6 @@
 """Runs the default regressor: search, distil if that helps, and gather the front."""
 
 import math
-import time
 from collections.abc import Iterator
 
 from evofeatures._gp.auto.distil import distil
@@ -18,14 +17,15 @@ from evofeatures._trees.nodes import MAX_NODES
 
 SCORE_KIND = "R2 on the training rows (optimistic)"
 _FRONT_STEP = 0.8
+_REFINING_SECONDS = 0.5  # The teacher cannot pause, so it does not start with less than this left.
 
 
 def run_auto(job: Job, settings: AutoSettings, warm: State | None) -> Outcome:
-    budget, started = job.budget, time.perf_counter()
+    budget = job.budget
     found = search(job, settings, warm, MAX_NODES)
     fit = found.state.standing.best
-    if not budget.cut_short and budget.remaining() < time.perf_counter() - started:
-        budget.cut_short = "max_time"  # Refining can take as long as the search, and cannot pause.
+    if not budget.cut_short and budget.remaining() < _REFINING_SECONDS:
+        budget.cut_short = "max_time"
     try:
         fit = fit if budget.cut_short else _refine(found)
     except OutOfTime:
@@ -41,7 +41,7 @@ def run_auto(job: Job, settings: AutoSettings, warm: State | None) -> Outcome:
 
 def finish(draft: Draft, found: Search) -> Scored:
     """The draft as a guarded, readable formula."""
-    sample, reach = found.rounds.sample, trusted_reach(math.exp(found.state.standing.best.cost))
+    sample, reach = found.final_sample, trusted_reach(math.exp(found.state.standing.best.cost))
     formula = make_readable(assemble(draft, sample, reach), sample)
     return Scored(formula, 1.0 - sample.error(formula))
 

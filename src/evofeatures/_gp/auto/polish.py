@@ -12,6 +12,7 @@ from evofeatures._gp.auto.edits import OPERATORS_NEEDED, Edit, Kind, apply, tidy
 from evofeatures._gp.auto.forecast import Forecast, Library, forecast
 from evofeatures._gp.auto.rows import Rows
 from evofeatures._gp.auto.tariff import Limits, Tariff
+from evofeatures._model.predict import divide_by_zero
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Budget
 from evofeatures._trees.expression import from_nodes
@@ -39,7 +40,8 @@ class Polisher:
 
     def fit(self, draft: Draft, max_steps: int = _FULL_STEPS, to_beat: float = math.inf) -> Fit:
         """Simplify a draft, less any term that divides by zero, and fit its constants."""
-        pairs = zip(draft.expressions, self.rows.divide_by_zero(draft.expressions), strict=True)
+        unsound = divide_by_zero(draft.expressions, self.rows.columns, self.rows.n_rows)
+        pairs = zip(draft.expressions, unsound, strict=True)
         sound = tuple(0.0 if is_unsound else term for term, is_unsound in pairs)
         draft = tidy(draft._replace(expressions=sound), self.limits.operators)
         size = draft.size
@@ -58,21 +60,21 @@ class Polisher:
         best = self.fit(draft)
         failed: set[tuple] = set()
         for _ in range(max_passes):
-            budget = self.budget if best.draft.expressions else Budget()
-            if budget.remaining() <= 0:
+            timed = bool(best.draft.expressions)
+            if timed and self.budget.remaining() <= 0:
                 break
-            start, best = best, self._try_edits(best, library, failed, budget)
+            start, best = best, self._try_edits(best, library, failed, timed)
             if best is start:
                 break
         return self.fit(best.draft)
 
-    def _try_edits(self, best: Fit, library: Library, failed: set[tuple], budget: Budget) -> Fit:
+    def _try_edits(self, best: Fit, library: Library, failed: set[tuple], timed: bool) -> Fit:
         """One pass over one forecast. It goes stale, so a term is edited at most once."""
         unedited: list[int | None] = list(range(len(best.draft.expressions)))
         failures: Counter[Kind] = Counter()
         for edit, signature in self._promising(best, library):
             is_addition = edit.kind == Kind.ADD_TERM
-            if budget.remaining() <= 0:
+            if timed and self.budget.remaining() <= 0:
                 break
             if failures[edit.kind] >= _FAILURES_PER_KIND or signature in failed:
                 continue

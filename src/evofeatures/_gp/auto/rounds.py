@@ -18,6 +18,7 @@ from evofeatures._gp.evolution import Evolution, make_dataset
 from evofeatures._gp.plan import Plan, Shape, make_plan
 from evofeatures._gp.recipes import MapElitesSettings
 from evofeatures._model.head import fit_head
+from evofeatures._model.predict import divide_by_zero
 from evofeatures._model.sample import Draft, Sample
 from evofeatures._search.loop import Record
 from evofeatures._trees.expression import Expression, Var, from_nodes, size, subtrees, to_nodes
@@ -98,7 +99,7 @@ class Rounds:
             match = np.abs(rows.columns[:, : rows.n_rows] @ residual.astype(np.float32))
             columns = np.argsort(-match, kind="stable")[:_LIBRARY_COLUMNS]
         trees = list(dict.fromkeys([*self.own_features, *map(Var, columns.tolist()), *evolved]))
-        sound = np.logical_not(rows.divide_by_zero(trees))
+        sound = np.logical_not(divide_by_zero(trees, rows.columns, rows.n_rows))
         return make_library(to_nodes(trees)[sound], rows)
 
     def _evolve(self, draft: Draft, number: int) -> tuple[Draft, list[Expression], Record]:

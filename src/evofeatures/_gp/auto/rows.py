@@ -1,22 +1,16 @@
 """A sample as the constant fitter reads it."""
 
-import itertools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from evofeatures._core.lanes import padded, padded_rows
-from evofeatures._model.predict import evaluate
 from evofeatures._model.sample import Sample
 from evofeatures._model.scaling import scaled_columns
-from evofeatures._trees.expression import Expression, subtrees
-from evofeatures._trees.primitives import TINY
 
 _PILE_SHARE, _PILE_ROWS = 0.05, 20
 _HAIR = 1e-5
-_PROTECTED = ("div", "log")
 
 
 class Rows(NamedTuple):
@@ -34,22 +28,6 @@ class Rows(NamedTuple):
     width: int
     floor: float
     ceiling: float
-
-    def divide_by_zero(self, expressions: Sequence[Expression]) -> list[bool]:
-        """Which expressions lean on the protection of `div` or `log` on some row.
-
-        Dividing by a 0/1 column makes a handy switch, but not a formula that anyone can read.
-        """
-        risks = [
-            [node[-1] for node in subtrees(e) if isinstance(node, tuple) and node[0] in _PROTECTED]
-            for e in expressions
-        ]
-        arguments = list(dict.fromkeys(itertools.chain(*risks)))
-        if not arguments:
-            return [False] * len(expressions)
-        least = np.abs(evaluate(arguments, self.columns, self.n_rows)).min(axis=1)
-        zeros = set(itertools.compress(arguments, least < TINY))
-        return [not zeros.isdisjoint(own) for own in risks]
 
     def uncensored(self, target: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         """The target, moved out to the prediction wherever that overshoots at no cost."""

@@ -32,6 +32,7 @@ class State(NamedTuple):
 
 class Search(NamedTuple):
     whole_sample: Sample  # `rounds.sample` may be only a part of it.
+    final_sample: Sample  # That part, with the whole's ranges for the guards.
     rounds: Rounds
     state: State
     stop_reason: StopReason
@@ -59,7 +60,9 @@ def search(job: Job, settings: AutoSettings, warm: State | None, term_size: int)
         stop_reason = advance(step, history, max_iter, job.budget, progress)
     assert standing is not None
     state = State(standing, dict(rounds.polisher.archive), history)
-    return Search(whole_sample, rounds, state, stop_reason)
+    part = rounds.sample
+    final_sample = part if part is whole_sample else part.with_extremes(whole_sample)
+    return Search(whole_sample, final_sample, rounds, state, stop_reason)
 
 
 def _set_up(job: Job, settings: AutoSettings, term_size: int) -> tuple[Sample, Rounds]:
@@ -68,8 +71,8 @@ def _set_up(job: Job, settings: AutoSettings, term_size: int) -> tuple[Sample, R
         whole = dataclasses.replace(whole, ends=piled_ends(whole.target))
     sample = whole.at_most(_SEARCH_ROWS, generator(job.seed, _SAMPLE_STREAM))
     limits = Limits(
-        job.max_size or defaults.MAX_SIZE,
-        job.n_components or defaults.MAX_TERMS,
+        job.max_size or defaults.SIZE_LIMIT,
+        job.n_components or defaults.TERM_LIMIT,
         term_size,
         job.operators or defaults.OPERATORS,
     )

@@ -12,8 +12,8 @@ OPERATORS = (
     *("sin", "cos", "abs", "square", "sqrt", "log"),
 )
 POPULATION = 150
-MAX_SIZE = 500
-MAX_TERMS = 100
+SIZE_LIMIT = 500
+TERM_LIMIT = 100
 
 
 def default_rounds(n_rows: int) -> int:

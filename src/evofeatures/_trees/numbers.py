@@ -1,0 +1,25 @@
+"""Rounds and prints the constants of formulas."""
+
+import math
+
+_SHORT_DIGITS = 14  # An unrounded float has 16 or 17.
+
+
+def round_to(value: float, digits: int, magnitude: float | None = None) -> float:
+    """`value` at the resolution that gives `magnitude`, by default itself, so many digits."""
+    magnitude = abs(value if magnitude is None else magnitude)
+    if not 0 < magnitude < 1e305:
+        return value
+    return round(value, digits - 1 - math.floor(math.log10(magnitude))) + 0.0
+
+
+def shorten(value: float, digits: int | None, magnitude: float | None = None) -> float:
+    """Round for reading. A number that the fit has already rounded needs every digit it kept."""
+    if digits is None or round_to(value, _SHORT_DIGITS) == value:
+        return value
+    return round_to(value, digits, magnitude)
+
+
+def format_number(value: float, digits: int | None) -> str:
+    """The shortened number, in the fewest characters that read back as it."""
+    return repr(shorten(float(value), digits) + 0.0).removesuffix(".0")
