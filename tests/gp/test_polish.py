@@ -7,9 +7,9 @@ from scipy.optimize import least_squares
 
 from evofeatures._gp.auto import settings
 from evofeatures._gp.auto.constants import lay_out, linearise, new_tape, record_block
-from evofeatures._gp.auto.edits import Kind
+from evofeatures._gp.auto.edits import Edit, Kind
 from evofeatures._gp.auto.forecast import forecast, make_library
-from evofeatures._gp.auto.polish import Polisher
+from evofeatures._gp.auto.polish import Polisher, _shape
 from evofeatures._gp.auto.rows import make_rows
 from evofeatures._gp.auto.tariff import Limits, tariff_for
 from evofeatures._model.formula import Input
@@ -113,3 +113,18 @@ def test_polishing_inserts_missing_constants_and_prunes_dead_wood():
     fit = polisher.polish(start, make_library(to_nodes([]), polisher.rows), 10)
     assert fit.draft.size == 14
     np.testing.assert_allclose(sample.predict(fit.draft), truth, atol=0.03)
+
+
+def test_an_edit_is_skipped_if_its_term_was_reshaped_since_the_forecast():
+    sample = sample_of(np.sin(COLUMNS[0] + 0.5) + np.sin(COLUMNS[1] + 0.5))
+    polisher = polisher_of(sample)
+    unsimplified = draft_of(*(("sin", ("neg", ("neg", ("max", x, x)))) for x in (a, b)))
+    start = polisher.fit(unsimplified)._replace(draft=unsimplified)
+    polisher._tape = new_tape(40, 700)
+    edits = [
+        (Edit(Kind.SHIFT, term, 5, 0.0), (0, 5, _shape([unsimplified.expressions[term]]), term))
+        for term in (0, 1)
+    ]
+    polisher._promising = lambda *_: edits
+    result = polisher._try_edits(start._replace(cost=np.inf), None, set(), timed=False)
+    assert result.draft.expressions[1] == ("sin", b)

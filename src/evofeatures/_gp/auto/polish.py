@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from evofeatures._gp.auto.tariff import Limits, Tariff
 from evofeatures._model.predict import divide_by_zero
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Budget
-from evofeatures._trees.expression import from_nodes
+from evofeatures._trees.expression import Expression, flatten, from_nodes
 from evofeatures._trees.nodes import MAX_HEIGHT
 
 _TRIAL_STEPS, _FULL_STEPS = 6, 20
@@ -81,6 +81,12 @@ class Polisher:
             if not (is_addition or edit.term in unedited):
                 continue
             place = len(unedited) if is_addition else unedited.index(edit.term)
+            # Each refit simplifies every term, and now and then that reshapes an unedited one.
+            if (
+                not is_addition
+                and _shape(best.draft.expressions[place : place + 1]) != signature[2]
+            ):
+                continue
             draft = apply(best.draft, edit._replace(term=place))
             if draft.size > self.limits.size or len(draft.expressions) > self.limits.terms:
                 continue
@@ -132,3 +138,7 @@ class Polisher:
             )
         elif growth < 0 or not is_full:
             yield Edit(kind, term, node - root, float(argument)), signature
+
+
+def _shape(terms: Sequence[Expression]) -> bytes:
+    return flatten(terms)[0]["code"].tobytes()
