@@ -69,12 +69,12 @@ def lssu(given: Namespace) -> pd.DataFrame:
 
 def bias(given: Namespace) -> pd.DataFrame:
     rng = np.random.default_rng(0)
-    data = {name: load(given.data, name) for name in ("colon", "leukemia", "lung_small")}
+    data = {name: load(given.data, name) for name in ("colon", "lung_small")}
     data["noise, 60 x 2000"] = rng.normal(size=(60, 2000)), np.arange(60) % 2
     learner, rows = make_pipeline(StandardScaler(), KNeighborsClassifier()), []
     shared = {"protocol": 10, "store": given.store}
     for name, (X, y) in data.items():
-        for method in ("pso-inipg", "sffs", "auto"):
+        for method in ("pso-inipg", "auto"):
             selector = FeatureSelector(method)
             inside = bench.run(
                 {name: (X, y)}, [selector], seeds=given.seeds, downstream=learner, **shared

@@ -193,7 +193,7 @@ def _clear_votes(scratch: KnnScratch, row: int) -> None:
 
 
 @inlined
-def _add_vote(data: KnnData, scratch: KnnScratch, row: int, voter: int) -> None:
+def _add_vote(data: KnnData, scratch: KnnScratch, row: int, voter: Any) -> None:
     scratch.voters[row] += 1.0
     scratch.outputs[data.slots[voter], row] += data.amounts[voter]
 

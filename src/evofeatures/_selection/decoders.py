@@ -74,8 +74,8 @@ def _pick_in_cluster(
     population, size = chances.shape
     if update == "gaussian":
         weights = np.exp(-(np.arange(size) ** 2) / (2 * math.log10(10 * size) ** 2))
-        counts = rng.choice(size, population, p=weights / weights.sum()) + 1
-        return np.argsort(np.argsort(-chances, axis=1), axis=1) < counts[:, None]
+        counts = rng.choice(np.arange(size), (population, 1), p=weights / weights.sum()) + 1
+        return np.argsort(np.argsort(-chances, axis=1), axis=1) < counts
     draws = rng.random(chances.shape)
     if update == "tournament":
         entrants = draws <= np.sort(draws, axis=1)[:, min(1, size - 1), None]

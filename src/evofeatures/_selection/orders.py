@@ -30,7 +30,7 @@ def best_first(losses: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.lexsort((sizes, losses))
 
 
-def dominates(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+def dominates(points: np.ndarray, others: np.ndarray) -> Any:
     """Pareto dominance along the last axis, with both objectives minimised."""
     return (points <= others).all(axis=-1) & (points < others).any(axis=-1)
 
@@ -61,7 +61,7 @@ def by_front_then_crowding(points: np.ndarray) -> tuple[np.ndarray, int]:
     distance = np.empty(len(points))
     for front in np.unique(fronts):
         distance[fronts == front] = crowding(points[fronts == front])
-    return np.lexsort((-distance, fronts)), np.count_nonzero(fronts == fronts.min())
+    return np.lexsort((-distance, fronts)), int(np.count_nonzero(fronts == fronts.min()))
 
 
 def hypervolume(points: np.ndarray) -> float:

@@ -33,7 +33,8 @@ def by_least_squares(data: Dataset, length: int) -> Ranking:
     targets = _targets(data, _MOST_FITTED_CLASSES)
     # What is left of each column, and of its product with the targets, outside the basis so far.
     remaining, products = np.square(columns).sum(axis=1), columns @ targets.T
-    basis, order, explained = np.empty((0, data.n_rows)), [], []
+    basis, explained = np.empty((0, data.n_rows)), []
+    order: list[int] = []
     fixed = np.flatnonzero(data.unit_of == data.n_units).tolist()
     while len(order) < min(length + len(fixed), data.n_rows // 2):
         usable = remaining > 1e-8
@@ -58,7 +59,8 @@ def by_least_squares(data: Dataset, length: int) -> Ranking:
 
 def by_relief(data: Dataset, length: int, rng: np.random.Generator, threads: Threads) -> Ranking:
     """ReliefF, repeated on its best quarter: neighbours get truer as the noise is removed."""
-    units, dropped = np.arange(data.n_units), []
+    units = np.arange(data.n_units)
+    dropped: list[np.ndarray] = []
     while True:
         queries = rng.permutation(data.n_rows)[:_RELIEF_QUERIES]
         order = np.argsort(

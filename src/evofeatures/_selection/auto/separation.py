@@ -44,7 +44,7 @@ def _clipped(columns: np.ndarray) -> np.ndarray:
 
 
 def _degrees_of_freedom(data: Dataset) -> tuple[int, int]:
-    between = 1 if data.classes is None else max(np.count_nonzero(np.bincount(data.target)) - 1, 1)
+    between = 1 if data.classes is None else max(len(np.unique(data.target)) - 1, 1)
     return between, max(data.n_rows - between - 1, 1)
 
 

@@ -50,8 +50,7 @@ class KernelObjective(Objective, Generic[Scratch]):
                 self._scratches[member] = self._new_scratch()
             self.fill(self._scratches[member], masks[start:stop], losses[start:stop])
 
-        even_share = -(-len(masks) // threads.count)
-        threads.share(work, len(masks), min(even_share, self._longest_chunk))
+        threads.share(work, len(masks), self._longest_chunk, taper=True)
         return losses
 
 

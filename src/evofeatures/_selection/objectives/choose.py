@@ -126,7 +126,8 @@ def _is_plain_knn(estimator: Any, folds: Folds) -> bool:
     )
     count = estimator.n_neighbors
     possible = isinstance(count, int | np.integer) and 0 < count <= folds.fewest_training_rows()
-    return euclidean and possible and estimator.weights == "uniform" and not estimator.metric_params
+    is_uniform = estimator.weights == "uniform" and not estimator.metric_params
+    return bool(euclidean and possible and is_uniform)
 
 
 def _is_plain_ridge(estimator: Any) -> bool:

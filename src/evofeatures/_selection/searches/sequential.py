@@ -76,7 +76,8 @@ class Sequential(Search):
         units = units[units != spared]
         if len(units) == 0:
             return None, self.current
-        mask, losses = self.current.mask.copy(), []
+        mask = self.current.mask.copy()
+        losses: list[float] = []
         for batch in np.array_split(units, -(-len(units) * len(mask) // _BATCH_CELLS)):
             masks = np.tile(mask, (len(batch), 1))
             masks[np.arange(len(batch)), batch] = add
