@@ -114,6 +114,8 @@ class Study:
             max_evaluations=500_000,
             optimizer_iterations=5,
             objectives=["r2", "length"],
+            # The default criterion assumes noise of variance 1, and so picks far too small a model.
+            model_selection_criterion="mean_squared_error",
         )
         methods = {"auto": ABLATIONS["auto"], "pyoperon": make_pipeline(StandardScaler(), peer)}
         results = self.run(spread_over(self.small, 20), methods, 1)
