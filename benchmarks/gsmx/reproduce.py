@@ -1,6 +1,6 @@
 """Reproduces the GSMX paper: the tables and pictures of docs/gsmx-reproduction.md.
 
-    python benchmarks/gsmx/reproduce.py DATA ranking|macro|micro|rates|curves
+    python benchmarks/gsmx/reproduce.py DATA ranking|macro|wide|micro|rates|curves
 
 DATA/regression holds PMLB's regression sets as NAME.tsv.gz. DATA/published holds the published
 results: srbench_medians.csv (dataset, algorithm, r2_test, model_size) and srbench_runs.csv (the
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import paper
 from matplotlib import pyplot
+from PIL import Image
 
 from evofeatures import EvolutionaryRegressor, bench, plots
 from evofeatures._report.bench_files import markdown_table
@@ -23,7 +24,7 @@ from evofeatures._report.bench_files import markdown_table
 SRBENCH_SEEDS = [860, 5390, 6265, 11284, 11964, 15795, 21575, 22118, 23654, 29802]
 # The authors' benchmark has a protected square root where the paper's Table 1 has abs.
 AUTHORS_OPERATORS = ["add", "sub", "mul", "aq", "sin", "cos", "sqrt", "max", "min", "neg"]
-SMALL_ROWS = 2000
+SMALL_ROWS, WIDE_COLUMNS = 2000, 50
 SUBSET, CURVE_SETS = 20, 4
 
 
@@ -80,6 +81,7 @@ class Reproduction:
         self.small = [file for file in self.files if shape(file)[0] < SMALL_ROWS]
         # The population is 30 per column, so the sets with the fewest columns are the quickest.
         self.subset = sorted(sorted(self.small, key=lambda file: shape(file)[1])[:SUBSET])
+        self.shortest = sorted(self.subset, key=shape)
 
     def run(self, files: list[Path], methods: dict, **settings: object) -> pd.DataFrame:
         o = self.options
@@ -90,7 +92,9 @@ class Reproduction:
         return results
 
     def save(self, figure: pyplot.Figure, name: str) -> None:
-        figure.savefig(self.options.images / f"gsmx-{name}.png", dpi=80)
+        path = self.options.images / f"gsmx-{name}.png"
+        figure.savefig(path, dpi=80)
+        Image.open(path).quantize(256).save(path, optimize=True)  # A third of the size.
 
     def ranking(self) -> None:
         """Section 5.3 and Figures 7 and 8."""
@@ -106,7 +110,8 @@ class Reproduction:
             table["p against ours"] = bench.significance(part)["ours"]
             show(f"Section 5.3, {name}", table)
         figure, (left, right) = pyplot.subplots(1, 2, figsize=(11.5, 5.4), layout="constrained")
-        plots.trade_off(results, floor=0, ax=left)
+        leaders = results["method"].isin(bench.summary(results).index[:8])
+        plots.trade_off(results[leaders], floor=0, ax=left)
         plots.significance(results, ax=right)
         self.save(figure, "ranking")
 
@@ -125,25 +130,34 @@ class Reproduction:
         show("Table 3", beside_paper(results, paper.TABLE_3, "search_score"))
         for name, part in friedman_and_real(results).items():
             show(f"Macro-crossovers, {name}", bench.summary(part, floor=0))
-        outcomes = bench.compare(results, "mapmx-p", "std-gp")["outcome"]
-        widths = pd.Series({file.name.split(".")[0]: shape(file)[1] for file in files})
-        bands = pd.cut(widths, [0, 5, 10, 25, 50, np.inf]).rename("columns")
-        kinds = pd.Series(
-            np.where(widths.index.str.contains("_fri_"), "Friedman", "real"), widths.index
-        )
-        names = outcomes.map({1: "win", 0: "tie", -1: "loss"})
-        show("Figure 6", pd.crosstab(bands, names))
-        show("mapmx-p against std-gp", pd.crosstab(kinds, names))
+        self._by_width(results, "mapmx-p", "std-gp")
+
+    def wide(self) -> None:
+        """Figure 6's wide end, under the protocol of `ranking`, whose runs it shares."""
+        files = [file for file in self.small if shape(file)[1] >= WIDE_COLUMNS]
+        names = ("mapmx-p", "std-gp")
+        methods = {name: EvolutionaryRegressor(name, operators=AUTHORS_OPERATORS) for name in names}
+        results = self.run(files, methods, protocol="srbench", seeds=SRBENCH_SEEDS)
+        self._by_width(results, *names)
+        show("Wide sets", bench.summary(results, floor=0))
+
+    def _by_width(self, results: pd.DataFrame, first: str, second: str) -> None:
+        widths = {file.name.split(".")[0]: shape(file)[1] for file in self.small}
+        sets = bench.compare(results, first, second).reset_index()
+        kinds = np.where(sets["dataset"].str.contains("_fri_"), "Friedman", "real")
+        bands = pd.cut(sets["dataset"].map(widths), [0, 5, 10, 25, 50, np.inf]).rename("columns")
+        table = pd.crosstab([bands, kinds], sets["outcome"].map({1: "win", 0: "tie", -1: "loss"}))
+        show(f"Figure 6: {first} against {second}", table.reset_index(1, names=["columns", "sets"]))
 
     def micro(self) -> None:
         """Table 4."""
-        results = self.run(self.subset, MICRO)
+        results = self.run(self.shortest[: self.options.micro_sets], MICRO)
         show("Table 4", beside_paper(results, paper.TABLE_4, "r2_test"))
         show("Micro-crossovers", bench.summary(results, floor=0))
 
     def rates(self) -> None:
         """Table 5."""
-        results = self.run(self.subset, RATES)
+        results = self.run(self.shortest[: self.options.rate_sets], RATES)
         show("Table 5", beside_paper(results, paper.TABLE_5, "r2_test"))
         show("Rates", bench.summary(results, floor=0))
 
@@ -155,17 +169,16 @@ class Reproduction:
             for column, ax in zip(
                 ("r2_test", "macro_success", "micro_success"), panels, strict=True
             ):
-                plots.curves(runs, column, ax).get_legend().set_visible(ax is grid[0, 0])
+                plots.curves(runs, column, ax).get_legend().set_visible(ax is grid[0, 1])
             panels[0].set_title(name)
         self.save(figure, "curves")
-        histories = self.run(self.subset, MACRO).set_index("method")["history"]
-        rates = {
-            (column, span): histories.map(lambda h, c=column, s=at: pd.Series(h[c][s]).mean())
-            for column in ("macro_success", "micro_success")
-            for span, at in {"1-10": slice(1, 11), "91-100": slice(91, 101)}.items()
-        }
-        table = pd.DataFrame(rates).astype(float).groupby("method", sort=False).mean()
-        show("Success rates", table.set_axis([" ".join(name) for name in table], axis=1))
+        runs = self.run(self.subset, MACRO)
+        rates = ["macro_success", "micro_success"]
+        for rate in rates:
+            runs[rate] = [pd.Series(h[rate][91:], dtype=float).mean() for h in runs["history"]]
+        for name, part in friedman_and_real(runs).items():
+            means = part.groupby("method", sort=False)[rates].mean()
+            show(f"Success rates in generations 91-100, {name}", means)
 
 
 def main() -> None:
@@ -174,12 +187,14 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path)
     parser.add_argument(
-        "parts", nargs="+", choices=["ranking", "macro", "micro", "rates", "curves"]
+        "parts", nargs="+", choices=["ranking", "macro", "wide", "micro", "rates", "curves"]
     )
     parser.add_argument("--store", default="bench-results")
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
     parser.add_argument("--subset", action="store_true", help="Tables 2 and 3 on 20 sets only")
     parser.add_argument("--large-seeds", type=int, default=10, help="for 2,000 rows or more")
+    parser.add_argument("--micro-sets", type=int, help="Table 4 on the shortest sets only")
+    parser.add_argument("--rate-sets", type=int, help="Table 5 on the shortest sets only")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--scheduler")
     options = parser.parse_args()
