@@ -7,9 +7,11 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `evofeatures --help` does not wait for scikit-learn and Numba.
 _HOMES = {
+    "EvolutionaryClassifier": "_estimators.classifier",
     "EvolutionaryRegressor": "_estimators.regressor",
     "FeatureConstructor": "_estimators.constructor",
     "FeatureSelector": "_estimators.selector",
+    "ImageClassifier": "_estimators.image_classifier",
     "assess": "_evaluation.assess",
     "list_methods": "_estimators.methods",
     "load": "_estimators.storage",

@@ -8,6 +8,7 @@ from evofeatures._cli.options import (
     Json,
     ModelOutput,
     Reading,
+    Resuming,
     Search,
     Shape,
     TableFile,
@@ -30,6 +31,7 @@ def construct(
     as_json: Json = False,
     shape: Shape,
     search: Search,
+    resuming: Resuming,
     reading: Reading,
 ) -> None:
     """Evolve a few new features for any learner."""
@@ -40,5 +42,5 @@ def construct(
     params = search.params() | shape.params()
     model = FeatureConstructor(task=task, passthrough=passthrough, **params)
     X, y = training.load_training(table, target, reading)
-    training.fit_and_save(model, X, y, output)
+    training.fit_and_save(model, X, y, output, resuming)
     formulas.print_model(model, str(y.name), as_json)

@@ -4,6 +4,7 @@ from evofeatures._cli.options import (
     Json,
     ModelOutput,
     Reading,
+    Resuming,
     Search,
     Shape,
     TableFile,
@@ -23,6 +24,7 @@ def fit(
     as_json: Json = False,
     shape: Shape,
     search: Search,
+    resuming: Resuming,
     reading: Reading,
 ) -> None:
     """Evolve a formula that predicts a numeric column."""
@@ -33,5 +35,5 @@ def fit(
     model = EvolutionaryRegressor(**search.params(), **shape.params())
     X, y = training.load_training(table, target, reading)
     formulas.require_regression(y, task)
-    training.fit_and_save(model, X, y, output)
+    training.fit_and_save(model, X, y, output, resuming)
     formulas.print_model(model, str(y.name), as_json)

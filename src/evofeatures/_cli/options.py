@@ -101,6 +101,18 @@ class Search:
 
 
 @dataclasses.dataclass(frozen=True)
+class Resuming:
+    """Lets a long search outlive its process."""
+
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep the search's progress in this file.")
+    ] = None
+    resume: Annotated[
+        bool, Option("--resume", help="Continue from the checkpoint, if it exists.")
+    ] = False
+
+
+@dataclasses.dataclass(frozen=True)
 class Layout:
     """Overrides what is inferred about how a file is written."""
 

@@ -8,6 +8,7 @@ from evofeatures._cli.options import (
     Json,
     ModelOutput,
     Reading,
+    Resuming,
     Search,
     TableFile,
     Target,
@@ -22,6 +23,7 @@ def select(
     table: TableFile,
     target: Target,
     search: Search,
+    resuming: Resuming,
     reading: Reading,
     output: ModelOutput = None,
     task: Task = "auto",
@@ -66,7 +68,7 @@ def select(
         feature_groups=[find_columns([names], X.columns) for names in together or ()] or None,
         **search.params(),
     )
-    fit_and_save(selector, X, y, output, groups=row_groups)
+    fit_and_save(selector, X, y, output, resuming, groups=row_groups)
     _report(selector, front, as_json)
 
 

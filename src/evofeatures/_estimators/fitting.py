@@ -1,38 +1,70 @@
 """Steps that the `fit` and `pick` of every searching estimator share."""
 
 import contextlib
+import hashlib
+import inspect
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.utils import check_array
 
 from evofeatures._core.seeds import run_seed
-from evofeatures._estimators.base import is_integer
+from evofeatures._estimators.searching import is_integer
+from evofeatures._search.checkpoint import Problem, WarmStart
+from evofeatures._search.loop import Budget
 
-_FREE_IN_WARM_START = ("max_iter", "max_time", "warm_start", "n_jobs", "verbose", "random_state")
-
-
-class WarmStart(NamedTuple):
-    problem: str  # A digest of the data and the settings.
-    seed: int
-    state: Any = None
+_FREE = ("max_time", "warm_start", "n_jobs", "verbose")  # These do not steer a search.
+_FREE_IN_WARM_START = (*_FREE, "max_iter", "random_state")
 
 
-def starting_point(estimator: Any, data: Any) -> WarmStart:
-    """The search that `estimator._warm` holds, if it is to be continued, or else a new one."""
-    fixed = {k: v for k, v in estimator.get_params().items() if k not in _FREE_IN_WARM_START}
-    problem = joblib.hash((data, re.sub(r" at 0x\w+", "", repr(fixed))))
-    if not (estimator.warm_start and estimator._warm):
-        return WarmStart(problem, run_seed(estimator.random_state))
-    if estimator._warm.problem != problem:
-        raise ValueError(
-            "warm_start continues a search on the same data with the same settings, but they "
-            "have changed. Set warm_start=False to start again."
-        )
-    return estimator._warm
+def starting_point(estimator: Any, data: Iterable[Any], budget: Budget) -> WarmStart:
+    """The search that a warm start or a checkpoint continues, or else a new one.
+
+    `data` is the arrays, and any plain values, that the search depends on beyond the parameters.
+    With a checkpoint, `budget` is set to keep the search's progress in it.
+    """
+    problem = Problem(_digest(data), _changed_params(estimator, _FREE_IN_WARM_START))
+    if estimator.warm_start and estimator._warm:
+        if estimator._warm.problem != problem:
+            raise ValueError(
+                "warm_start continues a search on the same data with the same settings, but they "
+                "have changed. Set warm_start=False to start again."
+            )
+        return estimator._warm
+    start = WarmStart(problem, run_seed(estimator.random_state))
+    if not estimator._checkpoint:
+        return start
+    settings = {"estimator": type(estimator).__name__, **_changed_params(estimator, _FREE)}
+    whole_run = start._replace(problem=Problem(problem.data, settings))
+    return estimator._checkpoint.attach(whole_run, budget)._replace(problem=problem)
+
+
+def _digest(data: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for part in data:
+        is_array = isinstance(part, np.ndarray)
+        digest.update(repr(part.shape if is_array else part).encode())
+        if is_array:
+            digest.update(np.ascontiguousarray(part).data)
+    return digest.hexdigest()
+
+
+def _changed_params(estimator: Any, free: tuple[str, ...]) -> dict[str, str]:
+    """Defaults are left out, so that a parameter added later leaves old checkpoints valid."""
+    declared = inspect.signature(type(estimator)).parameters
+    defaults = {name: repr(parameter.default) for name, parameter in declared.items()}
+    params = {
+        name: repr(dict(sorted(value.items(), key=str)) if isinstance(value, dict) else value)
+        for name, value in estimator.get_params().items()
+        if name not in free
+    }
+    return {
+        name: re.sub(r" at 0x\w+", "", text)
+        for name, text in params.items()
+        if text != defaults.get(name)
+    }
 
 
 @contextlib.contextmanager

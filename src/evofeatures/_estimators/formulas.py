@@ -13,14 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from evofeatures._core.settings import unknown_name
 from evofeatures._core.threads import Threads, single_threaded_libraries
-from evofeatures._estimators.base import TableEstimator, TrainingData, is_integer
+from evofeatures._estimators.base import TableEstimator, TrainingData
 from evofeatures._estimators.fitting import (
-    WarmStart,
     front_row,
     row_weights,
     starting_point,
     unchanged_on_failure,
 )
+from evofeatures._estimators.searching import is_integer
 from evofeatures._gp.job import Job, Outcome
 from evofeatures._model import describe
 from evofeatures._model.assemble import Scored
@@ -44,7 +44,6 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     _State = FormulaState
     _N_OUTPUTS: ClassVar[int]
     _state: FormulaState
-    _warm: WarmStart | None = None
 
     @property
     def expressions_(self) -> list[str]:
@@ -154,7 +153,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     def _run(self, data: TrainingData, weights: np.ndarray, budget: Budget) -> Outcome:
         counted = slice(None) if weights.all() else weights > 0
         arrays = (data.features[counted], data.target[counted], weights[counted])
-        start = starting_point(self, arrays)
+        start = starting_point(self, (*arrays, self._encoding.labels), budget)
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
             job = Job(
                 *arrays,

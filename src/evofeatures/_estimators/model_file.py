@@ -22,7 +22,13 @@ from evofeatures._tables.encoding import Encoding
 FORMAT = "evofeatures-model"
 VERSION = 1
 MAX_FILE_BYTES = 256 * 2**20
-ESTIMATORS = ("EvolutionaryRegressor", "FeatureConstructor", "FeatureSelector")
+ESTIMATORS = (
+    "EvolutionaryClassifier",
+    "EvolutionaryRegressor",
+    "FeatureConstructor",
+    "FeatureSelector",
+    "ImageClassifier",
+)
 
 
 class _Envelope(msgspec.Struct):

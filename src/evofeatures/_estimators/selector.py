@@ -8,13 +8,12 @@ from sklearn.base import is_classifier, is_regressor
 
 from evofeatures._core.settings import override, unknown_name
 from evofeatures._core.threads import Threads, single_threaded_libraries
-from evofeatures._estimators.base import is_integer
 from evofeatures._estimators.fitting import (
-    WarmStart,
     row_weights,
     starting_point,
     unchanged_on_failure,
 )
+from evofeatures._estimators.searching import is_integer
 from evofeatures._estimators.subsets import SubsetEstimator
 from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import Dataset
@@ -68,8 +67,6 @@ class FeatureSelector(SubsetEstimator):
     verbose : int, optional
         None shows a progress bar on long fits in a terminal; 0 never; 1 always.
     """
-
-    _warm: WarmStart | None = None
 
     def __init__(
         self,
@@ -160,7 +157,9 @@ class FeatureSelector(SubsetEstimator):
         settings = override(recipe.defaults, self.method_params)
         asked = Scoring(self.objective, self.estimator, self.scoring, cv)
         asked.check(data)
-        start = starting_point(self, (data, space))
+        groups = None if data.groups is None else pd.factorize(data.groups, sort=True)[0]
+        problem = (data.columns, data.target, data.weights, groups, data.unit_of, features)
+        start = starting_point(self, problem, budget)
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
             job = Job(
                 data,
@@ -176,7 +175,7 @@ class FeatureSelector(SubsetEstimator):
             run = Run(job, recipe, settings, start.state)
             run.finish()
             self._result = make_result(run, features)
-        self._warm = start._replace(state=run.state)
+        self._warm = start._replace(state=run.warm_state())
         self._history, self.stop_reason_ = run.history, run.stop_reason
         self.n_iter_ = max(len(run.history) - 1, 1)
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import evofeatures
 from evofeatures._core.files import StrPath
-from evofeatures._estimators.base import TableEstimator, Unsaved
+from evofeatures._estimators.base import TableEstimator
 from evofeatures._estimators.model_file import (
     ESTIMATORS,
     Content,
@@ -18,6 +18,7 @@ from evofeatures._estimators.model_file import (
     read_content,
     write_content,
 )
+from evofeatures._estimators.searching import Unsaved
 
 
 def save(model: TableEstimator, path: StrPath) -> None:

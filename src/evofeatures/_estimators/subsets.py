@@ -15,10 +15,11 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evofeatures._estimators.base import TableEstimator, Unsaved
+from evofeatures._estimators.base import TableEstimator
 from evofeatures._estimators.fitting import (
     front_row,
 )
+from evofeatures._estimators.searching import Unsaved
 from evofeatures._selection.objectives.choose import built_in_learner
 from evofeatures._selection.objectives.filters import FILTERS
 from evofeatures._selection.result import Learner, Panel, Result

@@ -8,7 +8,8 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import get_scorer
 
 from evofeatures._core.seeds import derive, generator, run_seed
-from evofeatures._estimators.base import TableEstimator, is_integer
+from evofeatures._estimators.base import TableEstimator
+from evofeatures._estimators.searching import is_integer
 from evofeatures._evaluation import fitted
 from evofeatures._evaluation.conclude import conclude
 from evofeatures._evaluation.executors import Crash, execute

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn import model_selection
 
 from evofeatures._core.seeds import derive
-from evofeatures._estimators.base import is_integer
+from evofeatures._estimators.searching import is_integer
 from evofeatures._evaluation.protocols import Split
 from evofeatures._tables import dates, frames, roles
 from evofeatures._tables.encoding import read_column

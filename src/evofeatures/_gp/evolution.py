@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._core.seeds import derive, generator
+from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
 from evofeatures._gp import breeding
 from evofeatures._gp.breeding import ELITE, Matings
@@ -42,6 +43,7 @@ def make_dataset(sample: Sample, penalties: tuple[float, ...]) -> Dataset:
     return Dataset(columns, ridge_problem(sample.target, sample.weights, penalties))
 
 
+@stored("population")
 @dataclass(frozen=True)
 class Snapshot:
     """All that a run needs to go on exactly as if it had not stopped."""

@@ -54,7 +54,9 @@ def run_published(
         return None if history and history[-1]["best_fitness"] == 0 else evolution.step()
 
     with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
-        stop_reason = advance(step, history, max_iter, job.budget, progress)
+        stop_reason = advance(
+            step, history, max_iter, job.budget, progress, lambda: (evolution.snapshot(), history)
+        )
     best = evolution.expressions(evolution.best())
     refits = _shorter_and_shorter(best, sample, settings, reach)
     candidates = [next(refits)]

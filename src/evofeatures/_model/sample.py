@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evofeatures._core.stored import stored
 from evofeatures._model.formula import Formula, Input
 from evofeatures._model.predict import evaluate, predict
 from evofeatures._model.scaling import moments, scaled_columns
@@ -15,6 +16,7 @@ from evofeatures._trees.expression import Expression, size
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
 
 
+@stored("draft")
 class Draft(NamedTuple):
     """`intercept + slopes @ expressions` predicts a sample's standardised target."""
 

@@ -3,14 +3,15 @@
 import math
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from evofeatures._search.progress import Progress
 
 StopReason = Literal["max_iter", "converged", "max_time", "interrupted"]
 Record = dict[str, float]
+StateMaker = Callable[[], Any]  # Makes a search's warm state, which is only now and then needed.
 
 
 class OutOfTime(Exception):
@@ -23,6 +24,7 @@ class Budget:
 
     max_time: float | None = None
     cut_short: Literal["max_time", "interrupted"] | None = None
+    keep: Callable[[StateMaker], None] | None = None  # Writes a checkpoint when one is due.
     _started: float = field(default_factory=time.perf_counter)
 
     def remaining(self) -> float:
@@ -34,6 +36,24 @@ class Budget:
         self.cut_short = "interrupted"
         warnings.warn("Interrupted: keeping the best result so far.", stacklevel=2)
 
+    def shares(self, states: list[Any]) -> Iterator["Budget"]:
+        """An equal share of the time left for each of several searches, which run in turn.
+
+        `states` has each one's warm state or None, and is the warm state of the whole. Store a
+        search's state there before taking the next share.
+        """
+        for index in range(len(states)):
+
+            def keep(state: StateMaker, index: int = index) -> None:
+                if self.keep:
+                    self.keep(lambda: [*states[:index], state(), *states[index + 1 :]])
+
+            seconds = 0.0 if self.cut_short == "interrupted" else self.remaining()
+            share = Budget(seconds / (len(states) - index), keep=keep)
+            yield share
+            if self.cut_short != "interrupted":
+                self.cut_short = share.cut_short or self.cut_short
+
 
 def advance(
     step: Callable[[], Record | None],
@@ -41,12 +61,14 @@ def advance(
     max_iter: int,
     budget: Budget,
     progress: Progress,
+    warm_state: StateMaker,
 ) -> StopReason:
     """Append `step()`'s records to `history` until it holds iterations 0 to `max_iter`.
 
     Iteration 0 scores the starting population and always runs, so there is always a result.
     `step` returns None when the search has nothing left to try. It must publish its new state
-    last, so that an interruption leaves the previous iteration whole.
+    last, so that an interruption leaves the previous iteration whole. Between iterations,
+    `warm_state()` must give all that the method needs to go on from there.
     """
     last_step_seconds = 0.0
     try:
@@ -63,6 +85,8 @@ def advance(
             last_step_seconds = time.perf_counter() - started if len(history) > 1 else 0.0
             history.append({"iteration": len(history), **record})
             progress.advance()
+            if budget.keep and budget.remaining() > 0:  # Past the deadline, steps cut corners.
+                budget.keep(warm_state)
     except OutOfTime:
         budget.cut_short = "max_time"
         return "max_time"

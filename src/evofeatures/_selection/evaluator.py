@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
 from evofeatures._selection.objectives.base import Objective
@@ -23,6 +24,7 @@ class OutOfTime(Exception):
     """`max_time` ran out in the middle of an iteration."""
 
 
+@stored("subset")
 class Subset(NamedTuple):
     mask: np.ndarray
     loss: float

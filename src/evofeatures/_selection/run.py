@@ -3,11 +3,12 @@
 import copy
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evofeatures._core.seeds import generator
+from evofeatures._core.stored import stored
 from evofeatures._search.loop import Budget, Record, StopReason, advance
 from evofeatures._search.progress import Progress
 from evofeatures._selection import orders
@@ -18,9 +19,19 @@ from evofeatures._selection.searches.base import Search, SearchSettings, Turn
 from evofeatures._selection.statistics import Statistics
 
 
+@stored("selection-state")
+class WarmState(NamedTuple):
+    """All that is needed to continue a search, with none of the data."""
+
+    search: dict[str, Any]  # The attributes of the `Search`, less its settings.
+    shortlist: Any
+    front: list[Subset]
+    history: list[Record]
+
+
 @dataclass
 class State:
-    """All that is needed to continue a search. It pickles, and holds none of the data."""
+    """A search under way."""
 
     search: Search
     shortlist: Any = None
@@ -44,9 +55,9 @@ class Run:
     stop_reason: StopReason
 
     def __init__(
-        self, job: Job, recipe: Recipe, settings: SearchSettings, state: State | None = None
+        self, job: Job, recipe: Recipe, settings: SearchSettings, warm: WarmState | None = None
     ) -> None:
-        self.state = copy.deepcopy(state) if state else _first_state(job, recipe, settings)
+        self.state = _starting_state(job, recipe, settings, copy.deepcopy(warm))
         self.job = job = self.state.shortlist.narrow(job) if self.state.shortlist else job
         self.stats = Statistics(job.data, settings.bins)
         self.plan = recipe.plan(job, self.stats, settings)
@@ -60,7 +71,7 @@ class Run:
         try:
             with Progress(self._name, self._max_iter + 1, self.job.verbose) as progress:
                 self.stop_reason = advance(
-                    self._step, state.history, self._max_iter, budget, progress
+                    self._step, state.history, self._max_iter, budget, progress, self.warm_state
                 )
         except OutOfTime:
             self.stop_reason = "max_time"
@@ -74,6 +85,11 @@ class Run:
         self.history, final = list(state.history), self._describe(self.chosen)
         if not self.history or not final.items() <= self.history[-1].items():
             self.history.append({"iteration": len(self.history), **final, **self._effort()})
+
+    def warm_state(self) -> WarmState:
+        state = self.state
+        search = {name: value for name, value in vars(state.search).items() if name != "settings"}
+        return WarmState(search, state.shortlist, state.archive.front, state.history)
 
     def score(self, subset: Subset) -> float:
         key = (subset.mask.tobytes(), subset.loss)
@@ -137,11 +153,18 @@ class Run:
         return ValueError(f"No subset could be scored: {cause.rstrip('.')}.")
 
 
-def _first_state(job: Job, recipe: Recipe, settings: SearchSettings) -> State:
+def _starting_state(
+    job: Job, recipe: Recipe, settings: SearchSettings, warm: WarmState | None
+) -> State:
     population = job.population_size or recipe.population_for(job.space.n_units)
     if job.space.n_units == 0:
-        return State(_OnlyFixed(settings, population))
-    if recipe.screen is None:
-        return State(recipe.search(settings, population))
-    shortlist = recipe.screen(job, settings)
-    return State(recipe.search(settings, population, shortlist), shortlist)
+        state = State(_OnlyFixed(settings, population))
+    elif recipe.screen is None:
+        state = State(recipe.search(settings, population))
+    else:
+        shortlist = warm.shortlist if warm else recipe.screen(job, settings)
+        state = State(recipe.search(settings, population, shortlist), shortlist)
+    if warm:
+        vars(state.search).update(warm.search)
+        state.archive.front, state.history = warm.front, warm.history
+    return state

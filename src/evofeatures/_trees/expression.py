@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from evofeatures._core.stored import stored
 from evofeatures._trees.nodes import MAX_HEIGHT, MAX_NODES, NODE
 from evofeatures._trees.primitives import BY_CODE, BY_NAME, CONSTANT, FIRST_UNARY, LIMIT, VARIABLE
 
 
+@stored("variable")
 @dataclass(frozen=True, slots=True)
 class Var:
     index: int

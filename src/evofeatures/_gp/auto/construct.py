@@ -17,7 +17,6 @@ from evofeatures._model.formula import Formula
 from evofeatures._model.predict import term_values
 from evofeatures._model.sample import Draft
 from evofeatures._model.scaling import moments
-from evofeatures._search.loop import Budget
 from evofeatures._trees.expression import Var, subtrees
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
 
@@ -72,20 +71,11 @@ def _search_each(
     warm: Sequence[State | None] | None,
     term_size: int,
 ) -> list[Search]:
-    """Each target gets an equal share of the time that is left."""
-    searches, budget = [], job.budget
-    for done, (target, state) in enumerate(
-        zip(targets, warm or [None] * len(targets), strict=True)
-    ):
-        seconds = 0.0 if budget.cut_short == "interrupted" else budget.remaining()
-        share = Budget(seconds / (len(targets) - done))
-        searches.append(
-            search(
-                dataclasses.replace(job, target=target, budget=share), settings, state, term_size
-            )
-        )
-        if budget.cut_short != "interrupted":
-            budget.cut_short = share.cut_short or budget.cut_short
+    searches, states = [], list(warm or [None] * len(targets))
+    for index, share in enumerate(job.budget.shares(states)):
+        own = dataclasses.replace(job, target=targets[index], budget=share)
+        searches.append(search(own, settings, states[index], term_size))
+        states[index] = searches[-1].state
     return searches
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evofeatures._core.stored import stored
 from evofeatures._gp.auto.constants import Layout, fit_constants, lay_out, new_tape
 from evofeatures._gp.auto.edits import OPERATORS_NEEDED, Edit, Kind, apply, tidy
 from evofeatures._gp.auto.forecast import Forecast, Library, forecast
@@ -24,6 +25,7 @@ _FAILURES_PER_KIND = 2  # In one pass. The forecast is linear, so some promises 
 _TALLEST_TO_GROW = MAX_HEIGHT // 2
 
 
+@stored("fit")
 class Fit(NamedTuple):
     draft: Draft
     error: float

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._core.seeds import derive, generator
+from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
 from evofeatures._gp.auto.forecast import Library, make_library
 from evofeatures._gp.auto.polish import Fit, Polisher
@@ -35,6 +36,7 @@ _PASSES = 8
 _LARGE_SIZE = 120  # A formula past this took too long to build for a fresh start to overtake it.
 
 
+@stored("standing")
 class Standing(NamedTuple):
     """Where a search stands between rounds."""
 

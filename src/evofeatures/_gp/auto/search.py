@@ -5,6 +5,7 @@ import math
 from typing import NamedTuple
 
 from evofeatures._core.seeds import generator
+from evofeatures._core.stored import stored
 from evofeatures._gp.auto import settings as defaults
 from evofeatures._gp.auto.inputs import auto_inputs
 from evofeatures._gp.auto.polish import Fit, Polisher
@@ -22,6 +23,7 @@ _SAMPLE_STREAM = 2**31 + 1  # Apart from the rounds' streams.
 _ONE_COLUMN = 5  # Nodes in a + b*x.
 
 
+@stored("rounds-state")
 class State(NamedTuple):
     """All that a warm start needs."""
 
@@ -55,14 +57,16 @@ def search(job: Job, settings: AutoSettings, warm: State | None, term_size: int)
         best = standing.best
         return {"best_fitness": math.exp(best.cost), "size": best.draft.size, **rates}
 
+    def state() -> State:
+        assert standing is not None
+        return State(standing, dict(rounds.polisher.archive), history)
+
     max_iter = job.max_iter or defaults.default_rounds(len(rounds.sample))
     with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
-        stop_reason = advance(step, history, max_iter, job.budget, progress)
-    assert standing is not None
-    state = State(standing, dict(rounds.polisher.archive), history)
+        stop_reason = advance(step, history, max_iter, job.budget, progress, state)
     part = rounds.sample
     final_sample = part if part is whole_sample else part.with_extremes(whole_sample)
-    return Search(whole_sample, final_sample, rounds, state, stop_reason)
+    return Search(whole_sample, final_sample, rounds, state(), stop_reason)
 
 
 def _set_up(job: Job, settings: AutoSettings, term_size: int) -> tuple[Sample, Rounds]:

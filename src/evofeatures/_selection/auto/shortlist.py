@@ -8,6 +8,7 @@ import numpy as np
 
 from evofeatures._core.seeds import derive, generator
 from evofeatures._core.settings import Count
+from evofeatures._core.stored import stored
 from evofeatures._selection.auto import rankings
 from evofeatures._selection.auto.separation import rank_by_separation
 from evofeatures._selection.dataset import Dataset
@@ -30,6 +31,7 @@ class AutoSettings(SearchSettings, frozen=True, kw_only=True):
     patience: Count = 20
 
 
+@stored("shortlist")
 @dataclass(frozen=True)
 class Shortlist:
     units: np.ndarray

@@ -51,6 +51,8 @@ class Turn:
 
 
 class Search:
+    """A search's attributes are its state in checkpoints: plain data, under lasting names."""
+
     answer: Subset | None = None
     """The method's own result. While it is None, the result is taken from the archive's front."""
 

@@ -1,0 +1,78 @@
+"""Turns a search's state into plain data and back, for checkpoints. No code is ever stored."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.lib import format as npy
+
+Class = TypeVar("Class", bound=type)
+
+_CLASSES: dict[str, type] = {}
+_NAMES: dict[type, str] = {}
+
+
+def stored(name: str) -> Callable[[Class], Class]:
+    """Let checkpoints hold this NamedTuple or dataclass. `name` and its fields are their format.
+
+    The class may move or be renamed. A new field needs a default; any other change to the fields
+    needs a migration.
+    """
+
+    def register(cls: Class) -> Class:
+        _CLASSES[name], _NAMES[cls] = cls, name
+        return cls
+
+    return register
+
+
+def pack(state: Any) -> tuple[Any, list[Any]]:
+    """`state` as nested lists that each start with their kind, and the arrays that they index."""
+    arrays: list[np.ndarray] = []
+    places: dict[int, int] = {}  # One array under two names must stay one array.
+
+    def plain(value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, float, str, bytes):
+            return value
+        if kind in (list, tuple):
+            return [kind.__name__, *map(plain, value)]
+        if kind is dict:
+            return ["dict", *map(plain, value.items())]
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            if places.setdefault(id(value), len(arrays)) == len(arrays):
+                arrays.append(value)  # type: ignore[arg-type]
+            return ["array" if isinstance(value, np.ndarray) else "scalar", places[id(value)]]
+        if kind not in _NAMES:
+            raise TypeError(f"A checkpoint cannot hold a {kind.__name__}: mark it @stored.")
+        names = getattr(kind, "_fields", None) or [f.name for f in dataclasses.fields(kind)]
+        return [_NAMES[kind], {name: plain(getattr(value, name)) for name in names}]
+
+    return plain(state), [(npy.dtype_to_descr(a.dtype), a.shape, a.tobytes()) for a in arrays]
+
+
+def unpack(tree: Any, packed_arrays: list[Any]) -> Any:
+    arrays = [_array(*packed) for packed in packed_arrays]
+
+    def rebuilt(value: Any) -> Any:
+        match value:
+            case ["list", *items]:
+                return list(map(rebuilt, items))
+            case ["tuple", *items]:
+                return tuple(map(rebuilt, items))
+            case ["dict", *pairs]:
+                return dict(map(rebuilt, pairs))
+            case ["array", place]:
+                return arrays[place]
+            case ["scalar", place]:
+                return arrays[place][()]
+            case [name, fields]:
+                return _CLASSES[name](**{key: rebuilt(item) for key, item in fields.items()})
+        return value
+
+    return rebuilt(tree)
+
+
+def _array(description: Any, shape: list[int], content: bytes) -> np.ndarray:
+    return np.frombuffer(content, npy.descr_to_dtype(description)).reshape(shape).copy()

@@ -1,0 +1,113 @@
+"""Keeps a running search in a file, from which another process can finish it."""
+
+import hashlib
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from evofeatures._core.files import check_writable, write_atomically
+from evofeatures._core.stored import pack, unpack
+from evofeatures._search.loop import Budget, StateMaker
+
+VERSION = 1
+_MAGIC = b"evofeatures-checkpoint\n"
+_LEAST_INTERVAL = 1.0  # Seconds between writes.
+_MOST_OVERHEAD = 0.05  # The share of the search's time that writing may take.
+
+
+class Problem(NamedTuple):
+    data: str  # A digest.
+    settings: dict[str, str]  # The repr of each parameter that is not at its default.
+
+
+class WarmStart(NamedTuple):
+    problem: Problem
+    seed: int
+    state: Any = None
+
+
+class _Envelope(msgspec.Struct):
+    """The part of the file that is the same in every version."""
+
+    version: int
+    checksum: str
+    content: bytes
+
+
+class _Content(msgspec.Struct):
+    problem: Problem
+    seed: int
+    state: Any
+    arrays: list[Any]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    resume: bool
+
+    def check(self) -> None:
+        check_writable(self.path)
+        if self.path.exists() and not self.resume:
+            raise ValueError(
+                f"The checkpoint {self.path} exists. Pass --resume to continue from it, or delete "
+                "it to start again."
+            )
+
+    def attach(self, start: WarmStart, budget: Budget) -> WarmStart:
+        """Where the search is to begin. From now on, `budget` keeps its progress in the file."""
+        self.check()
+        if self.path.exists():
+            start = self._read(start.problem)
+        due = 0.0
+
+        def keep(state: StateMaker) -> None:
+            nonlocal due
+            if (began := time.perf_counter()) >= due:
+                self._write(start._replace(state=state()))
+                seconds = time.perf_counter() - began
+                due = began + max(_LEAST_INTERVAL, seconds / _MOST_OVERHEAD)
+
+        budget.keep = keep
+        return start
+
+    def _write(self, point: WarmStart) -> None:
+        content = msgspec.msgpack.encode(_Content(point.problem, point.seed, *pack(point.state)))
+        envelope = _Envelope(VERSION, hashlib.sha256(content).hexdigest(), content)
+        try:
+            write_atomically(self.path, _MAGIC + msgspec.msgpack.encode(envelope))
+        except OSError as error:  # The search is worth more than its checkpoint.
+            message = f"Cannot update the checkpoint {self.path}: {error.strerror}."
+            warnings.warn(f"{message} The search goes on.", stacklevel=1)
+
+    def _read(self, problem: Problem) -> WarmStart:
+        content = msgspec.msgpack.decode(self._verified_bytes(), type=_Content)
+        theirs, ours = content.problem.settings, problem.settings
+        if changed := sorted({name for name, _ in theirs.items() ^ ours.items()}):
+            was = ", ".join(f"{name} was {theirs.get(name, 'the default')}" for name in changed)
+            raise ValueError(f"The checkpoint {self.path} is from other settings: {was}.")
+        if content.problem.data != problem.data:
+            raise ValueError(f"The checkpoint {self.path} is from other data.")
+        return WarmStart(problem, content.seed, unpack(content.state, content.arrays))
+
+    def _verified_bytes(self) -> bytes:
+        damaged = ValueError(f"The checkpoint {self.path} is truncated or damaged.")
+        with self.path.open("rb") as file:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise ValueError(f"{self.path} is not an evofeatures checkpoint.")
+            try:
+                envelope = msgspec.msgpack.decode(file.read(), type=_Envelope)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                raise damaged from None
+        if envelope.version > VERSION:
+            raise ValueError(
+                f"The checkpoint {self.path} has format version {envelope.version}, newer than the "
+                f"version {VERSION} that this release reads. Upgrade evofeatures."
+            )
+        if hashlib.sha256(envelope.content).hexdigest() != envelope.checksum:
+            raise damaged
+        return envelope.content

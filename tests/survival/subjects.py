@@ -1,0 +1,32 @@
+"""Every method at a tiny budget, on data whose bytes are the same on every machine."""
+
+import numpy as np
+
+import evofeatures
+from evofeatures._search.checkpoint import Checkpoint
+
+METHODS = {f"{method.estimator}-{method.name}": method for method in evofeatures.list_methods()}
+
+
+def scrambled(*shape):
+    index = np.arange(np.prod(shape), dtype=np.int64)
+    return ((index**2 * 7919 + index * 104_729) % 1009).reshape(shape) / 256
+
+
+def subject(key, **params):
+    """The estimator, X and y."""
+    method = METHODS[key]
+    X = scrambled(48, 6)
+    y = X[:, 0] * X[:, 1] + X[:, 2] + scrambled(49)[1:]
+    if "classification" in method.tasks:
+        y = np.argsort(np.argsort(y, kind="stable")) // 16
+    if method.estimator == "ImageClassifier":
+        X = scrambled(48, 16, 16)
+    budget = {"population_size": 6, "max_iter": 4, "random_state": 0}
+    return getattr(evofeatures, method.estimator)(method.name, **budget | params), X, y
+
+
+def fit_with_checkpoint(key, path, **params):
+    model, X, y = subject(key, **params)
+    model._checkpoint = Checkpoint(path, resume=True)
+    return model.fit(X, y)
