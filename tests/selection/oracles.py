@@ -76,6 +76,15 @@ def relief_weights(X, y, k):
     return weights / len(y)
 
 
+def knn_accuracy_earliest_first(X, y, splits, k):
+    scores = []
+    for train, test in splits:
+        distances = ((X[test, None] - X[train]) ** 2).sum(axis=2)
+        votes = y[train][np.argsort(distances, axis=1, kind="stable")[:, :k]]
+        scores.append(np.mean([np.bincount(row).argmax() for row in votes] == y[test]))
+    return np.mean(scores)
+
+
 def knn_accuracy_with_ties(X, y, splits, k):
     """Every row as near as the k-th votes."""
     scores = []

@@ -81,6 +81,18 @@ def test_tied_neighbours_all_vote(n_rows, n_columns, k, n_folds, seed):
     np.testing.assert_allclose(scores, oracles.knn_accuracy_with_ties(X, y, splits, k), atol=1e-12)
 
 
+@pytest.mark.parametrize("count_ties", [False, True])
+@pytest.mark.parametrize("levels", [3, 1000])
+def test_neighbours_across_several_strips(count_ties, levels):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(levels, size=(701, 4)), rng.integers(3, size=701)
+    splits = list(splitters.KFold(7).split(X))
+    masks = np.ones((1, 4), bool)
+    score = compiled_scores(KNeighborsClassifier(), "accuracy", X, y, splits, masks, count_ties)
+    oracle = oracles.knn_accuracy_with_ties if count_ties else oracles.knn_accuracy_earliest_first
+    assert score[0] == pytest.approx(oracle(X, y, splits, 5))
+
+
 @pytest.mark.parametrize("estimator", [KNeighborsClassifier(), GaussianNB()], ids=str)
 def test_extreme_scales_change_nothing(estimator):
     X, y = shifted(shift=1)

@@ -1,8 +1,8 @@
 """Cross-validated k nearest neighbours on many subsets of the columns, with no n x n matrix.
 
 Rows are sorted by fold and stored in panels of 32. Each pair of rows from different folds is
-measured once, in a tile that stays in registers, and offered to both rows. Few offers beat a row's
-k-th distance, so one vector comparison rejects the rest. Distances are sums of squared
+measured once, in a strip of earlier rows against one panel, and offered to both rows. Few offers
+beat a row's k-th distance, so one vector comparison rejects the rest. Distances are sums of squared
 differences: the faster-looking expansion into dot products cancels badly in float32.
 """
 
@@ -12,14 +12,22 @@ import numpy as np
 
 from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import LANES32, aligned_zeros, filled, fma, load, store
-from evofeatures._measures.lane_masks import KEYS, bits_where_less, insert_sorted, lowest_bit
+from evofeatures._measures.lane_masks import (
+    KEYS,
+    bits_where_less,
+    higher,
+    insert_sorted,
+    lower,
+    lowest_bit,
+)
 from evofeatures._measures.row_losses import list_selected, weighted_loss
 
 PANEL = 2 * LANES32
-_TILE_ROWS = 4
+_TILE_ROWS, _STRIP_ROWS = 4, 256
 # A neighbour is one integer that sorts by distance, then by position: (float32 bits << 32) | row.
 _NO_NEIGHBOUR = 0x7F7FFFFE << 32
 _ROW_BITS = 0xFFFFFFFF
+_JUST_OVER_ONE, _TINY = 1 + 2.0**-22, 2.0**-126
 
 
 class KnnData(NamedTuple):
@@ -34,7 +42,9 @@ class KnnData(NamedTuple):
 class KnnScratch(NamedTuple):
     selected: np.ndarray
     packed: np.ndarray  # the panels of the selected features alone
-    tile: np.ndarray
+    strip: np.ndarray  # (_STRIP_ROWS, PANEL) distances
+    lowest: np.ndarray  # (k, PANEL) distances, ascending
+    offers: np.ndarray  # (line of the strip << 32) | a bit for each row of the panel
     nearest: np.ndarray  # (rows, k rounded up to whole vectors), ascending
     limits: np.ndarray  # the distance that an offer to each row must be under
     tie_distances: np.ndarray  # the bits of the distance at which `outputs` and `voters` tie
@@ -59,7 +69,9 @@ def knn_scratch(data: KnnData, n_outputs: int) -> KnnScratch:
     return KnnScratch(
         selected=np.empty(data.panels.shape[1] + 1, np.int32),
         packed=aligned_zeros(data.panels.shape, np.float32),
-        tile=aligned_zeros((_TILE_ROWS, PANEL), np.float32),
+        strip=aligned_zeros((_STRIP_ROWS, PANEL), np.float32),
+        lowest=aligned_zeros((data.n_neighbors, PANEL), np.float32),
+        offers=np.empty((2, _STRIP_ROWS), np.int64),
         nearest=aligned_zeros((n_rows, -(-data.n_neighbors // KEYS) * KEYS), np.int64),
         limits=aligned_zeros((len(data.panels) * PANEL,), np.float32),
         tie_distances=np.empty(n_rows, np.int64),
@@ -93,76 +105,139 @@ def _find_neighbours(data: KnnData, scratch: KnnScratch, selected: np.ndarray) -
     scratch.tie_distances[:] = -1
     scratch.limits[:n_held_out] = np.inf
     scratch.limits[n_held_out:] = -1.0
+    n_earlier = 0  # The held-out rows whose fold ends before the panel does.
     for panel in range(len(data.panels)):
         start = panel * PANEL
         stop = min(start + PANEL, n_rows)
         for place, feature in enumerate(selected):
-            for half in (0, LANES32):
+            for half in range(0, PANEL, LANES32):
                 store(
                     scratch.packed, (panel, place, half), load(data.panels, (panel, feature, half))
                 )
-        for first in range(0, n_held_out, _TILE_ROWS):
-            if data.fold_ends[first] >= stop:
-                break
-            _measure_tile(scratch.packed, len(selected), first, panel, scratch.tile)
-            # Read once per tile: a vector load would wait for each insertion's store.
-            limits = load(scratch.limits, start), load(scratch.limits, start + LANES32)
-            for row in range(first, min(first + _TILE_ROWS, n_held_out)):
-                own_fold = min(max(data.fold_ends[np.uint64(row)] - start, 0), PANEL)
-                others = ((1 << (stop - start)) - 1) >> own_fold << own_fold
-                _offer_row(data, scratch, row, start, others, limits)
+        while n_earlier < n_held_out and data.fold_ends[n_earlier] < stop:
+            n_earlier += 1
+        for first in range(0, n_earlier, _STRIP_ROWS):
+            count = min(n_earlier - first, _STRIP_ROWS)
+            _measure_strip(data, scratch, len(selected), first, count, panel)
+            if first == 0:
+                _lower_first_limits(scratch, count, start)
+            _offer_strip(data, scratch, first, count, start)
+
+
+@inlined
+def _measure_strip(
+    data: KnnData, scratch: KnnScratch, n_features: int, first: int, count: int, panel: int
+) -> None:
+    """Distances from `count` rows to a panel; infinite within a fold and past the last row."""
+    start, strip = panel * PANEL, scratch.strip
+    for line in range(0, count, _TILE_ROWS):
+        for half in range(0, PANEL, LANES32):
+            if data.fold_ends[first + line] < start + half + LANES32:
+                _measure_tile(scratch.packed, n_features, first + line, panel, half, strip, line)
+    line = count - 1
+    while line >= 0 and data.fold_ends[first + line] > start:
+        strip[line, : data.fold_ends[first + line] - start] = np.inf
+        line -= 1
+    if len(data.slots) < start + PANEL:
+        strip[:count, len(data.slots) - start :] = np.inf
 
 
 @inlined
 def _measure_tile(
-    panels: np.ndarray, n_features: int, first: int, panel: int, tile: np.ndarray
+    panels: np.ndarray,
+    n_features: int,
+    row: int,
+    panel: int,
+    half: int,
+    strip: np.ndarray,
+    line: int,
 ) -> None:
-    """Squared distances from the four rows at `first` to the rows of `panel`."""
-    home, place = np.uint64(first // PANEL), np.uint64(first % PANEL)
-    a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = filled(tile, 0.0)
+    """Four rows against half a panel: more sums would not fit in AVX2's sixteen registers."""
+    home, place = np.uint64(row // PANEL), np.uint64(row % PANEL)
+    a = b = c = d = filled(strip, 0.0)
     for feature in range(n_features):
-        low, high = load(panels, (panel, feature, 0)), load(panels, (panel, feature, LANES32))
-        values = panels[home, feature]
-        a0, a1 = _add_squares(low, high, values[place], a0, a1)
-        b0, b1 = _add_squares(low, high, values[place + np.uint64(1)], b0, b1)
-        c0, c1 = _add_squares(low, high, values[place + np.uint64(2)], c0, c1)
-        d0, d1 = _add_squares(low, high, values[place + np.uint64(3)], d0, d1)
-    _store_row(tile, 0, a0, a1)
-    _store_row(tile, 1, b0, b1)
-    _store_row(tile, 2, c0, c1)
-    _store_row(tile, 3, d0, d1)
+        others, values = load(panels, (panel, feature, half)), panels[home, feature]
+        a = _add_square(others - values[place], a)
+        b = _add_square(others - values[place + np.uint64(1)], b)
+        c = _add_square(others - values[place + np.uint64(2)], c)
+        d = _add_square(others - values[place + np.uint64(3)], d)
+    store(strip, (line, half), a)
+    store(strip, (line + 1, half), b)
+    store(strip, (line + 2, half), c)
+    store(strip, (line + 3, half), d)
 
 
 @inlined
-def _add_squares(low: Any, high: Any, value: float, low_sum: Any, high_sum: Any) -> tuple[Any, Any]:
-    low, high = low - value, high - value
-    return fma(low, low, low_sum), fma(high, high, high_sum)
+def _add_square(difference: Any, total: Any) -> Any:
+    return fma(difference, difference, total)
 
 
 @inlined
-def _store_row(tile: np.ndarray, line: int, low: Any, high: Any) -> None:
-    store(tile, (line, 0), low)
-    store(tile, (line, LANES32), high)
+def _lower_first_limits(scratch: KnnScratch, count: int, start: int) -> None:
+    """Bound the k-th distance of a panel's rows, which have no neighbours yet, without a branch.
+
+    The bound is the k-th lowest among the minima of every four lines. It halves the insertions.
+    """
+    strip, lowest = scratch.strip, scratch.lowest
+    for half in range(0, PANEL, LANES32):
+        for rank in range(len(lowest)):
+            store(lowest, (rank, half), np.inf)
+        for line in range(0, count - 3, 4):
+            carried = lower(
+                lower(load(strip, (line, half)), load(strip, (line + 1, half))),
+                lower(load(strip, (line + 2, half)), load(strip, (line + 3, half))),
+            )
+            for rank in range(len(lowest)):
+                held = load(lowest, (rank, half))
+                store(lowest, (rank, half), lower(held, carried))
+                carried = higher(held, carried)
+        bound = fma(load(lowest, (len(lowest) - 1, half)), _JUST_OVER_ONE, _TINY)
+        store(scratch.limits, start + half, lower(load(scratch.limits, start + half), bound))
 
 
 @inlined
-def _offer_row(
-    data: KnnData, scratch: KnnScratch, row: int, start: int, others: int, limits: tuple[Any, Any]
+def _offer_strip(data: KnnData, scratch: KnnScratch, first: int, count: int, start: int) -> None:
+    """Offer the strip's rows and the panel's to each other."""
+    strip, offers = scratch.strip, scratch.offers
+    limits = load(scratch.limits, start), load(scratch.limits, start + LANES32)
+    n_to_strip = n_to_panel = 0
+    for line in range(count):
+        low, high = load(strip, (line, 0)), load(strip, (line, LANES32))
+        own = filled(strip, scratch.limits[np.uint64(first + line)])
+        bits = bits_where_less(low, own) | bits_where_less(high, own) << LANES32
+        offers[0, np.uint64(n_to_strip)] = line << 32 | bits
+        n_to_strip += bits != 0
+        bits = bits_where_less(low, limits[0]) | bits_where_less(high, limits[1]) << LANES32
+        offers[1, np.uint64(n_to_panel)] = line << 32 | bits
+        n_to_panel += bits != 0
+    _take_offers(data, scratch, offers[0], n_to_strip, first, start, False)
+    _take_offers(data, scratch, offers[1], n_to_panel, first, start, True)
+
+
+@inlined
+def _take_offers(
+    data: KnnData,
+    scratch: KnnScratch,
+    offers: np.ndarray,
+    count: int,
+    first: int,
+    start: int,
+    to_panel: bool,
 ) -> None:
-    """Offer `row` and the panel's rows in the bit set `others` to each other."""
-    tile, line = scratch.tile, row & (_TILE_ROWS - 1)
-    low, high = load(tile, (line, 0)), load(tile, (line, LANES32))
-    own = filled(tile, scratch.limits[np.uint64(row)])
-    to_row = bits_where_less(low, own) | bits_where_less(high, own) << LANES32
-    to_others = bits_where_less(low, limits[0]) | bits_where_less(high, limits[1]) << LANES32
-    # One loop for both directions halves the mispredicted exits.
-    offers = (others & to_row) | (others & to_others) << PANEL
-    while offers:
-        bit = lowest_bit(offers)
-        offers &= offers - 1
-        other = start + (bit & (PANEL - 1))
-        receiver = row + (other - row) * (bit // PANEL)
-        _insert(data, scratch, receiver, row + other - receiver, tile[line, bit & (PANEL - 1)])
+    """A pass takes one offer from each line. A loop per line would mispredict its every exit."""
+    while count:
+        n_left = 0
+        for offer in offers[:count]:
+            line, place = offer >> 32, lowest_bit(offer)
+            distance = scratch.strip[np.uint64(line), np.uint64(place)]
+            if to_panel:
+                _insert(data, scratch, start + place, first + line, distance)
+            else:
+                _insert(data, scratch, first + line, start + place, distance)
+            offer &= offer - 1
+            offers[np.uint64(n_left)] = offer
+            n_left += (offer & _ROW_BITS) != 0
+        count = n_left
 
 
 @inlined
