@@ -16,7 +16,7 @@ from evofeatures._estimators.fitting import (
 from evofeatures._estimators.searching import is_integer
 from evofeatures._estimators.subsets import SubsetEstimator
 from evofeatures._search.loop import Budget
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import Dataset, as_columns
 from evofeatures._selection.job import Job
 from evofeatures._selection.objectives.choose import Scoring
 from evofeatures._selection.objectives.folds import restrict_cv
@@ -129,7 +129,7 @@ class FeatureSelector(SubsetEstimator):
             )
             features = np.flatnonzero(space.unit_of_column[sources] != LEFT_OUT)
             data = Dataset(
-                columns=np.ascontiguousarray(table.features.T[features]),
+                columns=as_columns(table.features, features),
                 target=table.target,
                 classes=table.classes,
                 unit_of=space.unit_of_column[sources[features]],

@@ -1,5 +1,7 @@
 """Cuts numeric columns into the few levels that information and rough-set measures need."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import xlogy
 from scipy.stats import rankdata
@@ -10,7 +12,7 @@ MAX_LEVELS = 255
 DISCRETE_LEVELS = 10
 """A column with this many values or fewer, each seen twice on average, is already discrete."""
 
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**19
 
 
 def equal_frequency(values: np.ndarray, n_bins: int) -> np.ndarray:
@@ -23,7 +25,7 @@ def equal_frequency(values: np.ndarray, n_bins: int) -> np.ndarray:
 
 
 def supervised_levels(
-    columns: np.ndarray, labels: np.ndarray
+    columns: np.ndarray, labels: np.ndarray, between_blocks: Callable[[], None] = lambda: None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Discretise (features, rows) by Fayyad and Irani's minimum description length rule.
 
@@ -37,6 +39,7 @@ def supervised_levels(
     x_log_x = xlogy(np.arange(n_rows + 1), np.arange(n_rows + 1)) / np.log(2)
     step = max(_BLOCK_CELLS // n_rows, 1)
     for start in range(0, n_features, step):
+        between_blocks()
         block = slice(start, start + step)
         order = np.argsort(columns[block], axis=1)
         values = np.take_along_axis(columns[block], order, axis=1)

@@ -26,6 +26,7 @@ PANEL = 2 * LANES32
 _TILE_ROWS, _STRIP_ROWS = 4, 256
 # A neighbour is one integer that sorts by distance, then by position: (float32 bits << 32) | row.
 _NO_NEIGHBOUR = 0x7F7FFFFE << 32
+_BLOCK_CELLS = 2**16
 _ROW_BITS = 0xFFFFFFFF
 _JUST_OVER_ONE, _TINY = 1 + 2.0**-22, 2.0**-126
 
@@ -56,11 +57,15 @@ def to_panels(columns: np.ndarray) -> np.ndarray:
     """Lay out (features, rows) of centred values for `knn_losses`."""
     n_features, n_rows = columns.shape
     # A power of two changes no comparison. This one uses float32's range without overflowing it.
-    exponent = 48 - np.frexp(max(columns.max(), -columns.min()))[1]
+    exponent = 48 - int(np.frexp(max(columns.max(), -columns.min()))[1])
     panels = aligned_zeros((-(-n_rows // PANEL), n_features, PANEL), np.float32)
-    for index, panel in enumerate(panels):
-        rows = columns[:, index * PANEL : (index + 1) * PANEL]
-        panel[:, : rows.shape[1]] = np.ldexp(rows, exponent)
+    # In two factors, since one could overflow. `ldexp` on every value would be ten times slower.
+    factors = 2.0 ** (exponent // 2), 2.0 ** (exponent - exponent // 2)
+    height, width = max(_BLOCK_CELLS // n_rows, 1), len(panels) * PANEL
+    for top in range(0, n_features, height):
+        block = np.zeros((min(height, n_features - top), width), np.float32)
+        block[:, :n_rows] = columns[top : top + height] * factors[0] * factors[1]
+        panels[:, top : top + height] = block.reshape(len(block), -1, PANEL).swapaxes(0, 1)
     return panels
 
 

@@ -7,11 +7,13 @@ from typing import Literal, Self
 import numpy as np
 
 from evofeatures._measures.discretise import equal_frequency
+from evofeatures._measures.scaling import standardise, to_unit_range
 
 Scaling = Literal["standard", "minmax", "none"]
 
 _TARGET_BINS = 5
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**17
+_TILE_CELLS, _TILE_SIDE = 2**15, 128
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,9 @@ class Dataset:
         )
 
     def with_rows(self, rows: np.ndarray) -> Self:
+        """Only `rows`, which are ascending."""
+        if len(rows) == self.n_rows:
+            return self
         return replace(
             self,
             columns=self.columns.take(rows, axis=1),
@@ -93,19 +98,29 @@ class Dataset:
 
 def scaled(columns: np.ndarray, scaling: Scaling) -> np.ndarray:
     """A copy of (features, rows), shifted to near zero and scaled. Safe from 1e-300 to 1e300."""
-    out = np.empty_like(columns)
+    out = np.empty(columns.shape)
     step = max(_BLOCK_CELLS // columns.shape[1], 1)
     for start in range(0, len(columns), step):
-        block = columns[start : start + step]
-        low, high = block.min(axis=1, keepdims=True), block.max(axis=1, keepdims=True)
+        block = np.require(columns[start : start + step], np.float64, ["C", "W"])
+        part = out[start : start + step]
         if scaling == "none":
             # Subtracting one of its own values keeps a column of whole numbers exact.
             middle = block.shape[1] // 2
-            out[start : start + step] = block - np.partition(block, middle)[:, middle, None]
+            np.subtract(block, np.partition(block, middle)[:, middle, None], out=part)
             continue
-        block = (block / 2 - low / 2) / np.where(high > low, high / 2 - low / 2, 1)
+        to_unit_range(block, block.min(axis=1), block.max(axis=1), part)
         if scaling == "standard":
-            block -= block.mean(axis=1, keepdims=True)
-            block /= np.where(high > low, block.std(axis=1, keepdims=True), 1)
-        out[start : start + step] = block
+            standardise(part)
+    return out
+
+
+def as_columns(table: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """`table.T[features]` in C order, by tiles that stay in the cache."""
+    out = np.empty((len(features), len(table)))
+    height = min(len(table), max(_TILE_CELLS // len(features), _TILE_SIDE))
+    width = _TILE_CELLS // height
+    for top in range(0, len(table), height):
+        for left in range(0, len(features), width):
+            tile = table[top : top + height, features[left : left + width]]
+            out[left : left + width, top : top + height] = tile.T
     return out

@@ -9,19 +9,16 @@ import numpy as np
 
 from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
-from evofeatures._search.loop import Budget
+from evofeatures._search.loop import Budget, OutOfTime
 from evofeatures._selection.objectives.base import Objective
 from evofeatures._selection.space import Space
 
 WORST = 1e9
 """The loss of an empty or failed subset. It is finite, so that differences stay numbers."""
 
-_CACHE_ENTRIES = 200_000
+_CACHE_ENTRIES = 30_000  # About 4 MB.
 _SECONDS_BETWEEN_CHECKS = 0.2
-
-
-class OutOfTime(Exception):
-    """`max_time` ran out in the middle of an iteration."""
+_LONGEST_EVALUATION = 1.5  # Seconds. A kernel cannot be interrupted.
 
 
 @stored("subset")
@@ -59,18 +56,18 @@ class Evaluator:
         self._objective, self._space, self._archive = objective, space, archive
         self._threads, self._budget = threads, budget
         self._cache: dict[bytes, float] = {}
-        self._seconds_per_mask = 0.0
+        self._seconds_per_mask = self._expected_seconds = 0.0
         self._has_scored = False  # The first call may compile, which says nothing of the next.
         self.n_asked = self.summed_sizes = 0
 
     def __call__(self, masks: np.ndarray, cuts: np.ndarray | None = None) -> np.ndarray:
         """The masks' losses. A mask over the cap is scored, but can never be the result."""
         sizes, losses = self._space.sizes(masks), np.empty(len(masks))
+        if len(masks) and not self._has_begun:
+            self._refuse_if_too_slow(masks[sizes.argmax()])
         start = 0
         while start < len(masks):
-            has_begun = self._archive.front or self._has_scored
-            if has_begun and self._budget.remaining() < self._seconds_per_mask:
-                raise OutOfTime
+            self.check_time()
             count = int(_SECONDS_BETWEEN_CHECKS / (self._seconds_per_mask or math.inf))
             part = slice(start, start + max(count // self._threads.count, 1) * self._threads.count)
             own_cuts = None if cuts is None else cuts[part]
@@ -81,6 +78,26 @@ class Evaluator:
         self.n_asked += len(masks)
         self.summed_sizes += int(sizes.sum())
         return losses
+
+    def check_time(self) -> None:
+        """Raise OutOfTime if one more evaluation would not fit. The first is always made."""
+        needed = self._seconds_per_mask or self._expected_seconds
+        if self._has_begun and (self._budget.cut_short or self._budget.remaining() < needed):
+            raise OutOfTime
+
+    @property
+    def _has_begun(self) -> bool:
+        return bool(self._archive.front) or self._has_scored
+
+    def _refuse_if_too_slow(self, mask: np.ndarray) -> None:
+        if (seconds := self._objective.seconds(mask)) > _LONGEST_EVALUATION:
+            raise ValueError(
+                f"This search does not scale to this table: scoring one subset of "
+                f"{self._space.sizes(mask) + self._space.n_fixed:,} columns would take about "
+                f"{seconds:,.0f} s, and it needs thousands. Use 'auto' with its default settings: "
+                "it searches a sample of the rows and a shortlist of the columns."
+            )
+        self._expected_seconds = seconds
 
     def _look_up(
         self, masks: np.ndarray, sizes: np.ndarray, cuts: np.ndarray | None
@@ -107,7 +124,7 @@ class Evaluator:
             losses = self._objective.losses(masks, self._threads)
         else:
             losses = self._objective.losses_at(masks, cuts, self._threads)
-        if self._has_scored:
+        if self._has_scored or not self._objective.is_compiled:
             self._seconds_per_mask = (time.perf_counter() - started) / len(masks)
         self._has_scored = True
         # Rounding makes equal error counts equal losses, whatever order they were summed in.

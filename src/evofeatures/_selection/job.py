@@ -1,11 +1,15 @@
 """Everything that one fit hands to a search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
 
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import Dataset
 from evofeatures._selection.objectives.choose import Scoring
+from evofeatures._selection.objectives.folds import restrict_cv
 from evofeatures._selection.space import Space
 
 FOLD_STREAM, LEARNER_STREAM, SCREEN_STREAM, SEARCH_STREAM = range(4)
@@ -22,3 +26,7 @@ class Job:
     population_size: int | None = None
     max_iter: int | None = None
     verbose: int | None = 0
+
+    def with_rows(self, rows: np.ndarray) -> Self:
+        asked = replace(self.asked, cv=restrict_cv(self.asked.cv, rows, self.data.n_rows))
+        return replace(self, data=self.data.with_rows(rows), asked=asked)

@@ -52,10 +52,9 @@ class Result(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def make_result(run: Run, features: np.ndarray) -> Result:
     """`features` holds the encoded feature behind each row of the run's data."""
-    job, objective, chosen = run.job, run.plan.objective, run.chosen
-    others = [s for s in run.state.archive.front if not np.array_equal(s.mask, chosen.mask)]
-    subsets = [chosen, *others]
-    scores = np.array([run.score(subset) for subset in subsets])
+    job, objective = run.job, run.plan.objective
+    subsets, scored = zip(*run.scored_subsets(), strict=True)
+    scores = np.array(scored)
     if not np.isfinite(scores[0]):
         raise ValueError(
             "The score is too large for a float: rescale the target, or score by 'r2'."

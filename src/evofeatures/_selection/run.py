@@ -12,11 +12,13 @@ from evofeatures._core.stored import stored
 from evofeatures._search.loop import Budget, Record, StopReason, advance
 from evofeatures._search.progress import Progress
 from evofeatures._selection import orders
-from evofeatures._selection.evaluator import WORST, Archive, Evaluator, OutOfTime, Subset
+from evofeatures._selection.evaluator import WORST, Archive, Evaluator, Subset
 from evofeatures._selection.job import SEARCH_STREAM, Job
 from evofeatures._selection.recipes import Recipe
 from evofeatures._selection.searches.base import Search, SearchSettings, Turn
 from evofeatures._selection.statistics import Statistics
+
+_GRACE_SECONDS = 0.3
 
 
 @stored("selection-state")
@@ -59,11 +61,13 @@ class Run:
     ) -> None:
         self.state = _starting_state(job, recipe, settings, copy.deepcopy(warm))
         self.job = job = self.state.shortlist.narrow(job) if self.state.shortlist else job
+        self.state.search.check_size(job.data)
         self.stats = Statistics(job.data, settings.bins)
         self.plan = recipe.plan(job, self.stats, settings)
         self._name, self._max_iter = recipe.name, job.max_iter or recipe.max_iter
         self._choice = getattr(settings, "choose", "best")
         self._evaluate = self._evaluator(job.budget)
+        self.stats.check_time = self._evaluate.check_time
         self._last_scored: tuple[bytes, float, float] | None = None
 
     def finish(self) -> None:
@@ -73,13 +77,14 @@ class Run:
                 self.stop_reason = advance(
                     self._step, state.history, self._max_iter, budget, progress, self.warm_state
                 )
-        except OutOfTime:
-            self.stop_reason = "max_time"
         except KeyboardInterrupt:
             if not state.archive.front:
                 raise
             budget.interrupt()
             self.stop_reason = "interrupted"
+        self.stats.check_time = lambda: None
+        if state.shortlist and self.stop_reason != "interrupted":
+            self.stop_reason = state.shortlist.cut_short or self.stop_reason
         self.chosen = self._best() or self._trim_to_cap()
         # An iteration that was cut short may still have found the result: log it too.
         self.history, final = list(state.history), self._describe(self.chosen)
@@ -90,6 +95,15 @@ class Run:
         state = self.state
         search = {name: value for name, value in vars(state.search).items() if name != "settings"}
         return WarmState(search, state.shortlist, state.archive.front, state.history)
+
+    def scored_subsets(self) -> list[tuple[Subset, float]]:
+        """The chosen subset, then the front. A score may cost an evaluation: time can cut this."""
+        left = 0.0 if self.stop_reason == "interrupted" else max(self.job.budget.remaining(), 0.0)
+        grace, scored = Budget(left + _GRACE_SECONDS), [(self.chosen, self.score(self.chosen))]
+        for subset in self.state.archive.front:
+            if grace.remaining() > 0 and not np.array_equal(subset.mask, self.chosen.mask):
+                scored.append((subset, self.score(subset)))
+        return scored
 
     def score(self, subset: Subset) -> float:
         key = (subset.mask.tobytes(), subset.loss)
@@ -103,9 +117,8 @@ class Run:
             return None
         iteration = len(state.history)
         rng = generator(job.seed, SEARCH_STREAM, iteration)
-        turn = Turn(
-            self._evaluate, job.space, self.stats, job.threads, rng, iteration, self._max_iter
-        )
+        problem = self._evaluate, job.space, self.stats, job.threads
+        turn = Turn(*problem, rng, iteration, self._max_iter, job.budget)
         # The step works on a copy, so that an interruption leaves a state that can be resumed.
         search = copy.deepcopy(state.search)
         self._evaluate.n_asked = self._evaluate.summed_sizes = 0
@@ -157,6 +170,8 @@ def _starting_state(
     job: Job, recipe: Recipe, settings: SearchSettings, warm: WarmState | None
 ) -> State:
     population = job.population_size or recipe.population_for(job.space.n_units)
+    if warm and warm.shortlist and warm.shortlist.cut_short == "interrupted":
+        warm = None  # Only whole rankings lead to the result of an uninterrupted run.
     if job.space.n_units == 0:
         state = State(_OnlyFixed(settings, population))
     elif recipe.screen is None:

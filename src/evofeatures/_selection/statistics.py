@@ -1,14 +1,17 @@
 """What a search may know about the data besides its losses. Each part is computed on first use."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, linkage
+import pandas as pd
+from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from evofeatures._core.threads import Threads
 from evofeatures._measures import information, relief
 from evofeatures._measures.discretise import MAX_LEVELS, equal_frequency, supervised_levels
+from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import Dataset, scaled
 
 _MAX_LINKED_UNITS = 2000
@@ -21,6 +24,7 @@ class Statistics:
         self.data, self._bins = data, bins
         self.table = information.pair_table()
         self._clusters: dict[int, np.ndarray] = {}
+        self.check_time: Callable[[], None] = lambda: None  # May raise, to abandon a long part.
 
     @cached_property
     def unit_range(self) -> np.ndarray:
@@ -30,7 +34,7 @@ class Statistics:
     @cached_property
     def entropy_cuts(self) -> tuple[np.ndarray, np.ndarray]:
         """Each feature's best cut, as a share of its range, and that cut's information gain."""
-        return supervised_levels(self.unit_range, self.data.labels)[1:]
+        return supervised_levels(self.unit_range, self.data.labels, self.check_time)[1:]
 
     @cached_property
     def unit_cuts(self) -> np.ndarray:
@@ -42,7 +46,7 @@ class Statistics:
         """A discrete column per searched unit, then one per fixed feature."""
         data = self.data
         if self._bins is None:
-            codes = supervised_levels(data.columns, data.labels)[0]
+            codes = supervised_levels(data.columns, data.labels, self.check_time)[0]
         else:
             codes = np.array([equal_frequency(c, self._bins) for c in data.columns], np.uint8)
         by_unit = codes[self._first_features]
@@ -75,9 +79,10 @@ class Statistics:
     def most_useful_first(self) -> np.ndarray:
         return np.argsort(-self.usefulness, kind="stable")
 
-    def similarity(self, units: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def similarity(self, units: np.ndarray | slice, others: np.ndarray) -> np.ndarray:
         """Absolute correlations. A unit is represented by its first feature."""
         products = self._standard[units] @ self._standard[others].T
+        self.check_time()
         return np.minimum(np.abs(products) / self.data.n_rows, 1.0)
 
     @cached_property
@@ -97,12 +102,11 @@ class Statistics:
         if count not in self._clusters:
             linked = np.linspace(0, n_units - 1, min(n_units, _MAX_LINKED_UNITS)).astype(np.int64)
             distances = squareform(1 - self.similarity(linked, linked), checks=False)
-            found = cut_tree(linkage(distances, "average"), min(count, len(linked))).ravel()
+            found = _cut(linkage(distances, "average"), count)
             labels = np.empty(n_units, np.int64)
             if len(linked) < n_units:
                 exemplars = (linked[found == c][:_CLUSTER_EXEMPLARS] for c in np.unique(found))
-                units = np.arange(n_units)
-                labels = np.argmax([self.similarity(units, e).mean(axis=1) for e in exemplars], 0)
+                labels = np.argmax([self.similarity(slice(None), e).mean(1) for e in exemplars], 0)
             labels[linked] = found
             self._clusters[count] = labels
         return self._clusters[count]
@@ -117,9 +121,9 @@ class Statistics:
 
 
 def relief_weights(
-    data: Dataset, n_neighbors: int, queries: np.ndarray, threads: Threads
+    data: Dataset, n_neighbors: int, queries: np.ndarray, threads: Threads, budget: Budget
 ) -> np.ndarray:
-    """ReliefF's weight for each unit, from the rows `queries`."""
+    """ReliefF's weight for each unit, from the rows `queries`, or as many as `budget` allows."""
     rows = np.ascontiguousarray(scaled(data.columns, "minmax").T)
     rows[:, data.one_hot] /= 2  # Two categories differ in two features, and must differ by 1.
     priors = np.bincount(data.labels) / data.n_rows
@@ -127,8 +131,12 @@ def relief_weights(
     chunk = max(chunk, -(-len(queries) // 256))
     # A total per chunk, added in order, makes the rounding the same on any number of threads.
     totals = np.zeros((-(-len(queries) // chunk), rows.shape[1]))
+    done = np.zeros(len(queries), bool)
 
     def work(_: int, start: int, stop: int) -> None:
+        if start and budget.remaining() < 0:
+            return
+        done[start:stop] = True
         distances = np.empty((relief.BLOCK, data.n_rows))
         nearest = np.empty((len(priors), min(n_neighbors, data.n_rows)), np.int64)
         own = queries[start:stop]
@@ -137,9 +145,18 @@ def relief_weights(
         )
 
     threads.share(work, len(queries), chunk)
-    weights = totals.sum(axis=0) / len(queries)
+    weights = totals.sum(axis=0) / done.sum()
     of_category = np.bincount(data.unit_of, weights * data.one_hot)[data.unit_of]
     return data.best_per_unit(np.where(data.one_hot, of_category, weights))
+
+
+def _cut(merges: np.ndarray, count: int) -> np.ndarray:
+    """SciPy's `cut_tree`, in linear time: clusters are numbered by their first members."""
+    n_leaves = len(merges) + 1
+    roots = np.arange(2 * n_leaves)
+    for merge in reversed(range(n_leaves - count)):
+        roots[merges[merge, :2].astype(np.int64)] = roots[n_leaves + merge]
+    return pd.factorize(roots[:n_leaves])[0]
 
 
 def _symmetrical(shared: np.ndarray, summed_entropies: np.ndarray) -> np.ndarray:

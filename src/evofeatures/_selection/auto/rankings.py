@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from evofeatures._core.threads import Threads
+from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import Dataset, scaled
 from evofeatures._selection.objectives.metrics import standardised
 from evofeatures._selection.statistics import relief_weights
@@ -57,15 +58,16 @@ def by_least_squares(data: Dataset, length: int) -> Ranking:
     return _ranking(data, features, length, p_values < SIGNIFICANCE / len(columns))
 
 
-def by_relief(data: Dataset, length: int, rng: np.random.Generator, threads: Threads) -> Ranking:
+def by_relief(
+    data: Dataset, length: int, rng: np.random.Generator, threads: Threads, budget: Budget
+) -> Ranking:
     """ReliefF, repeated on its best quarter: neighbours get truer as the noise is removed."""
     units = np.arange(data.n_units)
     dropped: list[np.ndarray] = []
     while True:
         queries = rng.permutation(data.n_rows)[:_RELIEF_QUERIES]
-        order = np.argsort(
-            -relief_weights(data, _RELIEF_NEIGHBOURS, queries, threads), kind="stable"
-        )
+        weights = relief_weights(data, _RELIEF_NEIGHBOURS, queries, threads, budget)
+        order = np.argsort(-weights, kind="stable")
         if len(units) <= 30:
             return Ranking(np.concatenate([units[order], *reversed(dropped)])[:length])
         kept = order[: max(len(units) // 4, 20)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evofeatures._measures.row_losses import BRIER
-from evofeatures._selection.auto.shortlist import AutoSettings, Shortlist
+from evofeatures._selection.auto.shortlist import LARGEST_PANEL, AutoSettings, Shortlist
 from evofeatures._selection.evaluator import WORST, Subset
 from evofeatures._selection.job import Job
 from evofeatures._selection.objectives import plans
@@ -59,10 +59,11 @@ class SeededSearch(Search):
         for ranking in shortlist.rankings:
             best_rank[ranking] = np.minimum(best_rank[ranking], np.arange(len(ranking)))
         self.appeal = 1 / (best_rank + _RANK_OFFSET)
-        if shortlist.panel_size:
-            self.panel = turn.scored(
-                shortlist.prefix(shortlist.rankings[0], shortlist.panel_size, space)
-            )
+        # Scored first, since there may be time for nothing else.
+        strongest = shortlist.rankings[0]
+        size = shortlist.panel_size or shortlist.significant[strongest[:LARGEST_PANEL]].sum() or 1
+        first = turn.scored(shortlist.prefix(strongest, size, space))
+        self.panel = first if shortlist.panel_size else None
         self.masks, self.losses = np.empty((0, space.n_units), bool), np.empty(0)
         self._admit(shortlist.seeds(space), turn)
 

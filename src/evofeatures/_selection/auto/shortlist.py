@@ -9,18 +9,19 @@ import numpy as np
 from evofeatures._core.seeds import derive, generator
 from evofeatures._core.settings import Count
 from evofeatures._core.stored import stored
+from evofeatures._search.loop import Budget, OutOfTime
 from evofeatures._selection.auto import rankings
 from evofeatures._selection.auto.separation import rank_by_separation
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.evaluator import Archive, Evaluator
 from evofeatures._selection.job import SCREEN_STREAM, Job
-from evofeatures._selection.objectives.folds import restrict_cv
 from evofeatures._selection.objectives.plans import usual_wrapping
 from evofeatures._selection.searches.base import NonNegative, SearchSettings
 from evofeatures._selection.space import Space
 
 _MOST_SCREENED_ROWS = 20_000
 _LONGEST_RANKING = 500
-_USUAL_PANEL, _LARGEST_PANEL = 10, 30
+_USUAL_PANEL, LARGEST_PANEL = 10, 30
+_SEARCH_SHARE = 0.6  # Of `max_time`: no ranking starts with less than this left.
 _WIDE = 2  # Columns per row.
 
 
@@ -41,14 +42,15 @@ class Shortlist:
     panel_size: int  # If not 0, the start of the first ranking stands unless clearly beaten.
     n_candidates: int  # The number of units before narrowing.
     objective: str | None
+    cut_short: str | None = None  # Why some rankings were left out.
 
     def narrow(self, job: Job) -> Job:
-        cv = restrict_cv(job.asked.cv, self.rows, job.data.n_rows)
+        job = job.with_rows(self.rows)
         return replace(
             job,
-            data=job.data.with_rows(self.rows).with_units(self.units),
+            data=job.data.with_units(self.units),
             space=job.space.with_units(self.units),
-            asked=replace(job.asked, cv=cv, objective=self.objective),
+            asked=replace(job.asked, objective=self.objective),
         )
 
     def seeds(self, space: Space) -> np.ndarray:
@@ -70,20 +72,20 @@ class Shortlist:
         """For regression, ridge or kNN, whichever does better on the seeds."""
         if job.data.classes is not None or job.asked.objective or job.asked.estimator is not None:
             return self
-        lowest = {}
+        lowest, budget = {}, Budget(job.budget.remaining() / 2)
         for name in ("ridge", "knn"):
             narrowed = replace(self, objective=name).narrow(job)
             seeds = self.seeds(narrowed.space)
-            seeds = (
-                seeds[narrowed.space.sizes(seeds) <= _LARGEST_PANEL] if len(seeds) > 1 else seeds
-            )
+            seeds = seeds[narrowed.space.sizes(seeds) <= LARGEST_PANEL] if len(seeds) > 1 else seeds
             # R2 on the default folds has a kernel, whatever scorer and splitter the search uses.
             plain = replace(narrowed.asked, scoring=None, cv=None)
             data = replace(narrowed.data, weights=None)
             objective = usual_wrapping(replace(narrowed, asked=plain, data=data))(data)
-            lowest[name] = objective.losses(seeds, job.threads).min(initial=np.inf)
-            if job.budget.remaining() < (job.budget.max_time or 0) / 2:
-                break
+            evaluate = Evaluator(objective, narrowed.space, Archive(), job.threads, budget)
+            try:
+                lowest[name] = evaluate(seeds).min(initial=np.inf)
+            except OutOfTime:
+                return replace(self, objective="ridge", cut_short=self.cut_short or "max_time")
         return replace(self, objective=min(lowest, key=lambda name: lowest[name]))
 
 
@@ -92,22 +94,29 @@ def make_shortlist(job: Job, settings: AutoSettings) -> Shortlist:
     counted = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
     shuffled = rng.permutation(counted)
     rows = np.sort(shuffled[: max(settings.max_rows, 2)])
-    many, few = _sample(data, np.sort(shuffled[:_MOST_SCREENED_ROWS])), _sample(data, rows)
+    many, few = data.with_rows(np.sort(shuffled[:_MOST_SCREENED_ROWS])), data.with_rows(rows)
     length = max(settings.ranking_length, min(space.capacity, _LONGEST_RANKING) * space.is_capped)
     separation, strengths = rank_by_separation(many, length)
     found = [separation]
     others: tuple[Callable[[], rankings.Ranking], ...] = (
         lambda: rankings.by_least_squares(many, length),
-        lambda: rankings.by_relief(few, length, rng, job.threads),
+        lambda: rankings.by_relief(few, length, rng, job.threads, job.budget),
         lambda: rankings.by_pairs(few, length, strengths),
         lambda: rankings.by_trees(few, length, derive(job.seed, SCREEN_STREAM)),
     )
-    for rank in others:  # With `max_time`, the search must be left most of it.
-        if job.budget.remaining() > (job.budget.max_time or 0) * 0.6:
+    cut_short = None
+    try:
+        for rank in others:
+            if job.budget.remaining() < (job.budget.max_time or 0) * _SEARCH_SHARE:
+                cut_short = "max_time"
+                break
             found.append(rank())
+    except KeyboardInterrupt:  # The first ranking is already a fair result.
+        job.budget.interrupt()
+        cut_short = "interrupted"
     panel_size = 0
     if data.classes is not None and space.n_units > _WIDE * len(counted):
-        n_significant = min(max(len(separation.significant), 1), _LARGEST_PANEL)
+        n_significant = min(max(len(separation.significant), 1), LARGEST_PANEL)
         panel_size = max(n_significant, _USUAL_PANEL * space.is_capped)
     units = np.unique(np.concatenate([ranking.units for ranking in found]))
     shortlist = Shortlist(
@@ -118,9 +127,11 @@ def make_shortlist(job: Job, settings: AutoSettings) -> Shortlist:
         panel_size=panel_size,
         n_candidates=space.n_units,
         objective=job.asked.objective,
+        cut_short=cut_short,
     )
-    return shortlist.with_best_learner(job)
-
-
-def _sample(data: Dataset, rows: np.ndarray) -> Dataset:
-    return data if len(rows) == data.n_rows else data.with_rows(rows)
+    if cut_short != "interrupted":
+        try:
+            return shortlist.with_best_learner(job)
+        except KeyboardInterrupt:
+            job.budget.interrupt()
+    return replace(shortlist, cut_short="interrupted")

@@ -20,6 +20,8 @@ from evofeatures._selection.objectives.folds import Folds
 class EstimatorWrapper(Objective):
     """A subset on which the estimator or scorer fails has a loss of NaN; `failure` says why."""
 
+    is_compiled = False
+
     def __init__(
         self, data: Dataset, folds: Folds, estimator: Any, scoring: Any, scaling: Scaling
     ) -> None:

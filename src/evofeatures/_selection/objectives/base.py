@@ -17,6 +17,7 @@ class Objective:
     ceiling = 1.0
     scale = 1.0
     failure = ""  # Why a loss was last NaN.
+    is_compiled = True  # If so, the first call may be slow for that reason alone.
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
         raise NotImplementedError
@@ -28,6 +29,13 @@ class Objective:
     def score(self, loss: float, mask: np.ndarray) -> float:
         """The figure shown to the user for a mask with this loss. Higher is better."""
         return self.ceiling - self.scale * loss
+
+    def seconds(self, mask: np.ndarray) -> float:
+        """Roughly how long a kernel takes on this mask, where that grows faster than the table.
+
+        It is reckoned from sizes, so that every machine refuses the same searches.
+        """
+        return 0.0
 
 
 class KernelObjective(Objective, Generic[Scratch]):
@@ -60,7 +68,7 @@ class Guided(Objective):
     def __init__(self, guide: Objective, reported: Objective) -> None:
         self._guide, self._reported = guide, reported
         self.ceiling, self.scale = reported.ceiling, reported.scale
-        self._alone = Threads()
+        self.is_compiled, self._alone = guide.is_compiled, Threads()
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
         losses = self._guide.losses(masks, threads)
@@ -69,3 +77,6 @@ class Guided(Objective):
 
     def score(self, loss: float, mask: np.ndarray) -> float:
         return self._reported.score(self._reported.losses(mask[None], self._alone)[0], mask)
+
+    def seconds(self, mask: np.ndarray) -> float:
+        return self._guide.seconds(mask)

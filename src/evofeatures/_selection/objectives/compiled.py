@@ -24,6 +24,10 @@ class Learner:
     def scratch(self, arranged: Any, data: Dataset) -> Any:
         raise NotImplementedError
 
+    def seconds(self, n_features: int, fold: Round) -> float:
+        """One round's part of `Objective.seconds`."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class Neighbours(Learner):
@@ -44,6 +48,10 @@ class Neighbours(Learner):
 
     def scratch(self, arranged: Any, data: Dataset) -> Any:
         return knn.knn_scratch(arranged, data.n_outputs)
+
+    def seconds(self, n_features: int, fold: Round) -> float:
+        n_rows, n_held_out = len(fold.rows), int(fold.starts[-1])
+        return 2.6e-11 * n_held_out * (n_rows - n_held_out / 2) * (n_features + 16)
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,10 @@ class Ridge(Learner):
     def scratch(self, arranged: Any, data: Dataset) -> Any:
         return subset_ridge.ridge_scratch(arranged)
 
+    def seconds(self, n_features: int, fold: Round) -> float:
+        side, other = sorted((n_features, len(fold.rows)))
+        return 2e-10 * side**2 * (other + (len(fold.starts) - 1) * side / 6)
+
 
 class CompiledWrapper(KernelObjective[list[Any]]):
     """The cross-validated loss of a compiled learner."""
@@ -82,7 +94,7 @@ class CompiledWrapper(KernelObjective[list[Any]]):
     def __init__(
         self, data: Dataset, folds: Folds, learner: Learner, metric: Metric, scaling: Scaling
     ) -> None:
-        self._data, self._learner, self._metric = data, learner, metric
+        self._data, self._folds, self._learner, self._metric = data, folds, learner, metric
         self.ceiling, self.scale = metric.ceiling, metric.scale
         columns = scaled(data.columns, scaling)
         self._truths = [metric.truth[fold.rows] for fold in folds.rounds]
@@ -94,6 +106,10 @@ class CompiledWrapper(KernelObjective[list[Any]]):
             lambda: [learner.scratch(arranged, data) for arranged in rounds],
             len(rounds) * columns.size * data.n_rows / 8,
         )
+
+    def seconds(self, mask: np.ndarray) -> float:
+        n_features = int(self._data.feature_masks(mask[None]).sum())
+        return sum(self._learner.seconds(n_features, fold) for fold in self._folds.rounds)
 
     def fill(self, scratch: list[Any], masks: np.ndarray, losses: np.ndarray) -> None:
         features = self._data.feature_masks(masks)

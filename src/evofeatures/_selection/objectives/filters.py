@@ -41,6 +41,10 @@ class _Pairwise(KernelObjective[tuple[np.ndarray, np.ndarray]]):
             lambda: (information.pair_table(), np.empty(width + 1, np.int32)), width**2
         )
 
+    def seconds(self, mask: np.ndarray) -> float:
+        n_cut = np.count_nonzero(self._data.levels[: len(mask)][mask] > 1)
+        return 5e-10 * n_cut**2 * len(self._data.labels)
+
     def fill(
         self, scratch: tuple[np.ndarray, np.ndarray], masks: np.ndarray, losses: np.ndarray
     ) -> None:

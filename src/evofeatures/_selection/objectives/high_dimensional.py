@@ -33,6 +33,9 @@ class PairedRows(KernelObjective[pair_sums.PairSums]):
         operations = columns.size * stats.data.n_rows / 4
         super().__init__(lambda: pair_sums.new_pair_sums(*columns.shape), operations)
 
+    def seconds(self, mask: np.ndarray) -> float:
+        return 1e-10 * self._data.n_rows**2 * int(self._data.feature_masks(mask[None]).sum())
+
     def fill(self, scratch: pair_sums.PairSums, masks: np.ndarray, losses: np.ndarray) -> None:
         features, labels = self._data.feature_masks(masks), self._data.labels
         mix = self._manhattan, self._error_weights, self._margin_weight
@@ -47,6 +50,10 @@ class WithMargin(Objective):
         self._margin = PairedRows(
             stats, np.zeros(stats.data.n_rows), manhattan=True, margin_weight=margin_weight
         )
+        self.is_compiled = wrapper.is_compiled
+
+    def seconds(self, mask: np.ndarray) -> float:
+        return self._wrapper.seconds(mask) + self._margin.seconds(mask)
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
         errors = self._wrapper.losses(masks, threads)
@@ -62,6 +69,11 @@ class Binarised(Objective):
         self._fixed_cuts = stats.entropy_cuts[0][stats.data.unit_of == stats.data.n_units]
         sample = wrap(self._data.with_units(np.arange(min(stats.data.n_units, 1))))
         self.ceiling, self.scale = sample.ceiling, sample.scale
+        self.is_compiled = sample.is_compiled
+
+    def seconds(self, mask: np.ndarray) -> float:
+        subset = self._data.with_units(np.flatnonzero(mask))
+        return self._wrap(subset).seconds(np.ones(subset.n_units, bool))
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
         return self.losses_at(masks, np.broadcast_to(self._stats.unit_cuts, masks.shape), threads)

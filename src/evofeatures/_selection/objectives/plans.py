@@ -4,8 +4,10 @@ import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from evofeatures._core.seeds import derive, generator
-from evofeatures._selection.job import FOLD_STREAM, LEARNER_STREAM, Job
+from evofeatures._selection.job import FOLD_STREAM, LEARNER_STREAM, SCREEN_STREAM, Job
 from evofeatures._selection.objectives.base import Guided, Objective
 from evofeatures._selection.objectives.choose import Wrapping, make_wrapping
 from evofeatures._selection.objectives.compiled import Neighbours
@@ -20,6 +22,8 @@ from evofeatures._selection.objectives.high_dimensional import (
 from evofeatures._selection.objectives.metrics import make_metric
 from evofeatures._selection.statistics import Statistics
 
+_SAMPLED_ROWS = 3000
+
 
 class Plan(NamedTuple):
     objective: Objective
@@ -32,6 +36,16 @@ def usual(job: Job, stats: Statistics, settings: Any) -> Plan:
         return _filter(job.asked.objective, stats, settings)
     wrapping = usual_wrapping(job)
     return Plan(wrapping(job.data), wrapping)
+
+
+def on_a_sample(job: Job, stats: Statistics, settings: Any) -> Plan:
+    """`usual`, for a method that only reports the score: a learner gets a sample of the rows."""
+    data = job.data
+    if data.n_rows <= _SAMPLED_ROWS or job.asked.objective in FILTERS:
+        return usual(job, stats, settings)
+    counted = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
+    rows = np.sort(generator(job.seed, SCREEN_STREAM).permutation(counted)[:_SAMPLED_ROWS])
+    return usual(job.with_rows(rows), stats, settings)
 
 
 def usual_wrapping(job: Job, repeats: int = 1) -> Wrapping:

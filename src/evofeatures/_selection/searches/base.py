@@ -1,7 +1,7 @@
 """What every search is given and must offer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from msgspec import Meta
 
 from evofeatures._core.settings import Probability, Settings
 from evofeatures._core.threads import Threads
+from evofeatures._search.loop import Budget
+from evofeatures._selection.dataset import Dataset
 from evofeatures._selection.evaluator import Subset
 from evofeatures._selection.space import Space
 from evofeatures._selection.statistics import Statistics
@@ -36,6 +38,7 @@ class Turn:
     rng: np.random.Generator
     iteration: int
     max_iter: int
+    budget: Budget = field(default_factory=Budget)
 
     @property
     def progress(self) -> float:
@@ -66,6 +69,9 @@ class Search:
 
     def __init__(self, settings: Any, population: int) -> None:
         self.settings, self.population = settings, population
+
+    def check_size(self, data: Dataset) -> None:
+        """Raise ValueError, naming a method that does scale, if this one does not."""
 
     def start(self, turn: Turn) -> None:
         """Run iteration 0. Raise ValueError, before any evaluation, if the method does not fit."""

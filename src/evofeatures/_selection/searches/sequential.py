@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 
 from evofeatures._core.settings import Count
+from evofeatures._selection.dataset import Dataset
 from evofeatures._selection.evaluator import WORST, Subset
 from evofeatures._selection.searches.base import Search, SearchSettings, Turn
 
@@ -34,13 +35,15 @@ class Sequential(Search):
         self.records: dict[int, float] = {}  # The lowest loss for each number of units.
         self.best_loss, self.stalled = math.inf, 0
 
-    def start(self, turn: Turn) -> None:
-        space, wanted = turn.space, self.settings.n_features
-        if not self.forward and space.n_units > MAX_BACKWARD_UNITS:
+    def check_size(self, data: Dataset) -> None:
+        if not self.forward and data.n_units > MAX_BACKWARD_UNITS:
             raise ValueError(
                 f"Backward selection takes at most {MAX_BACKWARD_UNITS:,} columns, since its cost "
-                f"grows with their square; got {space.n_units:,}. Use 'sffs' or 'auto'."
+                f"grows with their square; got {data.n_units:,}. Use 'sffs' or 'auto'."
             )
+
+    def start(self, turn: Turn) -> None:
+        space, wanted = turn.space, self.settings.n_features
         self.limit = space.capacity
         if wanted is not None:
             self.limit = checked_size(wanted, turn)
@@ -123,14 +126,16 @@ def checked_size(n_features: int, turn: Turn) -> int:
 class Focus(Search):
     """An iteration tries every subset of the next size, until one is as consistent as the table."""
 
-    def start(self, turn: Turn) -> None:
-        n_units = turn.space.n_units
+    def check_size(self, data: Dataset) -> None:
+        n_units = data.n_units
         if n_units + math.comb(n_units, 2) > self.settings.max_evaluations:
             raise ValueError(
                 f"FOCUS cannot try even the pairs of {n_units:,} columns within max_evaluations="
                 f"{self.settings.max_evaluations:,}. Use 'relieff' or 'auto'."
             )
-        self.required = turn.scored(np.ones(n_units, bool)).loss
+
+    def start(self, turn: Turn) -> None:
+        self.required = turn.scored(np.ones(turn.space.n_units, bool)).loss
         self.count, self.tried = (-1 if turn.space.n_fixed else 0), 0
         self.step(turn)
 
