@@ -7,7 +7,7 @@ from evofeatures import FeatureSelector
 
 ANSWERS = {
     "epistasis": {"P1", "P2"},
-    "parity5_5": {"Bit_2", "Bit_3", "Bit_4", "Bit_6", "Bit_8"},
+    "parity5_5": {"Bit 2", "Bit 3", "Bit 4", "Bit 6", "Bit 8"},
 }
 
 if __name__ == "__main__":
