@@ -33,6 +33,7 @@ def random_program(rng, n_nodes, n_inputs, primitives=PRIMITIVES):
     primitive = primitives[rng.integers(len(primitives))]
     left = int(rng.integers(1, max(n_nodes - 1, 2)))
     sizes = [n_nodes - 1] if primitive.arity == 1 else [left, n_nodes - 1 - left]
+    sizes += [1] * (primitive.arity - 2)
     parts = [token for size in sizes for token in random_program(rng, size, n_inputs, primitives)]
     return [*parts, primitive.name]
 

@@ -36,8 +36,8 @@ def test_every_operator_on_edge_values(engine):
     # PostgreSQL's export rounds these to zero, which loses the sign of a denominator.
     edges += [-edge for edge in edges if edge > 1e-140 or engine != "postgresql"]
     frame = pd.DataFrame(itertools.product(edges, edges), columns=["a", "b"])
-    programs = [[*range(p.arity), p.name] for p in PRIMITIVES]
-    programs += [[*[-2.0, 3.0][: p.arity], p.name] for p in PRIMITIVES]
+    programs = [[*[0, 1, 0][: p.arity], p.name] for p in PRIMITIVES]
+    programs += [[*[-2.0, 3.0, 0.5][: p.arity], p.name] for p in PRIMITIVES]
     assert_agrees(engine, formula_of(programs, raw_inputs(2)), learn_encoding(frame), frame)
 
 

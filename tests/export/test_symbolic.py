@@ -22,10 +22,13 @@ def evaluate(expression, names, features):
     return np.broadcast_to(function(*features.T), len(features))
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")  # In the branch not taken.
 def test_sympy_has_every_operator():
     frame, encoding = numeric_table(2)
-    programs = [[*range(p.arity), p.name] for p in PRIMITIVES]
+    programs = [[*[0, 1, 0][: p.arity], p.name] for p in PRIMITIVES]
     programs += [[0, 0.0, "div"], [0, 0, "sub", "log"], [0, 1, 1, "sub", "div"]]
+    programs += [[0, 1, 0, "if_positive", 1, -3.0, "if_positive"], [1, 0, 1, "div0", "div0"]]
+    programs += [[0, 0.0, "div0"], [0, 1, 0.0, "max", "div0"], [1, 0.0, 1, "div0", "div0"]]
     formula = formula_of(programs, raw_inputs(2))
     actual = [evaluate(term, frame, frame.to_numpy()) for term in to_sympy(formula, encoding)]
     assert_allclose(np.transpose(actual), expected(formula, encoding, frame), rtol=1e-12)
@@ -34,7 +37,7 @@ def test_sympy_has_every_operator():
 def test_sympy_of_a_large_formula():
     rng = np.random.default_rng(0)
     frame, encoding = numeric_table()
-    tame = [p for p in PRIMITIVES if p.name != "div"]
+    tame = [p for p in PRIMITIVES if p.name not in ("div", "div0")]
     programs = [random_program(rng, 17, 4, tame) for _ in range(58)]
     programs += [[*[0] * 40, 1, *[name] * 40] for name in ("aq", "max")]
     inputs = [Input(index, 0.1, 1.3, -9.0, 9.0) for index in range(4)]
@@ -81,7 +84,7 @@ def test_latex_is_rounded_and_bracketed():
 
 @pytest.mark.parametrize("name", BY_NAME)
 def test_latex_of_every_operator_typesets(name):
-    arguments = [0, 1, "add", 1, "neg"] if BY_NAME[name].arity == 2 else [0, 1, "add"]
+    arguments = [0, 1, "add", *[1, "neg"] * (BY_NAME[name].arity - 1)]
     text = to_latex(formula_of([[*arguments, name]], raw_inputs(2), [1.0]), numeric_table()[1])
     assert MathTextParser("path").parse(f"${text}$").width > 0
 

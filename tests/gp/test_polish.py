@@ -57,11 +57,14 @@ def assert_adjoints_match_finite_differences(expression):
 @pytest.mark.parametrize("primitive", PRIMITIVES, ids=lambda p: p.name)
 def test_each_operators_derivative(primitive):
     assert_adjoints_match_finite_differences(
-        ("mul", (primitive.name, a, b)[: primitive.arity + 1], c)
+        ("mul", (primitive.name, a, b, c)[: primitive.arity + 1], c)
     )
 
 
-@given(expressions(max_leaves=6, without=["div", "log", "sqrt", "abs", "max", "min"]))
+KINKED = ["div", "div0", "if_positive", "log", "sqrt", "abs", "max", "min"]
+
+
+@given(expressions(max_leaves=6, without=KINKED))
 def test_the_chain_rule_on_smooth_trees(expression):
     assert_adjoints_match_finite_differences(expression)
 

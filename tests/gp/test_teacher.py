@@ -3,6 +3,7 @@ import pytest
 
 from evofeatures._gp.auto.teacher import _gaussian_process, _ridge, invent_rows, train_teacher
 from evofeatures._model.sample import make_sample
+from evofeatures._search.loop import Budget
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.normal(size=(2200, 3))
@@ -21,7 +22,7 @@ def test_a_held_out_value_is_the_fixed_point_of_refitting(member):
 
 def test_the_teachers_error_is_honest():
     sample = make_sample((), POINTS[:200], TARGET[:200], np.ones(200))
-    teacher = train_teacher(sample, 0, lambda _: True)
+    teacher = train_teacher(sample, 0, lambda _: True, Budget())
     misses = teacher.predict(POINTS[200:]) - (TARGET[200:] - sample.center) / sample.scale
     assert teacher.error == pytest.approx(np.mean(misses**2), rel=0.25)
 

@@ -14,7 +14,8 @@ from evofeatures._trees.primitives import PRIMITIVES
 from tests.report.conftest import AWKWARD
 
 FUNCTIONS = {"sin": np.sin, "cos": np.cos, "abs": abs, "max": max, "min": min}
-FUNCTIONS |= {"sqrt": np.sqrt, "log": np.log}
+FUNCTIONS |= {"sqrt": np.sqrt, "log": np.log, "div0": lambda a, b: a / b}
+FUNCTIONS |= {"if_positive": lambda a, b, c: b if a > 0 else c}
 VALUES = {"x0": 0.7312, "x1": -1.9173}
 PYTHON = {"mfrac": "(({})/({}))", "msup": "{}**({})"}
 SIGNS = {"\N{MINUS SIGN}": "-", "\N{MIDDLE DOT}": "*", "\N{MULTIPLICATION SIGN}": "*"}
@@ -43,8 +44,8 @@ def value(node):
     if not isinstance(node, tuple):
         return VALUES[f"x{node.index}"] if isinstance(node, Var) else node
     definition = next(p.definition for p in PRIMITIVES if p.name == node[0])
-    arguments = dict(zip("ab", map(value, node[1:]), strict=False))
-    if node[0] in ("div", "log") and abs(list(arguments.values())[-1]) < 1e-6:
+    arguments = dict(zip("abc", map(value, node[1:]), strict=False))
+    if node[0] in ("div", "div0", "log") and abs(list(arguments.values())[-1]) < 1e-6:
         raise ZeroDivisionError  # The guard against zero is not typeset.
     return eval(definition, FUNCTIONS | arguments)
 

@@ -21,6 +21,8 @@ OPERATIONS = {
     "square": np.square,
     "sqrt": lambda a: np.abs(a) ** 0.5,
     "log": lambda a: np.log(np.maximum(np.abs(a), 1e-6)),
+    "div0": lambda a, b: np.divide(a, b, out=np.zeros(len(a)), where=np.abs(b) >= 1e-6),
+    "if_positive": lambda a, b, c: np.where(a > 0, b, c),
 }
 
 

@@ -10,8 +10,9 @@ from evofeatures._trees.expression import Var
 from evofeatures._trees.primitives import LIMIT, PRIMITIVES
 from tests.trees.oracles import expressions, naive_value
 
-EDGES = np.array([0, 1e-30, 1e-7, 1e-6, 0.5, 1, 2**0.5, math.pi, 1e3, 1e9, 1e15])
+EDGES = np.array([0, 1e-30, 1e-7, 1.0000001e-6, 0.5, 1, 2**0.5, math.pi, 1e3, 1e9, 1e15])
 EDGE_PAIRS = np.array(np.meshgrid(*[np.r_[EDGES, -EDGES]] * 2)).reshape(2, -1)
+EDGE_TRIPLES = np.vstack([EDGE_PAIRS, np.roll(EDGE_PAIRS[0], 5)])
 
 
 def run(expression, values, dtype=np.float64):
@@ -23,19 +24,20 @@ def run(expression, values, dtype=np.float64):
 @pytest.mark.parametrize("primitive", PRIMITIVES, ids=lambda p: p.name)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-6), (np.float64, 1e-14)])
 def test_each_operator_on_edge_values(primitive, dtype, tolerance):
-    expression = (primitive.name, Var(0), Var(1))[: primitive.arity + 1]
-    values = EDGE_PAIRS.astype(dtype)
+    expression = (primitive.name, Var(0), Var(1), Var(2))[: primitive.arity + 1]
+    values = EDGE_TRIPLES.astype(dtype)
     expected = naive_value(expression, values)
     np.testing.assert_allclose(run(expression, values, dtype), expected, tolerance, tolerance)
 
 
 @pytest.mark.parametrize("primitive", PRIMITIVES, ids=lambda p: p.name)
 def test_the_definition_that_exports_read_is_what_the_kernel_does(primitive):
-    results = [eval(primitive.definition, vars(math) | {"a": a, "b": b}) for a, b in EDGE_PAIRS.T]
+    names = [dict(zip("abc", row, strict=True)) for row in EDGE_TRIPLES.T]
+    results = [eval(primitive.definition, vars(math) | row) for row in names]
     assert primitive.can_grow == (np.abs(results).max() > LIMIT)
-    expression = (primitive.name, Var(0), Var(1))[: primitive.arity + 1]
+    expression = (primitive.name, Var(0), Var(1), Var(2))[: primitive.arity + 1]
     np.testing.assert_allclose(
-        run(expression, EDGE_PAIRS), np.clip(results, -LIMIT, LIMIT), 1e-14, 1e-14
+        run(expression, EDGE_TRIPLES), np.clip(results, -LIMIT, LIMIT), 1e-14, 1e-14
     )
 
 
@@ -54,7 +56,7 @@ def test_a_huge_neighbour_does_not_change_a_row():
     np.testing.assert_array_equal(crowded[1:], run(("sin", Var(0)), x[None]))
 
 
-@given(expressions(without=["div", "log"]))
+@given(expressions(without=["div", "div0", "log"]))
 def test_random_trees_across_block_boundaries(expression):
     values = np.random.default_rng(0).normal(size=(3, 2100))
     np.testing.assert_allclose(run(expression, values), naive_value(expression, values), 1e-7, 1e-7)

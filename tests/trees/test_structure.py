@@ -17,7 +17,7 @@ from evofeatures._trees.expression import (
 )
 from evofeatures._trees.generate import Grammar, grow_tree
 from evofeatures._trees.nodes import NODE, splice
-from evofeatures._trees.primitives import ADD, MUL, SIN
+from evofeatures._trees.primitives import ADD, IF_POSITIVE, MUL, SIN
 from evofeatures._trees.printing import to_text
 from tests.trees.oracles import expressions, naive_height
 
@@ -72,6 +72,18 @@ def test_new_trees_are_ramped_and_draw_leaves_by_weight():
     leaves = [node for tree in trees for node in subtrees(tree) if not isinstance(node, tuple)]
     shares = [leaves.count(Var(index)) / len(leaves) for index in range(3)]
     assert shares == pytest.approx([0.6, 0, 0.3], abs=0.03)
+
+
+@pytest.mark.parametrize("room", [1, 6, 31, 200])
+def test_new_trees_with_three_arguments_fit_their_room_and_keep_a_least_height(room):
+    grammar = Grammar(np.array([ADD, IF_POSITIVE], np.int8), np.arange(1.0, 99), 4, 8, 2)
+    stream, out, heights = new_stream(), np.zeros(room + 1, NODE), set()
+    for _ in range(200):
+        grow_tree(grammar, stream, out[:room])
+        assert_measured(out)
+        heights.add(out["height"][0])
+    assert out["size"][room] == 0
+    assert room < 31 or heights == {2, 3, 4}
 
 
 @pytest.mark.parametrize(

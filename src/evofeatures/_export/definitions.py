@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from evofeatures._trees.primitives import BY_NAME
+from evofeatures._trees.primitives import BY_NAME, PARAMETERS
 
 # An export's way to write each construct of the definition language: "number", "+", "-", "*",
 # "/", "neg", "square" (x * x), "if_less" (p, q, then, otherwise), and each function by name.
@@ -20,7 +20,7 @@ def translate(name: str, arguments: Sequence[Any], rules: Rules) -> Any:
     def visit(node: ast.expr) -> Any:
         match node:
             case ast.Name(parameter):
-                return arguments["ab".index(parameter)]
+                return arguments[PARAMETERS.index(parameter)]
             case ast.Constant(int(value) | float(value)):
                 return rules["number"](float(value))
             case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):

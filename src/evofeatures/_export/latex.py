@@ -68,7 +68,7 @@ def _tree(node: Expression, inputs: list[_Math]) -> _Math:
 def _apply(name: str, arguments: list[_Math]) -> _Math:
     if name not in _FORMS:
         listed = ", ".join(argument.text for argument in arguments)
-        return _Math(rf"\operatorname{{{name}}}\left({listed}\right)", _ATOM)
+        return _Math(rf"\operatorname{{{name.translate(_ESCAPES)}}}\left({listed}\right)", _ATOM)
     template, binding, places = _FORMS[name]
     text = template.format(*map(_Math.within, arguments, places))
     return _Math(text.replace(" + -", " - "), binding)

@@ -10,7 +10,7 @@ from evofeatures._model.formula import Formula, Input, Output
 from evofeatures._tables.cells import MISSING_MARKS
 from evofeatures._tables.encoding import Encoding, Feature
 from evofeatures._trees.expression import Expression, Var, from_postfix, variables
-from evofeatures._trees.primitives import BY_NAME, LIMIT
+from evofeatures._trees.primitives import BY_NAME, LIMIT, PARAMETERS
 
 _HEADER = '''"""A model exported by evofeatures. It needs only NumPy and Python 3.11 or newer.
 
@@ -110,7 +110,7 @@ def _tree(node: Expression) -> str:
 
 
 def _operator(name: str) -> str:
-    parameters = "ab"[: BY_NAME[name].arity]
+    parameters = PARAMETERS[: BY_NAME[name].arity]
     result = translate(name, parameters, _RULES)
     result = _clamp(result) if BY_NAME[name].can_grow else result
     return _function(f"_{name}({', '.join(parameters)})", [f"return {result}"])

@@ -113,7 +113,7 @@ class _Query:
             tiny = self._dialect.raises_on_underflow and abs(node) < _FLUSH
             return _Value(self._rules["number"](0.0 if tiny else node), Range(node, node))
         name, *children = node
-        pattern = translate(name, ["\0", "\1"], self._rules)
+        pattern = translate(name, ["\0", "\1", "\2"], self._rules)
         arguments = [self._tree(child) for child in children]
         for index, argument in enumerate(arguments):
             if argument.nesting >= (1 if pattern.count(chr(index)) > 1 else _MOST_NESTING):

@@ -13,6 +13,7 @@ from evofeatures._export.definitions import Rules, translate
 from evofeatures._model.formula import Formula, Input
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import Expression, Var, from_postfix
+from evofeatures._trees.primitives import TINY
 
 
 def to_sympy(formula: Formula, encoding: Encoding) -> sympy.Expr | list[sympy.Expr]:
@@ -51,6 +52,8 @@ def _tree(node: Expression, inputs: list[sympy.Expr]) -> sympy.Expr:
     # The guard on a denominator repeats it, which doubles the printed size at each level.
     if node[0] == "div" and not arguments[1].is_number:
         return arguments[0] / arguments[1]
+    if node[0] == "div0" and not arguments[1].is_number:
+        return _div0(*arguments)
     return translate(node[0], arguments, _RULES)
 
 
@@ -63,6 +66,25 @@ def _number(value: float) -> sympy.Expr:
 def _function(head: type, *arguments: sympy.Expr) -> sympy.Expr:
     """SymPy takes minutes to simplify nested Max and Abs, so only numbers are evaluated."""
     return head(*arguments, evaluate=all(argument.is_Number for argument in arguments))
+
+
+def _if_less(p: sympy.Expr, q: sympy.Expr, then: sympy.Expr, otherwise: sympy.Expr) -> sympy.Expr:
+    if p.is_number and q.is_number:
+        return then if p < q else otherwise
+    if not (p.has(sympy.Piecewise) or q.has(sympy.Piecewise)):
+        condition = sympy.Lt(p, q, evaluate=False)
+        return sympy.Piecewise((then, condition), (otherwise, True), evaluate=False)
+    # SymPy would expand a Piecewise inside a condition into every combination of cases.
+    is_less = _RULES["max"](_function(sympy.sign, q - p), sympy.S.Zero)
+    return is_less * then + (1 - is_less) * otherwise
+
+
+def _div0(a: sympy.Expr, b: sympy.Expr) -> sympy.Expr:
+    size, tiny = _RULES["abs"](b), _number(TINY)
+    if not b.has(sympy.Piecewise):
+        return _if_less(size, tiny, sympy.S.Zero, a / b)
+    # The same but for a divisor that is tiny and yet not zero.
+    return a * b / _RULES["max"](_RULES["square"](b), tiny**2)
 
 
 _HEADS = {
@@ -83,7 +105,7 @@ _RULES: Rules = {
     "neg": operator.neg,
     "square": lambda a: _function(sympy.Pow, a, sympy.Integer(2)),
     "sqrt": lambda a: _function(sympy.Pow, a, sympy.S.Half),
-    "if_less": lambda p, q, then, otherwise: sympy.Piecewise((then, p < q), (otherwise, True)),
+    "if_less": _if_less,
 }
 
 

@@ -8,7 +8,7 @@ from evofeatures._core.draws import below, uniform
 from evofeatures._core.jit import inlined, kernel
 from evofeatures._gp.population import Population, model_size
 from evofeatures._trees.generate import Grammar, grow_tree
-from evofeatures._trees.nodes import arity, copy_tree, splice
+from evofeatures._trees.nodes import argument_at, arity, copy_tree, splice
 from evofeatures._trees.primitives import CONSTANT
 
 # How a crossover chooses one tree of an individual.
@@ -42,7 +42,7 @@ def choose_trees(importance: np.ndarray, tree_choice: int, stream: np.ndarray) -
 
 
 @inlined
-def _point(tree: np.ndarray, stream: np.ndarray) -> int:
+def random_point(tree: np.ndarray, stream: np.ndarray) -> int:
     return below(stream, tree[0].size)
 
 
@@ -63,9 +63,9 @@ def cross(
         a_takes, a_gives = choose_trees(children.importance[pair[0]], variation.tree_choice, stream)
         b_takes, b_gives = choose_trees(children.importance[pair[1]], variation.tree_choice, stream)
         a, b = first[a_takes], second[b_takes]
-        a_cut, b_cut = _point(a, stream), _point(b, stream)
-        a_graft = a_cut if a_gives == a_takes else _point(first[a_gives], stream)
-        b_graft = b_cut if b_gives == b_takes else _point(second[b_gives], stream)
+        a_cut, b_cut = random_point(a, stream), random_point(b, stream)
+        a_graft = a_cut if a_gives == a_takes else random_point(first[a_gives], stream)
+        b_graft = b_cut if b_gives == b_takes else random_point(second[b_gives], stream)
         a_fits = splice(a, a_cut, second[b_gives], b_graft, max_height, spare[0])
         b_fits = splice(b, b_cut, first[a_gives], a_graft, max_height, spare[1])
         if a_fits:
@@ -83,7 +83,7 @@ def mutate(
         if uniform(stream) < rate:
             tree = trees[below(stream, len(trees))]
             grow_tree(grammar, stream, spare[1])
-            if splice(tree, _point(tree, stream), spare[1], 0, grammar.max_height, spare[0]):
+            if splice(tree, random_point(tree, stream), spare[1], 0, grammar.max_height, spare[0]):
                 copy_tree(spare[0], tree)
 
 
@@ -95,6 +95,6 @@ def trim(trees: np.ndarray, max_size: int, stream: np.ndarray) -> None:
         if tree[0].size == 1:
             tree[0].code = CONSTANT
         else:
-            branch = 1 + tree[1].size * below(stream, arity(tree[0].code))
+            branch = argument_at(tree, 0, below(stream, arity(tree[0].code)))
             for i in range(tree[branch].size):
                 tree[i] = tree[branch + i]

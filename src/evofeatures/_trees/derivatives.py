@@ -10,6 +10,7 @@ from evofeatures._core.jit import kernel
 from evofeatures._core.lanes import (
     LANES32,
     fma,
+    lane_count,
     larger,
     load,
     magnitude,
@@ -19,14 +20,16 @@ from evofeatures._core.lanes import (
     where_less,
 )
 from evofeatures._trees.elementary import sine
-from evofeatures._trees.interpret import apply_binary, apply_unary
-from evofeatures._trees.nodes import arity
+from evofeatures._trees.interpret import apply_binary, apply_if, apply_unary
+from evofeatures._trees.nodes import argument_at, arity
 from evofeatures._trees.primitives import (
     ABS,
     AQ,
     CONSTANT,
     COS,
     DIV,
+    DIV0,
+    IF_POSITIVE,
     LIMIT,
     LOG,
     MAX,
@@ -46,18 +49,23 @@ from evofeatures._trees.primitives import (
 def forward(
     nodes: np.ndarray, columns: np.ndarray, start: int, count: int, values: np.ndarray
 ) -> None:
+    """Write every node's output on `count` rows from `start`, in float32 or float64."""
+    vectors = range(0, count, lane_count(values))
     for j in range(len(nodes) - 1, -1, -1):
         code = nodes[j].code
         if code == VARIABLE:
-            for i in range(0, count, LANES32):
+            for i in vectors:
                 store(values, (j, i), load(columns, (nodes[j].variable, start + i)))
         elif code == CONSTANT:
-            for i in range(0, count, LANES32):
+            for i in vectors:
                 store(values, (j, i), nodes[j].value)
         elif arity(code) == 1:
             apply_unary(code, values[j + 1], values[j], count)
+        elif arity(code) == 2:
+            apply_binary(code, values[j + 1], values[argument_at(nodes, j, 1)], values[j], count)
         else:
-            apply_binary(code, values[j + 1], values[j + 1 + nodes[j + 1].size], values[j], count)
+            second, third = argument_at(nodes, j, 1), argument_at(nodes, j, 2)
+            apply_if(values[j + 1], values[second], values[third], values[j], count)
 
 
 @kernel
@@ -86,11 +94,18 @@ def backward(nodes: np.ndarray, count: int, values: np.ndarray, adjoints: np.nda
                 elif code == DIV:
                     to_a = above / where_less(b, 0.0, smaller(b, -TINY), larger(b, TINY))
                     to_b = where_less(magnitude(b), TINY, 0.0, (0.0 - to_a) * result)
+                elif code == DIV0:
+                    to_a = where_less(magnitude(b), TINY, 0.0, above / b)
+                    to_b = (0.0 - to_a) * result
                 elif code == MAX:
                     to_a, to_b = where_less(b, a, above, 0.0), where_less(b, a, 0.0, above)
                 elif code == MIN:
                     to_a, to_b = where_less(a, b, above, 0.0), where_less(a, b, 0.0, above)
                 store(adjoints, (second, i), to_b)
+            elif code == IF_POSITIVE:
+                to_a = above * 0.0
+                store(adjoints, (second, i), where_less(0.0, a, above, 0.0))
+                store(adjoints, (second + nodes[second].size, i), where_less(0.0, a, 0.0, above))
             elif code == SIN:
                 to_a = above * load(adjoints, (first, i))
             elif code == COS:

@@ -8,7 +8,7 @@ import numpy as np
 
 from evofeatures._core.stored import stored
 from evofeatures._trees.nodes import MAX_HEIGHT, MAX_NODES, NODE
-from evofeatures._trees.primitives import BY_CODE, BY_NAME, CONSTANT, FIRST_UNARY, LIMIT, VARIABLE
+from evofeatures._trees.primitives import BY_CODE, BY_NAME, CONSTANT, LIMIT, VARIABLE
 
 
 @stored("variable")
@@ -51,10 +51,11 @@ def replace_at(
     """Apply `edit` to the subtree at a position in prefix order."""
     if position == 0 or not isinstance(expression, tuple):
         return edit(expression)
-    name, first, *rest = expression
-    if position <= (first_size := size(first)):
-        return (name, replace_at(first, position - 1, edit), *rest)
-    return (name, first, replace_at(rest[0], position - 1 - first_size, edit))
+    place, position = 1, position - 1
+    while place < len(expression) - 1 and position >= (passed := size(expression[place])):
+        place, position = place + 1, position - passed
+    edited = replace_at(expression[place], position, edit)
+    return (*expression[:place], edited, *expression[place + 1 :])
 
 
 def from_nodes(tree: np.ndarray) -> Expression:
@@ -67,10 +68,9 @@ def unflatten(nodes: np.ndarray) -> tuple[Expression, ...]:
     for code, _, _, variable, value in reversed(nodes.tolist()):
         if code <= CONSTANT:
             stack.append(Var(variable) if code == VARIABLE else value)
-        elif code >= FIRST_UNARY:
-            stack.append((BY_CODE[code].name, stack.pop()))
         else:
-            stack.append((BY_CODE[code].name, stack.pop(), stack.pop()))
+            _, name, arity, *_ = BY_CODE[code]
+            stack[-arity:] = [(name, *stack[: -arity - 1 : -1])]
     return tuple(reversed(stack))
 
 

@@ -26,6 +26,8 @@ from evofeatures._trees.primitives import (
     CONSTANT,
     COS,
     DIV,
+    DIV0,
+    IF_POSITIVE,
     LIMIT,
     LOG,
     MAX,
@@ -42,6 +44,7 @@ from evofeatures._trees.primitives import (
 
 BLOCK = 1024  # Rows at a time: a few stack levels of this length stay in the first-level cache.
 _COMPUTED = -1
+_LEVELS = 2 * MAX_HEIGHT + 2  # At each depth, two arguments may be waiting for a third.
 
 
 class Stack(NamedTuple):
@@ -52,7 +55,7 @@ class Stack(NamedTuple):
 
 
 def new_stack(dtype: Any) -> Stack:
-    return Stack(padded_rows(MAX_HEIGHT + 2, BLOCK, dtype), np.zeros(MAX_HEIGHT + 2, np.int64))
+    return Stack(padded_rows(_LEVELS, BLOCK, dtype), np.zeros(_LEVELS, np.int64))
 
 
 @inlined
@@ -86,6 +89,16 @@ def apply_binary(code: int, a: np.ndarray, b: np.ndarray, out: np.ndarray, count
     elif code == MIN:
         for i in vectors:
             store(out, i, smaller(load(a, i), load(b, i)))
+    elif code == DIV0:
+        for i in vectors:
+            y = load(b, i)
+            store(out, i, where_less(magnitude(y), TINY, 0.0, _clamped(load(a, i) / y)))
+
+
+@inlined
+def apply_if(a: np.ndarray, b: np.ndarray, c: np.ndarray, out: np.ndarray, count: int) -> None:
+    for i in range(0, count, lane_count(out)):
+        store(out, i, where_less(0.0, load(a, i), load(b, i), load(c, i)))
 
 
 @inlined
@@ -129,11 +142,15 @@ def run_tree(
             elif node.code != VARIABLE:
                 a, b = stack.variables[top], stack.variables[level]
                 first = stack.values[top] if a == _COMPUTED else columns[a][start:]
-                second = stack.values[level] if b == _COMPUTED else columns[b][start:]
+                last = stack.values[level] if b == _COMPUTED else columns[b][start:]
                 if level == top:
                     apply_unary(node.code, first, result, count)
+                elif node.code == IF_POSITIVE:
+                    c = stack.variables[top - 1]
+                    middle = stack.values[top - 1] if c == _COMPUTED else columns[c][start:]
+                    apply_if(first, middle, last, result, count)
                 else:
-                    apply_binary(node.code, first, second, result, count)
+                    apply_binary(node.code, first, last, result, count)
             elif position == 0:
                 for i in vectors:
                     store(result, i, load(columns, (node.variable, start + i)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from evofeatures._core.draws import mix
 from evofeatures._core.jit import inlined, kernel
-from evofeatures._trees.primitives import CONSTANT, FIRST_UNARY
+from evofeatures._trees.primitives import CONSTANT, FIRST_UNARY, IF_POSITIVE, LAST_UNARY
 
 MAX_HEIGHT = 60
 MAX_NODES = 2047
@@ -28,7 +28,18 @@ NODE = np.dtype(
 
 @inlined
 def arity(code: int) -> int:
-    return 0 if code <= CONSTANT else 2 if code < FIRST_UNARY else 1
+    if code <= CONSTANT:
+        return 0
+    return 1 if FIRST_UNARY <= code <= LAST_UNARY else 3 if code == IF_POSITIVE else 2
+
+
+@inlined
+def argument_at(tree: np.ndarray, position: int, number: int) -> int:
+    """Where an argument, numbered from 0, of the operator at `position` starts."""
+    position += 1
+    for _ in range(number):
+        position += tree[position].size
+    return position
 
 
 @inlined

@@ -16,7 +16,7 @@ _BINDING = {
     "neg": (_SIGN, _POWER),
     "square": (_POWER, _ATOM),
 }
-_CALL = (_ATOM, _SUM, _SUM)
+_CALL = (_ATOM, _SUM, _SUM, _SUM)
 _OPPOSITE = {"add": "sub", "sub": "add"}
 
 

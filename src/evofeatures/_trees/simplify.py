@@ -4,7 +4,7 @@ import math
 from collections.abc import Container
 
 from evofeatures._trees.expression import Expression
-from evofeatures._trees.primitives import BY_NAME, LIMIT
+from evofeatures._trees.primitives import BY_NAME, LIMIT, PARAMETERS
 
 _DEFINITIONS = {name: compile(p.definition, name, "eval") for name, p in BY_NAME.items()}
 _NEVER_NEGATIVE = ("abs", "square", "sqrt")
@@ -17,7 +17,8 @@ def simplify(expression: Expression, operators: Container[str] = BY_NAME) -> Exp
         return expression
     node: tuple = (expression[0], *(simplify(part, operators) for part in expression[1:]))
     if all(isinstance(part, float) for part in node[1:]):
-        value = eval(_DEFINITIONS[node[0]], vars(math), dict(zip("ab", node[1:], strict=False)))
+        arguments = dict(zip(PARAMETERS, node[1:], strict=False))
+        value = float(eval(_DEFINITIONS[node[0]], vars(math), arguments))
         return min(max(value, -LIMIT), LIMIT)
     for shorter in _rewrites(node):
         if not isinstance(shorter, tuple) or shorter[0] in operators:
@@ -46,8 +47,12 @@ def _rewrites(node: tuple) -> list[Expression]:
     match node:
         case ("add", a, 0.0) | ("mul", 1.0, a) | ("aq", a, 0.0) | ("neg", ("neg", a)):
             return [a]
-        case ("mul" | "div" | "aq", 0.0, _):
+        case ("mul" | "div" | "aq" | "div0", 0.0, _):
             return [0.0]
+        case ("if_positive", float(c), a, b):
+            return [a if c > 0 else b]
+        case ("if_positive", _, a, b) if a == b:
+            return [a]
         case ("max" | "min", a, b) if a == b:
             return [a]
         case ("sub", a, b) if a == b:
@@ -62,7 +67,7 @@ def _rewrites(node: tuple) -> list[Expression]:
             return [(name, a, c)]
         case ("sub", a, float(c)):
             return [("add", a, -c)]
-        case ("div" | "aq" as name, a, float(c)):
+        case ("div" | "aq" | "div0" as name, a, float(c)):
             return [("mul", (name, 1.0, c), a)]
         case ("add", ("add", a, float(c)), float(d)):
             return [("add", a, ("add", c, d))]
