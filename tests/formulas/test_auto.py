@@ -125,11 +125,10 @@ def test_no_formula_divides_by_a_flag_or_takes_its_logarithm():
     assert model.score(table, target) > 0.95
 
 
-def test_guards_cover_the_rows_that_a_sampled_search_did_not_see(monkeypatch):
-    monkeypatch.setattr("evofeatures._gp.auto.search._SEARCH_ROWS", 200)
+def test_guards_cover_the_rows_that_a_sampled_search_did_not_see():
     random = np.random.default_rng(0)
-    table = random.lognormal(0, 1.5, (5000, 1))
-    model = quick("auto", max_size=5).fit(table, 3 * table[:, 0] + random.normal(0, 5, 5000))
+    table = random.lognormal(0, 1.5, (100_000, 1))
+    model = quick("auto", max_size=5).fit(table, 3 * table[:, 0] + random.normal(0, 5, len(table)))
     assert model.predict(table).max() == pytest.approx(3 * table.max(), rel=0.02)
 
 

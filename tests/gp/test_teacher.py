@@ -10,7 +10,9 @@ POINTS = RANDOM.normal(size=(2200, 3))
 TARGET = np.sin(2 * POINTS[:, 0]) + POINTS[:, 1] + RANDOM.normal(0, 0.5, 2200)
 
 
-@pytest.mark.parametrize("member", [_ridge, lambda p, s: _gaussian_process(p, np.ones(3) / 3, s)])
+@pytest.mark.parametrize(
+    "member", [_ridge, lambda p, s: _gaussian_process(p, np.ones(3) / 3, s, Budget())]
+)
 def test_a_held_out_value_is_the_fixed_point_of_refitting(member):
     """A linear smoother predicts a row's leave-one-out value if that is given as its target."""
     weights = np.random.default_rng(1).uniform(0.5, 2, 200)

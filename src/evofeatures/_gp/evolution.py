@@ -24,7 +24,7 @@ from evofeatures._gp.population import (
 from evofeatures._measures.ridge import RidgeProblem, ridge_problem
 from evofeatures._model.sample import Sample
 from evofeatures._model.scaling import scaled_columns
-from evofeatures._search.loop import Budget, OutOfTime, Record
+from evofeatures._search.loop import Budget, Record
 from evofeatures._trees.expression import Expression, from_nodes, to_nodes
 from evofeatures._trees.generate import Grammar
 
@@ -94,15 +94,17 @@ class Evolution:
             macro = micro = math.nan
         else:
             macro, micro = self._breed(number, children, seen)
-        best = int(children.fitness.argmin())
-        record = {
-            "best_fitness": float(children.fitness[best]),
-            "size": model_size(children.trees[best]),
-            "macro_success": macro,
-            "micro_success": micro,
-        }
+        record = _record(children, macro, micro)
         self._now = _Generation(number, children, seen)
         return record
+
+    def salvage_start(self) -> Record | None:
+        """After an interrupted first `step`, make do with the individuals that it had scored."""
+        population = self._buffers[0]
+        if not np.isfinite(population.fitness).any():
+            return None
+        self._now = _Generation(0, population, self._now.seen)
+        return _record(population, math.nan, math.nan)
 
     def snapshot(self) -> Snapshot:
         trees = self.population.trees
@@ -167,8 +169,7 @@ class Evolution:
         slots, offsets = matings.slots[has_child], [0, *has_child.sum(axis=1).cumsum().tolist()]
 
         def work(member: int, start: int, stop: int) -> None:
-            if self._budget.remaining() < 0:
-                raise OutOfTime
+            self._budget.check()
             w, batch = self._workspaces[member], (matings, start, stop, parents)
             breeding.select_parents(*batch, plan.pressure.tournament_size, w.stream, w.lexicase)
             breeding.macro_vary(
@@ -225,6 +226,16 @@ class Evolution:
     def _grammar(self, leaf_weights: np.ndarray) -> Grammar:
         plan = self._plan
         return Grammar(plan.operators, leaf_weights.cumsum(), plan.initial_depth, plan.max_depth)
+
+
+def _record(population: Population, macro_success: float, micro_success: float) -> Record:
+    best = int(population.fitness.argmin())
+    return {
+        "best_fitness": float(population.fitness[best]),
+        "size": model_size(population.trees[best]),
+        "macro_success": macro_success,
+        "micro_success": micro_success,
+    }
 
 
 def _in_use(sizes: np.ndarray) -> tuple[np.ndarray, ...]:

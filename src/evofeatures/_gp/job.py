@@ -6,17 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evofeatures._core.seeds import generator
 from evofeatures._core.threads import Threads
 from evofeatures._model.assemble import Scored
 from evofeatures._model.formula import Input
 from evofeatures._model.parse import FormulaReader
 from evofeatures._model.predict import divide_by_zero
-from evofeatures._model.sample import Sample, make_sample
+from evofeatures._model.sample import Part, Sample, make_sample, representative_part
 from evofeatures._model.scaling import moments
 from evofeatures._search.loop import Budget, Record, StopReason
 from evofeatures._trees.expression import Expression
 from evofeatures._trees.primitives import TINY
 
+_PART_STREAM = 2**31 + 1  # Apart from the iterations' streams.
 _SMALLEST_SPREAD = 1e-3  # Well above what the ridge fit takes for rounding noise.
 
 
@@ -39,6 +41,13 @@ class Job:
     budget: Budget
     threads: Threads
     verbose: int | None
+
+    def part(self, n_rows: int) -> Part | None:
+        """So many rows to stand for the table, unless it has no more."""
+        if len(self.target) <= n_rows:
+            return None
+        random = generator(self.seed, _PART_STREAM)
+        return representative_part(self.features, self.target, self.weights, n_rows, random)
 
     def prepare(self, inputs: tuple[Input, ...]) -> tuple[Sample, tuple[Expression, ...]]:
         """The sample over `inputs` and any more that the user's own features need, and those."""

@@ -1,5 +1,6 @@
 """Runs a published method: one evolution, and its best individual as the model."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,6 +25,9 @@ from evofeatures._search.progress import Progress
 from evofeatures._trees.expression import Expression, size
 
 SCORE_KIND = "leave-one-out R2 on the training rows (optimistic)"
+_MANY_ROWS, _MOST_GIGABYTES = 100_000, 8
+_SECONDS_PER_ROW = 2e-6  # A generous figure for one float64 refit.
+_HURRIED_ROWS = 20_000  # A fit that was cut short refits on no more.
 
 
 def run_published(
@@ -39,6 +43,7 @@ def run_published(
         job.max_size,
         own_features,
     )
+    _check_scale(len(sample), shape.population_size)
     leaf_prior = np.append(np.arange(len(sample.inputs)) < n_columns, 1.0)
     plan = make_plan(settings, recipe.mode == "sequential", shape, leaf_prior)
     evolution = Evolution(
@@ -51,22 +56,57 @@ def run_published(
     max_iter = job.max_iter or PAPER_GENERATIONS
 
     def step() -> Record | None:
-        return None if history and history[-1]["best_fitness"] == 0 else evolution.step()
+        if history:
+            return None if history[-1]["best_fitness"] == 0 else evolution.step()
+        try:
+            return evolution.step()
+        except KeyboardInterrupt:  # On a long table, the start alone takes a while.
+            if record := evolution.salvage_start():
+                job.budget.interrupt()
+                return record
+            raise
 
     with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
         stop_reason = advance(
             step, history, max_iter, job.budget, progress, lambda: (evolution.snapshot(), history)
         )
     best = evolution.expressions(evolution.best())
-    refits = _shorter_and_shorter(best, sample, settings, reach)
-    candidates = [next(refits)]
-    while job.budget.remaining() > 0 and (shorter := next(refits, None)):
-        candidates.append(shorter)
+    candidates = job.budget.finish(lambda: _final_fits(job, best, sample, settings, reach))
+    stop_reason = job.budget.cut_short or stop_reason
     front = pareto_front(candidates, candidates[0])
     snapshot = evolution.snapshot()
-    # An interruption can fall between a generation and its record.
-    warm_state = (snapshot, history) if snapshot.generation == len(history) - 1 else None
+    # An interruption can fall within the start, or between a generation and its record.
+    is_whole = 0 < snapshot.generation == len(history) - 1
+    warm_state = (snapshot, history) if is_whole else None
     return Outcome(front, front.index(candidates[0]), SCORE_KIND, history, stop_reason, warm_state)
+
+
+def _final_fits(
+    job: Job, best: list[Expression], sample: Sample, settings: GPSettings, reach: float
+) -> list[Scored]:
+    """The model, then as many of its shorter forms as there is time for."""
+    budget, fits = job.budget, []
+    is_hurried = budget.cut_short or budget.remaining() < _SECONDS_PER_ROW * len(sample)
+    if is_hurried and (part := job.part(_HURRIED_ROWS)):
+        sample, budget.cut_short = sample.take(part), budget.cut_short or "max_time"
+    for scored in _shorter_and_shorter(best, sample, settings, reach):
+        fits.append(scored)
+        if budget.remaining() < _SECONDS_PER_ROW * len(sample):
+            break
+    return fits
+
+
+def _check_scale(n_rows: int, population_size: int) -> None:
+    """These methods score every individual on every row, and lexicase keeps each error."""
+    gigabytes = 8e-9 * n_rows * population_size
+    advice = "method='auto' searches on samples and fits a million rows in seconds."
+    if gigabytes > _MOST_GIGABYTES:
+        raise ValueError(
+            f"A population of {population_size:,} on {n_rows:,} rows needs {gigabytes:.0f} GB, "
+            f"over this method's limit of {_MOST_GIGABYTES}; {advice}"
+        )
+    if n_rows > _MANY_ROWS:
+        warnings.warn(f"This method is slow on {n_rows:,} rows; {advice}", stacklevel=2)
 
 
 def _shorter_and_shorter(

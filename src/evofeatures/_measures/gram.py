@@ -1,13 +1,16 @@
-"""All dot products between the rows of a float32 matrix, four rows by four in registers."""
+"""All dot products between the rows of a float32 matrix, a tile at a time in registers."""
 
 from typing import Any
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import LANES32, filled, fma, load, total
 
 TILE = 4
+# AVX-512 holds 32 vectors in registers and AVX2 holds 8, so a tile that suits one wastes the other.
+_MANY_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
 _BLOCK = 1024  # Partial sums move to float64 this often, which bounds their rounding error.
 
 
@@ -33,6 +36,46 @@ def _add_totals(sums: Any, out: np.ndarray, row: int, column: int) -> None:
     out[row, column + 3] += total(sums[3])
 
 
+@inlined
+def _add_large_tile(
+    rows: np.ndarray, j: int, k: int, start: int, stop: int, out: np.ndarray
+) -> None:
+    zero = filled(rows, 0.0)
+    first = second = third = fourth = (zero, zero, zero, zero)
+    for i in range(start, stop, LANES32):
+        others = (
+            load(rows, (k, i)),
+            load(rows, (k + 1, i)),
+            load(rows, (k + 2, i)),
+            load(rows, (k + 3, i)),
+        )
+        first = accumulate_tile(load(rows, (j, i)), others, first)
+        second = accumulate_tile(load(rows, (j + 1, i)), others, second)
+        third = accumulate_tile(load(rows, (j + 2, i)), others, third)
+        fourth = accumulate_tile(load(rows, (j + 3, i)), others, fourth)
+    _add_totals(first, out, j, k)
+    _add_totals(second, out, j + 1, k)
+    _add_totals(third, out, j + 2, k)
+    _add_totals(fourth, out, j + 3, k)
+
+
+@inlined
+def _add_small_tile(
+    rows: np.ndarray, j: int, k: int, start: int, stop: int, out: np.ndarray
+) -> None:
+    """Two rows by two. Each sum has the same order, and so the same bits, as in a large tile."""
+    a = b = c = d = filled(rows, 0.0)
+    for i in range(start, stop, LANES32):
+        upper, lower = load(rows, (j, i)), load(rows, (j + 1, i))
+        left, right = load(rows, (k, i)), load(rows, (k + 1, i))
+        a, b = fma(upper, left, a), fma(upper, right, b)
+        c, d = fma(lower, left, c), fma(lower, right, d)
+    out[j, k] += total(a)
+    out[j, k + 1] += total(b)
+    out[j + 1, k] += total(c)
+    out[j + 1, k + 1] += total(d)
+
+
 @kernel
 def gram(rows: np.ndarray, count: int, width: int, out: np.ndarray) -> None:
     """Write `rows @ rows.T` for the first `count` rows. Both arrays must hold whole tiles."""
@@ -40,26 +83,15 @@ def gram(rows: np.ndarray, count: int, width: int, out: np.ndarray) -> None:
         for row in range(j, j + TILE):
             for column in range(j + TILE):
                 out[row, column] = 0.0
-    zero = filled(rows, 0.0)
+    side = TILE if _MANY_REGISTERS else TILE // 2
     for start in range(0, width, _BLOCK):
-        for j in range(0, count, TILE):
-            for k in range(0, j + 1, TILE):
-                first = second = third = fourth = (zero, zero, zero, zero)
-                for i in range(start, min(start + _BLOCK, width), LANES32):
-                    others = (
-                        load(rows, (k, i)),
-                        load(rows, (k + 1, i)),
-                        load(rows, (k + 2, i)),
-                        load(rows, (k + 3, i)),
-                    )
-                    first = accumulate_tile(load(rows, (j, i)), others, first)
-                    second = accumulate_tile(load(rows, (j + 1, i)), others, second)
-                    third = accumulate_tile(load(rows, (j + 2, i)), others, third)
-                    fourth = accumulate_tile(load(rows, (j + 3, i)), others, fourth)
-                _add_totals(first, out, j, k)
-                _add_totals(second, out, j + 1, k)
-                _add_totals(third, out, j + 2, k)
-                _add_totals(fourth, out, j + 3, k)
+        stop = min(start + _BLOCK, width)
+        for j in range(0, count, side):
+            for k in range(0, j + 1, side):
+                if _MANY_REGISTERS:
+                    _add_large_tile(rows, j, k, start, stop, out)
+                else:
+                    _add_small_tile(rows, j, k, start, stop, out)
     for row in range(count):
         for column in range(row):
             out[column, row] = out[row, column]

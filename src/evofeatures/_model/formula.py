@@ -7,7 +7,7 @@ import msgspec
 Program = tuple[int | float | str, ...]
 
 
-class Input(msgspec.Struct, frozen=True):
+class Input(msgspec.Struct, frozen=True, gc=False):
     """What a tree's variable stands for: `(clip(x, low, high) - center) / scale`.
 
     `x` is column `feature` of the encoded table.

@@ -12,8 +12,11 @@ from evofeatures._core.stored import stored
 from evofeatures._model.formula import Formula, Input
 from evofeatures._model.predict import evaluate, predict
 from evofeatures._model.scaling import moments, scaled_columns
-from evofeatures._trees.expression import Expression, size
+from evofeatures._trees.expression import Expression, Var, size, substitute, variables
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
+
+_BLOCK_ROWS = 2048
+_MOST_CACHED_INPUTS = 5000  # Of a wider table, only the columns in use are scaled.
 
 
 @stored("draft")
@@ -39,10 +42,7 @@ class Sample:
     weights: np.ndarray  # With a mean of 1.
     center: float
     scale: float
-    ends: tuple[float, float] = (
-        -math.inf,
-        math.inf,
-    )  # Predictions of `target` are clipped to these.
+    ends: tuple[float, float] = (-math.inf, math.inf)  # Predictions are clipped to these.
 
     def __len__(self) -> int:
         return len(self.target)
@@ -53,7 +53,12 @@ class Sample:
 
     def values(self, expressions: Sequence[Expression]) -> np.ndarray:
         """A row of unguarded values for each expression."""
-        return evaluate(expressions, self.columns, len(self))
+        if len(self.inputs) <= _MOST_CACHED_INPUTS:
+            return evaluate(expressions, self.columns, len(self))
+        used = {index: k for k, index in enumerate(set().union(*map(variables, expressions)))}
+        columns = scaled_columns([self.inputs[i] for i in used], self.features, np.float64)
+        renumbered = [substitute(e, lambda var: Var(used[var.index])) for e in expressions]
+        return evaluate(renumbered, columns, len(self))
 
     def predict(self, draft: Draft) -> np.ndarray:
         return draft.intercept + draft.slopes @ self.values(draft.expressions)
@@ -63,17 +68,10 @@ class Sample:
         predictions = (predict(formula, self.features)[:, 0] - self.center) / (self.scale or 1.0)
         return float(np.average((predictions - self.target) ** 2, weights=self.weights))
 
-    def with_extremes(self, whole: "Sample") -> "Sample":
-        """This part of `whole`, plus weightless rows that give it the same ranges."""
-        ends = [
-            end(a, axis=0) for a in (whole.features, whole.target) for end in (np.argmin, np.argmax)
-        ]
-        rows = np.unique(np.hstack(ends))
+    def take(self, part: "Part") -> "Sample":
+        rows, weights = part
         return replace(
-            self,
-            features=np.concatenate([self.features, whole.features[rows]]),
-            target=np.concatenate([self.target, whole.target[rows]]),
-            weights=np.concatenate([self.weights, np.zeros(len(rows))]),
+            self, features=self.features[rows], target=self.target[rows], weights=weights
         )
 
     def at_most(self, n_rows: int, random: np.random.Generator) -> "Sample":
@@ -81,10 +79,42 @@ class Sample:
         if len(self) <= n_rows:
             return self
         rows = random.choice(len(self), n_rows, replace=False)
-        weights = self.weights[rows] / self.weights[rows].mean()
-        return replace(
-            self, features=self.features[rows], target=self.target[rows], weights=weights
-        )
+        return self.take(Part(rows, self.weights[rows] / self.weights[rows].mean()))
+
+
+class Part(NamedTuple):
+    """Some rows of a table, and their weights."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+
+    def without_extremes(self) -> "Part":
+        return Part(self.rows[self.weights > 0], self.weights[self.weights > 0])
+
+
+def representative_part(
+    features: np.ndarray,
+    target: np.ndarray,
+    weights: np.ndarray,
+    n_rows: int,
+    random: np.random.Generator,
+) -> Part:
+    """Rows drawn at random, then weightless ones that give them the whole table's ranges."""
+    rows = random.choice(len(target), n_rows, replace=False)
+    extremes = np.union1d(_extreme_rows(features), [target.argmin(), target.argmax()])
+    shares = np.append(weights[rows] / weights[rows].mean(), np.zeros(len(extremes)))
+    return Part(np.append(rows, extremes), shares)
+
+
+def _extreme_rows(features: np.ndarray) -> np.ndarray:
+    """The rows with each column's least and greatest value. Blocks keep the pass in the cache."""
+    columns, ends = np.arange(features.shape[1]), []
+    for start in range(0, len(features), _BLOCK_ROWS):
+        block = np.ascontiguousarray(features[start : start + _BLOCK_ROWS].T)
+        ends += [start + block.argmin(axis=1), start + block.argmax(axis=1)]
+    rows = np.array(ends)
+    values = features[rows, columns]
+    return rows[[values.argmin(axis=0), values.argmax(axis=0)], columns]
 
 
 def make_sample(

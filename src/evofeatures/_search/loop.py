@@ -5,11 +5,12 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from evofeatures._search.progress import Progress
 
 StopReason = Literal["max_iter", "converged", "max_time", "interrupted"]
+Result = TypeVar("Result")
 Record = dict[str, float]
 StateMaker = Callable[[], Any]  # Makes a search's warm state, which is only now and then needed.
 
@@ -24,17 +25,32 @@ class Budget:
 
     max_time: float | None = None
     cut_short: Literal["max_time", "interrupted"] | None = None
+    reserve: float = 0.0  # Seconds held back from the search, for the final fit.
     keep: Callable[[StateMaker], None] | None = None  # Writes a checkpoint when one is due.
     _started: float = field(default_factory=time.perf_counter)
 
     def remaining(self) -> float:
         if self.max_time is None:
             return math.inf
-        return self.max_time - (time.perf_counter() - self._started)
+        return self.max_time - self.reserve - (time.perf_counter() - self._started)
+
+    def check(self) -> None:
+        if self.remaining() < 0:
+            raise OutOfTime
 
     def interrupt(self) -> None:
         self.cut_short = "interrupted"
         warnings.warn("Interrupted: keeping the best result so far.", stacklevel=2)
+
+    def finish(self, conclude: Callable[[], Result]) -> Result:
+        """Run the short last stage of a fit. A first Ctrl-C restarts it, and so loses nothing."""
+        try:
+            return conclude()
+        except KeyboardInterrupt:
+            if self.cut_short == "interrupted":
+                raise
+            self.interrupt()
+            return conclude()
 
     def shares(self, states: list[Any]) -> Iterator["Budget"]:
         """An equal share of the time left for each of several searches, which run in turn.
@@ -85,7 +101,8 @@ def advance(
             last_step_seconds = time.perf_counter() - started if len(history) > 1 else 0.0
             history.append({"iteration": len(history), **record})
             progress.advance()
-            if budget.keep and budget.remaining() > 0:  # Past the deadline, steps cut corners.
+            # A step that was cut short is not one that the uninterrupted run would have taken.
+            if budget.keep and not budget.cut_short and budget.remaining() > 0:
                 budget.keep(warm_state)
     except OutOfTime:
         budget.cut_short = "max_time"

@@ -1,7 +1,6 @@
 """Learns an `Encoding` from the training rows. It never sees the target."""
 
-from typing import NamedTuple
-
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -16,9 +15,9 @@ _BLOCK_CELLS = 1 << 22
 _MEDIAN_ROWS = 50_000  # In a longer table, a median is that of evenly spaced rows.
 
 
-class _Column(NamedTuple):
+class _Column(msgspec.Struct, gc=False):  # Collecting a wide table's would double the time.
     role: Role
-    features: list[Feature]
+    features: tuple[Feature, ...]
     reason: str = "constant"  # Why it is left out, if it has no features.
     date_order: DateOrder | None = None
 
@@ -35,7 +34,7 @@ def learn_encoding(table: Table) -> Encoding:
     columns = [learnt[index] for index in range(len(names))]
     if not any(column.features for column in columns):
         # A search needs one feature, even if it can learn nothing from it.
-        columns[0].features.append(Feature(0, "missing"))
+        columns[0].features = (Feature(0, "missing"),)
     by_name = dict(zip(names, columns, strict=True))
     return Encoding(
         names=names,
@@ -83,7 +82,7 @@ def _learn_column(column: pd.Series, index: int) -> _Column:
     present = values[~pd.isna(values)]
     if role == "number" and len(present) > 1:
         if roles.is_row_number(name, present):
-            return _Column(role, [], "row number")
+            return _Column(role, (), "row number")
         if roles.is_named_as_id(name) and (present == np.round(present)).all():
             role = "code"
     if role in ("category", "code"):
@@ -94,7 +93,8 @@ def _learn_column(column: pd.Series, index: int) -> _Column:
     _, varying, medians = _summarise(np.column_stack(list(parts.values())))
     summaries = zip(parts, varying, medians, strict=True)
     features = [Feature(index, kind, median) for kind, varies, median in summaries if varies]
-    return _finish(role, features, index, len(present), len(column))._replace(date_order=order)
+    learnt = _finish(role, features, index, len(present), len(column))
+    return msgspec.structs.replace(learnt, date_order=order)
 
 
 def _learn_categories(role: Role, present: ColumnValues, index: int, n_rows: int) -> _Column:
@@ -102,7 +102,7 @@ def _learn_categories(role: Role, present: ColumnValues, index: int, n_rows: int
     common = counts[counts >= least_common_count(n_rows)]
     if len(counts) > 1 and common.empty:
         reason = "identifier" if counts.max() == 1 else "identifier or free text"
-        return _Column(role, [], f"{reason}: {len(counts):,} values, none of them common")
+        return _Column(role, (), f"{reason}: {len(counts):,} values, none of them common")
     by_frequency = sorted(common.items(), key=lambda item: (-item[1], item[0]))
     levels = [level for level, _ in by_frequency[:MAX_CATEGORIES]]
     # Where one indicator says it all, the most common category is the baseline.
@@ -119,7 +119,7 @@ def _learn_categories(role: Role, present: ColumnValues, index: int, n_rows: int
 def _finish(role: Role, features: list[Feature], index: int, present: int, n_rows: int) -> _Column:
     """Add the indicator of missing cells, where there are enough of them."""
     if present == 0:
-        return _Column(role, [], "empty")
+        return _Column(role, (), "empty")
     if present < n_rows and n_rows - present >= least_common_count(n_rows):
         features.append(Feature(index, "missing"))
-    return _Column(role, features)
+    return _Column(role, tuple(features))

@@ -17,6 +17,7 @@ from evofeatures._model.predict import predict
 from evofeatures._model.sample import Sample
 
 MIN_ROWS, MAX_ROWS = 10, 1500  # The Gaussian process is cubic in rows.
+_MAX_COLUMNS = 10_000  # Invented rows are as wide as the table.
 # The formula's share of the blend rises with its lead over the teacher, in log error. Its cost is
 # only an estimate, so half takes `_EVEN_LEAD`. From `_SELF_SUFFICIENT` on, it stays as it is.
 _SHARE_SLOPE, _EVEN_LEAD, _SELF_SUFFICIENT = 4.0, 0.5, 0.8
@@ -29,7 +30,8 @@ _STREAM = 2**31  # Apart from the rounds' streams.
 def distil(rounds: Rounds, standing: Standing) -> Fit | None:
     """The student, or None if the formula needs no teacher."""
     sample, direct = rounds.sample, standing.best
-    if direct.error < EXACT or not MIN_ROWS <= len(sample) <= MAX_ROWS:
+    fits = MIN_ROWS <= len(sample) <= MAX_ROWS and sample.features.shape[1] <= _MAX_COLUMNS
+    if direct.error < EXACT or not fits:
         return None
 
     def own_share(teacher_error: float) -> float:
@@ -38,7 +40,8 @@ def distil(rounds: Rounds, standing: Standing) -> Fit | None:
         )
 
     seed = derive(rounds.seed, _STREAM)
-    teacher = train_teacher(sample, seed, lambda error: own_share(error) < _SELF_SUFFICIENT)
+    budget = rounds.polisher.budget
+    teacher = train_teacher(sample, seed, lambda error: own_share(error) < _SELF_SUFFICIENT, budget)
     if teacher is None:
         return None
     invented = invent_rows(sample.features, max(_INVENTED_ROWS, len(sample)), generator(seed))
@@ -55,7 +58,7 @@ def distil(rounds: Rounds, standing: Standing) -> Fit | None:
     noise = min(teacher.error, math.exp(direct.cost))
     price = rounds.settings.parsimony * _STUDENT_PRICE
     tariff = Tariff(price, noise, NODES_PER_ROW * len(lessons))
-    polisher = Polisher(make_rows(lessons), tariff, rounds.polisher.limits, rounds.polisher.budget)
+    polisher = Polisher(make_rows(lessons), tariff, rounds.polisher.limits, budget)
     school = dataclasses.replace(rounds, sample=lessons, polisher=polisher, seed=seed)
     student = school.begin(direct.draft)
     for _ in range(_STUDENT_ROUNDS):

@@ -1,37 +1,52 @@
 """Runs the default regressor: search, distil if that helps, and gather the front."""
 
 import math
+import time
 from collections.abc import Iterator
 
+from evofeatures._core.seeds import generator
+from evofeatures._gp.auto.constants import BLOCK, lay_out, linearise, new_tape
 from evofeatures._gp.auto.distil import distil
 from evofeatures._gp.auto.polish import Fit, Polisher
 from evofeatures._gp.auto.rows import make_rows
-from evofeatures._gp.auto.search import Search, State, search
+from evofeatures._gp.auto.search import SEARCH_ROWS, Search, State, search
 from evofeatures._gp.auto.settings import AutoSettings
 from evofeatures._gp.job import Job, Outcome
 from evofeatures._model.assemble import Scored, assemble, pareto_front, trusted_reach
 from evofeatures._model.readable import make_readable
 from evofeatures._model.sample import Draft
-from evofeatures._search.loop import OutOfTime
+from evofeatures._search.loop import Budget, OutOfTime
 from evofeatures._trees.nodes import MAX_NODES
 
 SCORE_KIND = "R2 on the training rows (optimistic)"
 _FRONT_STEP = 0.8
+_REFIT_STEPS, _REFIT_SHARE = 3, 0.15  # Of `max_time`.
 _REFINING_SECONDS = 0.5  # The teacher cannot pause, so it does not start with less than this left.
 
 
 def run_auto(job: Job, settings: AutoSettings, warm: State | None) -> Outcome:
     budget = job.budget
+    is_sampled = len(job.target) > SEARCH_ROWS
+    budget.reserve = _REFIT_SHARE * (budget.max_time or 0.0) * is_sampled
     found = search(job, settings, warm, MAX_NODES)
-    fit = found.state.standing.best
+    budget.reserve, fit = 0.0, found.state.standing.best
     if not budget.cut_short and budget.remaining() < _REFINING_SECONDS:
         budget.cut_short = "max_time"
     try:
-        fit = fit if budget.cut_short else _refine(found)
+        if not budget.cut_short:
+            found.rounds.regrow(fit.draft)  # Fills the archive with the small formulas on the way.
+        if is_sampled and budget.cut_short != "interrupted":
+            fit = _refit_on_more_rows(found, budget)
+        elif settings.distil and not budget.cut_short:
+            fit = distil(found.rounds, found.state.standing) or fit
     except OutOfTime:
         budget.cut_short = "max_time"
     except KeyboardInterrupt:
         budget.interrupt()
+    return budget.finish(lambda: _outcome(fit, found, budget))
+
+
+def _outcome(fit: Fit, found: Search, budget: Budget) -> Outcome:
     chosen = finish(fit.draft, found)
     smaller = (finish(d, found) for d in _steps(found.rounds.polisher.archive, fit.draft.size))
     front = pareto_front([row for row in smaller if row.score < chosen.score], chosen)
@@ -46,14 +61,19 @@ def finish(draft: Draft, found: Search) -> Scored:
     return Scored(formula, 1.0 - sample.error(formula))
 
 
-def _refine(found: Search) -> Fit:
-    rounds, standing, polisher = found.rounds, found.state.standing, found.rounds.polisher
-    rounds.regrow(standing.best.draft)  # Fills the archive with the small formulas on the way.
-    if found.whole_sample is not rounds.sample:
-        rows = make_rows(found.whole_sample)
-        on_every_row = Polisher(rows, polisher.tariff, polisher.limits, polisher.budget)
-        return on_every_row.fit(standing.best.draft, max_steps=3)
-    return (distil(rounds, standing) if rounds.settings.distil else None) or standing.best
+def _refit_on_more_rows(found: Search, budget: Budget) -> Fit:
+    """Fit the constants on every row, or on as many as the time that is left allows."""
+    polisher, best, whole = found.rounds.polisher, found.state.standing.best, found.whole_sample
+    started = time.perf_counter()
+    linearise(lay_out(best.draft), make_rows(found.rounds.sample), new_tape(best.draft.size, BLOCK))
+    seconds_per_row = (_REFIT_STEPS + 2) * (time.perf_counter() - started) / SEARCH_ROWS
+    n_rows = int(min(budget.remaining() / seconds_per_row, len(whole)))
+    if n_rows < len(whole):
+        budget.cut_short = "max_time"
+    if n_rows <= SEARCH_ROWS:
+        return best
+    rows = make_rows(whole.at_most(n_rows, generator(found.rounds.seed)))
+    return Polisher(rows, polisher.tariff, polisher.limits, budget).fit(best.draft, _REFIT_STEPS)
 
 
 def _steps(archive: dict[int, Fit], full_size: int) -> Iterator[Draft]:

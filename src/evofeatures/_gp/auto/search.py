@@ -4,7 +4,6 @@ import dataclasses
 import math
 from typing import NamedTuple
 
-from evofeatures._core.seeds import generator
 from evofeatures._core.stored import stored
 from evofeatures._gp.auto import settings as defaults
 from evofeatures._gp.auto.inputs import auto_inputs
@@ -18,8 +17,7 @@ from evofeatures._model.sample import Sample
 from evofeatures._search.loop import Record, StopReason, advance
 from evofeatures._search.progress import Progress
 
-_SEARCH_ROWS = 20_000
-_SAMPLE_STREAM = 2**31 + 1  # Apart from the rounds' streams.
+SEARCH_ROWS = 20_000
 _ONE_COLUMN = 5  # Nodes in a + b*x.
 
 
@@ -41,7 +39,7 @@ class Search(NamedTuple):
 
 
 def search(job: Job, settings: AutoSettings, warm: State | None, term_size: int) -> Search:
-    whole_sample, rounds = _set_up(job, settings, term_size)
+    whole_sample, final_sample, rounds = _set_up(job, settings, term_size)
     standing, archive, history = warm or (None, {}, [])
     rounds.polisher.archive, history = dict(archive), list(history)
 
@@ -64,16 +62,16 @@ def search(job: Job, settings: AutoSettings, warm: State | None, term_size: int)
     max_iter = job.max_iter or defaults.default_rounds(len(rounds.sample))
     with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
         stop_reason = advance(step, history, max_iter, job.budget, progress, state)
-    part = rounds.sample
-    final_sample = part if part is whole_sample else part.with_extremes(whole_sample)
     return Search(whole_sample, final_sample, rounds, state(), stop_reason)
 
 
-def _set_up(job: Job, settings: AutoSettings, term_size: int) -> tuple[Sample, Rounds]:
-    whole, own = job.prepare(auto_inputs(job.features, job.weights))
+def _set_up(job: Job, settings: AutoSettings, term_size: int) -> tuple[Sample, Sample, Rounds]:
+    part = job.part(SEARCH_ROWS)
+    scaled_by = (job.features[part.rows], part.weights) if part else (job.features, job.weights)
+    whole, own = job.prepare(auto_inputs(*scaled_by))
     if settings.clip_piled_ends:
         whole = dataclasses.replace(whole, ends=piled_ends(whole.target))
-    sample = whole.at_most(_SEARCH_ROWS, generator(job.seed, _SAMPLE_STREAM))
+    final, sample = map(whole.take, (part, part.without_extremes())) if part else (whole, whole)
     limits = Limits(
         job.max_size or defaults.SIZE_LIMIT,
         job.n_components or defaults.TERM_LIMIT,
@@ -83,4 +81,5 @@ def _set_up(job: Job, settings: AutoSettings, term_size: int) -> tuple[Sample, R
     tariff = tariff_for(sample.weights, job.features.shape[1], settings.parsimony)
     polisher = Polisher(make_rows(sample), tariff, limits, job.budget)
     population_size = job.population_size or defaults.POPULATION
-    return whole, Rounds(sample, polisher, settings, population_size, own, job.seed, job.threads)
+    rounds = Rounds(sample, polisher, settings, population_size, own, job.seed, job.threads)
+    return whole, final, rounds

@@ -16,6 +16,7 @@ from scipy.stats import rankdata
 
 from evofeatures._model.sample import Sample
 from evofeatures._model.scaling import moments
+from evofeatures._search.loop import Budget
 
 Predictor = Callable[[np.ndarray], np.ndarray]
 
@@ -37,7 +38,9 @@ class _Member(NamedTuple):
     held_out: np.ndarray
 
 
-def train_teacher(sample: Sample, seed: int, is_needed: Callable[[float], bool]) -> Teacher | None:
+def train_teacher(
+    sample: Sample, seed: int, is_needed: Callable[[float], bool], budget: Budget
+) -> Teacher | None:
     """Ridge, extra trees and a Gaussian process, blended by their held-out errors.
 
     Returns None, where possible before the costly part, if its error would not satisfy `is_needed`.
@@ -52,7 +55,7 @@ def train_teacher(sample: Sample, seed: int, is_needed: Callable[[float], bool])
     if 2 * points.shape[1] > len(points):
         # Among so many columns some match by luck, which leave-one-out would then take for skill.
         relevance = np.full(points.shape[1], 1 / points.shape[1])
-    members.append(_gaussian_process(points, relevance, sample))
+    members.append(_gaussian_process(points, relevance, sample, budget))
     shares, error = _blend(members, sample)
 
     def predict(features: np.ndarray) -> np.ndarray:
@@ -98,7 +101,8 @@ def _extra_trees(points: np.ndarray, sample: Sample, seed: int) -> tuple[_Member
         oob_score=True,
         random_state=seed,
     )
-    with warnings.catch_warnings(action="ignore"):  # A heavy row may never be out of the bag.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Some inputs do not have OOB")  # A heavy row may not.
         forest.fit(points, sample.target, None if np.ptp(sample.weights) == 0 else sample.weights)
     return _Member(forest.predict, forest.oob_prediction_), forest.feature_importances_
 
@@ -114,11 +118,14 @@ def _ridge(points: np.ndarray, sample: Sample) -> _Member:
     return _kernel_model(similarity, singular_values**2, basis, sample)[1]
 
 
-def _gaussian_process(points: np.ndarray, relevance: np.ndarray, sample: Sample) -> _Member:
+def _gaussian_process(
+    points: np.ndarray, relevance: np.ndarray, sample: Sample, budget: Budget
+) -> _Member:
     """A radial kernel whose distance weighs each column by its relevance to the trees."""
     stretch, roots = np.sqrt(relevance), np.sqrt(sample.weights)
     candidates = []
     for bandwidth in _BANDWIDTHS:
+        budget.check()
 
         def similarity(new_points: np.ndarray, bandwidth: float = bandwidth) -> np.ndarray:
             return np.exp(-bandwidth * cdist(new_points * stretch, points * stretch, "sqeuclidean"))

@@ -1,0 +1,39 @@
+"""The default regressor on a million rows, and its `predict` on ten million, on one thread."""
+
+import time
+
+import numpy as np
+from common import compiled_subject, friedman, in_new_process, peak_megabytes, show
+from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
+
+from evofeatures import EvolutionaryRegressor
+
+SEEDS = range(3)
+
+
+def fits(n_rows: int) -> dict[str, float]:
+    model, X, y = compiled_subject("EvolutionaryRegressor:auto", n_rows, 20)
+    test, runs = friedman(100_000, seed=1), []
+    for seed in SEEDS:
+        started = time.process_time()
+        model.set_params(random_state=seed).fit(X, y)
+        runs.append((time.process_time() - started, model.score(*test), model.model_size_))
+    medians = zip(("CPU s", "test R2", "size"), np.median(runs, axis=0), strict=True)
+    return {**dict(medians), "peak MB": peak_megabytes()}
+
+
+def predictions() -> dict[str, dict[str, float]]:
+    train, (X, y), rows = friedman(10_000), friedman(10_000_000, seed=1), {}
+    for model in (EvolutionaryRegressor(random_state=0), HistGradientBoostingRegressor()):
+        with threadpool_limits(1):
+            score = model.fit(*train).score(X[:100_000], y[:100_000])
+            started = time.process_time()
+            model.predict(X)
+            rows[type(model).__name__] = {"CPU s": time.process_time() - started, "test R2": score}
+    return rows
+
+
+if __name__ == "__main__":
+    show({f"{n_rows:,} x 20": in_new_process(fits, n_rows) for n_rows in (10_000, 1_000_000)})
+    show(predictions())
