@@ -10,7 +10,7 @@ import cProfile
 import json
 import os
 import pstats
-import resource
+import re
 import statistics
 import subprocess
 import sys
@@ -100,7 +100,10 @@ def main() -> None:
     split = dict(zip(("X_train", "X_test", "y_train", "y_test"), parts, strict=True))
     _, seconds, _ = fit(split)
     if options.only == "fit":
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        # `getrusage` would report the parent's peak.
+        megabytes = (
+            int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+        )
         print(f"{seconds:.1f} s, peak memory {megabytes:.0f} MB")
     if options.only in (None, "threads"):
         phases(split)
