@@ -11,7 +11,15 @@ from evofeatures._estimators.formulas import FormulaEstimator
 from evofeatures._gp.auto.construct import run_construction
 from evofeatures._gp.auto.settings import AutoSettings
 from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.single_tree import construct
+from evofeatures._gp.single_tree.settings import IntervalSettings, OutputSettings, TreeSettings
 from evofeatures._model import predict
+
+_FOR_CLASSES: dict[str, tuple[Any, TreeSettings]] = {
+    "class-interval": (construct.run_class_interval, IntervalSettings()),
+    "subtrees": (construct.run_subtrees, TreeSettings()),
+    "single-tree": (construct.run_single_tree, OutputSettings()),
+}
 
 
 class FeatureConstructor(FormulaEstimator):
@@ -19,16 +27,18 @@ class FeatureConstructor(FormulaEstimator):
 
     Parameters
     ----------
+    method : "auto", our best; or for classes "class-interval", "subtrees" or "single-tree".
     task : "regression", "classification", or "auto" to tell from the target.
-    n_components : the most features to construct; None is up to 10.
+    n_components : the most features to construct; None is up to 10 for "auto".
     passthrough : whether `transform` puts the table's own encoded columns first. The new
         features are then chosen for what they add to those.
 
     The other parameters and the attributes, except `formula_`, are those of
-    `EvolutionaryRegressor`. Here `feature_importances_` are shares of the R2 that the features add.
+    `EvolutionaryRegressor`. Here `feature_importances_` are shares of the R2 that the features add,
+    or for a published method, of the R2 that each has with the classes.
     """
 
-    _N_OUTPUTS = 0
+    _n_outputs = 0
 
     def __init__(
         self,
@@ -68,17 +78,24 @@ class FeatureConstructor(FormulaEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if not isinstance(self.passthrough, bool | np.bool_):
             raise ValueError(f"passthrough must be True or False; got {self.passthrough!r}.")
-        return self._evolve(X, y, sample_weight, self.task)
+        if self.method == "auto":
+            return self._evolve(X, y, sample_weight, self.task)
+        if not isinstance(self.method, str) or self.method not in _FOR_CLASSES:
+            raise unknown_name("method", self.method, ["auto", *_FOR_CLASSES])
+        if self.task == "regression":
+            raise ValueError(f"{self.method} needs classes. For regression, use the method 'auto'.")
+        task = "classification" if self.task == "auto" else self.task
+        return self._evolve(X, y, sample_weight, task)
 
     def transform(self, X: Any) -> np.ndarray:
         features = self._encode(X)
         constructed = predict.term_values(self._formula, features)
-        return np.hstack([features, constructed]) if self.passthrough else constructed
+        return np.hstack([features, constructed]) if self._keeps_columns else constructed
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """With `passthrough`, a column that is itself called `f0` becomes `f0 (input)`."""
         constructed = super().get_feature_names_out(input_features)
-        if not self.passthrough:
+        if not self._keeps_columns:
             return constructed
         encoding = self._encoding
         columns = encoding.names if input_features is None else input_features
@@ -90,9 +107,14 @@ class FeatureConstructor(FormulaEstimator):
         names = [f"{name} (input)" if name in taken else name for name in names]
         return np.array([*names, *constructed], dtype=object)
 
+    @property
+    def _keeps_columns(self) -> bool:
+        return self.passthrough or (self.method_params or {}).get("outputs") == "columns+root"
+
     def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
         if self.method != "auto":
-            raise unknown_name("method", self.method, ["auto"])
+            run, defaults = _FOR_CLASSES[self.method]
+            return run(job, override(defaults, self.method_params), self.passthrough, warm_state)
         targets = [job.target]
         if data.classes is not None:
             codes = range(len(data.classes)) if len(data.classes) > 2 else [1]

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Collection, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -25,7 +25,7 @@ from evofeatures._gp.job import Job, Outcome
 from evofeatures._model import describe
 from evofeatures._model.assemble import Scored
 from evofeatures._model.check import MAX_TERMS, check_formula
-from evofeatures._model.formula import Formula
+from evofeatures._model.formula import Formula, Label
 from evofeatures._search.loop import Budget
 from evofeatures._trees.primitives import BY_NAME
 
@@ -42,7 +42,6 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     """Base of the estimators whose fitted state is a front of formulas, one of them chosen."""
 
     _State = FormulaState
-    _N_OUTPUTS: ClassVar[int]
     _state: FormulaState
 
     @property
@@ -77,10 +76,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
                 "score": [row.score for row in front],
                 "score_kind": self._state.score_kind,
                 "chosen": np.arange(len(front)) == self._state.chosen,
-                "formula": [
-                    describe.formula_text(row.formula, self._encoding.label, _TABLE_DIGITS)
-                    for row in front
-                ],
+                "formula": [self._text(row.formula, _TABLE_DIGITS) for row in front],
             }
         )
 
@@ -99,33 +95,45 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return np.array(names, dtype=object)
 
     def to_sympy(self) -> Any:
-        """The formula as SymPy, without its range guards."""
+        """The formula without its range guards. A classifier gives each class's probability."""
         from evofeatures._export.sympy import to_sympy
 
-        return to_sympy(self._formula, self._encoding)
+        return to_sympy(self._formula, self._encoding, self._labels)
 
     def to_latex(self) -> str:
         """The formula as LaTeX, with rounded constants."""
         from evofeatures._export.latex import to_latex
 
-        return to_latex(self._formula, self._encoding)
+        return to_latex(self._formula, self._encoding, self._labels)
 
     def to_python(self) -> str:
         """The source of a module that computes the model from raw columns with NumPy alone."""
         from evofeatures._export.python import to_python
 
-        return to_python(self._formula, self._encoding)
+        return to_python(self._formula, self._encoding, self._labels)
 
     def to_sql(self, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] = ()) -> str:
         """One SELECT that computes the model from the raw `table`, after the columns in `keep`."""
         from evofeatures._export.sql import to_sql
 
-        return to_sql(self._formula, self._encoding, table, dialect, keep)
+        return to_sql(self._formula, self._encoding, table, dialect, keep, self._labels)
 
     @property
     def _formula(self) -> Formula:
         check_is_fitted(self)
         return self._state.front[self._state.chosen].formula
+
+    @property
+    def _n_outputs(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def _labels(self) -> tuple[Label, ...]:
+        """The classes that the outputs score, if they do."""
+        return ()
+
+    def _text(self, formula: Formula, digits: int | None = None) -> str:
+        return describe.formula_text(formula, self._encoding.label, digits)
 
     def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
         raise NotImplementedError
@@ -139,6 +147,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             weights = np.ones(len(data.rows))
             if sample_weight is not None:
                 weights = row_weights(sample_weight, len(np.asarray(y)), data.rows)
+                data, weights = _with_weight(data, weights)
             outcome = self._run(data, weights / weights.max(), budget)
         self._state = FormulaState(outcome.front, outcome.chosen, outcome.score_kind)
         self._history, self.stop_reason_ = outcome.history, outcome.stop_reason
@@ -151,8 +160,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return self
 
     def _run(self, data: TrainingData, weights: np.ndarray, budget: Budget) -> Outcome:
-        counted = slice(None) if weights.all() else weights > 0
-        arrays = (data.features[counted], data.target[counted], weights[counted])
+        arrays = (data.features, data.target, weights)
         start = starting_point(self, (*arrays, self._encoding.labels), budget)
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
             job = Job(
@@ -216,8 +224,23 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         if not 0 <= state.chosen < len(state.front):
             raise ValueError("the chosen formula is not in the front")
         for row in state.front:
-            check_formula(row.formula, len(self._encoding.features), self._N_OUTPUTS)
+            check_formula(row.formula, len(self._encoding.features), self._n_outputs)
         self._state = state
+
+
+def _with_weight(data: TrainingData, weights: np.ndarray) -> tuple[TrainingData, np.ndarray]:
+    """Without the rows of weight zero, or a class that has no others."""
+    if (kept := weights > 0).all():
+        return data, weights
+    data = data._replace(
+        features=data.features[kept], target=data.target[kept], rows=data.rows[kept]
+    )
+    if data.classes is not None:
+        present, codes = np.unique(data.target, return_inverse=True)
+        if len(present) < 2:
+            raise ValueError("Only one class has rows with a sample_weight above zero.")
+        data = data._replace(target=codes, classes=data.classes[present])
+    return data, weights[kept]
 
 
 def _texts(name: str, value: Any) -> tuple[str, ...]:

@@ -3,9 +3,15 @@
 from evofeatures._core.methods import MethodInfo
 from evofeatures._gp import recipes as gp_recipes
 from evofeatures._gp.auto import settings as auto_settings
+from evofeatures._gp.single_tree import settings as tree_settings
 from evofeatures._selection import recipes as selection_recipes
 
 
 def list_methods() -> list[MethodInfo]:
     """A record for each method: `name`, `estimator`, `tasks`, `reference` and `summary`."""
-    return [*auto_settings.METHODS, *gp_recipes.METHODS, *selection_recipes.METHODS]
+    return [
+        *auto_settings.METHODS,
+        *gp_recipes.METHODS,
+        *tree_settings.METHODS,
+        *selection_recipes.METHODS,
+    ]

@@ -44,7 +44,7 @@ class _Envelope(msgspec.Struct):
 class Content(msgspec.Struct, forbid_unknown_fields=True):
     estimator: str
     params: dict[str, Any]
-    encoding: Encoding
+    encoding: Encoding | None  # None for images.
     history: list[dict[str, Any]]
     n_iter: Annotated[int, msgspec.Meta(ge=0)]
     stop_reason: StopReason
@@ -80,7 +80,10 @@ def read_content(path: StrPath) -> Content:
         content = msgspec.convert(envelope.model, Content)
         if content.estimator not in ESTIMATORS:
             raise ValueError(f"this release has no estimator {content.estimator!r}")
-        content.encoding.validate()
+        if (content.encoding is None) != (content.estimator == "ImageClassifier"):
+            raise ValueError("the encoding does not suit the estimator")
+        if content.encoding is not None:
+            content.encoding.validate()
     return content
 
 

@@ -41,7 +41,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
     history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_, ignored_features_
     """
 
-    _N_OUTPUTS = 1
+    _n_outputs = 1
 
     def __init__(
         self,

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 import evofeatures
 from evofeatures._core.files import StrPath
-from evofeatures._estimators.base import TableEstimator
 from evofeatures._estimators.model_file import (
     ESTIMATORS,
     Content,
@@ -18,17 +17,17 @@ from evofeatures._estimators.model_file import (
     read_content,
     write_content,
 )
-from evofeatures._estimators.searching import Unsaved
+from evofeatures._estimators.searching import SearchingEstimator, Unsaved
 
 
-def save(model: TableEstimator, path: StrPath) -> None:
+def save(model: SearchingEstimator, path: StrPath) -> None:
     """Write a fitted estimator to `path` as JSON. A failed write leaves an existing file whole.
 
     A parameter that is an object, such as your own estimator, scorer or splitter, is saved as a
     description: the loaded model predicts and transforms, and refitting needs it passed again.
     """
     known = [c.__name__ for c in type(model).__mro__ if c.__name__ in ESTIMATORS]
-    if not (known and isinstance(model, TableEstimator)):
+    if not (known and isinstance(model, SearchingEstimator)):
         raise TypeError(
             f"save(model, path) takes one of {', '.join(ESTIMATORS)}; got {type(model).__name__}."
         )
@@ -37,7 +36,7 @@ def save(model: TableEstimator, path: StrPath) -> None:
     content = Content(
         estimator=known[0],
         params={name: _pack(getattr(model, name)) for name in names},
-        encoding=model._encoding,
+        encoding=getattr(model, "_encoding", None),
         history=[{key: _pack(value) for key, value in row.items()} for row in model._history],
         n_iter=int(model.n_iter_),
         stop_reason=model.stop_reason_,
@@ -56,12 +55,13 @@ def load(path: StrPath) -> Any:
         return _restore(content)
 
 
-def _restore(content: Content) -> TableEstimator:
+def _restore(content: Content) -> SearchingEstimator:
     model = getattr(evofeatures, content.estimator)()
     if unknown := content.params.keys() - model.get_params(deep=False).keys():
         raise ValueError(f"{content.estimator} has no parameter {min(unknown)!r}")
     model.set_params(**{name: _unpack(value) for name, value in content.params.items()})
-    model._adopt_encoding(content.encoding)
+    if content.encoding is not None:
+        model._adopt_encoding(content.encoding)
     model._history = [{key: _unpack(v) for key, v in row.items()} for row in content.history]
     model.n_iter_, model.stop_reason_ = content.n_iter, content.stop_reason
     model._restore_state(msgspec.convert(content.state, model._State))

@@ -1,9 +1,10 @@
 """A formula as LaTeX for reading: rounded constants, and no range guards."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from evofeatures._model.formula import Formula, Input
+from evofeatures._model.formula import Formula, Input, Label, Output, scored_classes
 from evofeatures._tables.encoding import Encoding, quote_level
 from evofeatures._trees.expression import Expression, Var, from_postfix
 from evofeatures._trees.numbers import format_number, shorten
@@ -41,18 +42,32 @@ class _Math(NamedTuple):
         return self.text if self.binding >= needed else rf"\left({self.text}\right)"
 
 
-def to_latex(formula: Formula, encoding: Encoding) -> str:
-    """Math without delimiters: the output or, if there is none, the terms as aligned equations."""
+def to_latex(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()) -> str:
+    """Math without delimiters: the output, or aligned equations for the terms or class scores."""
     inputs = [_input(source, encoding) for source in formula.inputs]
     terms = [_tree(from_postfix(term.program), inputs) for term in formula.terms]
     if not formula.outputs:
-        lines = [f"f_{{{index}}} &= {term.text}" for index, term in enumerate(terms)]
-        return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
-    (output,) = formula.outputs
+        return _aligned([f"f_{{{index}}} &= {term.text}" for index, term in enumerate(terms)])
+    outputs = [_output(output, terms) for output in formula.outputs]
+    if not classes:
+        return outputs[0]
+    names = [_upright(str(label)) for label in scored_classes(classes)]
+    lines = [f"s_{{{name}}} &= {text}" for name, text in zip(names, outputs, strict=True)]
+    if len(classes) == 2:
+        return _aligned([*lines, rf"P({names[0]}) &= \frac{{1}}{{1 + e^{{-s_{{{names[0]}}}}}}}"])
+    return _aligned([*lines, r"P(c) &= \frac{e^{s_{c}}}{\sum_{k} e^{s_{k}}}"])
+
+
+def _aligned(lines: list[str]) -> str:
+    return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+
+
+def _output(output: Output, terms: list[_Math]) -> str:
     parts = [_number(output.intercept).text]
     for weight, term in zip(output.weights, terms, strict=True):
-        sign = "-" if weight < 0 else "+"
-        parts.append(f"{sign} {_apply('mul', [_number(abs(weight)), term]).text}")
+        if weight:
+            sign = "-" if weight < 0 else "+"
+            parts.append(f"{sign} {_apply('mul', [_number(abs(weight)), term]).text}")
     result = _Math(" ".join(parts), _SUM)
     for name, bound in output.shown_bounds:
         result = _apply(name, [result, _number(bound)])

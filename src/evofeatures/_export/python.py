@@ -2,11 +2,12 @@
 
 import inspect
 import re
+from collections.abc import Sequence
 
 from evofeatures._export import runtime
 from evofeatures._export.definitions import Rules, translate
 from evofeatures._export.ranges import input_range
-from evofeatures._model.formula import Formula, Input, Output
+from evofeatures._model.formula import Formula, Input, Label, Output
 from evofeatures._tables.cells import MISSING_MARKS
 from evofeatures._tables.encoding import Encoding, Feature
 from evofeatures._trees.expression import Expression, Var, from_postfix, variables
@@ -25,6 +26,16 @@ import numpy as np
 
 COLUMNS = {columns!a}
 _MISSING_MARKS = {marks!a}'''
+_DECISION = '''def predict(table):
+    """The class with the highest score, for each row of `table`."""
+    return np.array(CLASSES)[scores(table).argmax(axis=1)]
+
+
+def predict_proba(table):
+    """A probability for each of CLASSES, for each row of `table`."""
+    totals = scores(table)
+    odds = np.exp(totals - totals.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)'''
 _READERS = {
     "number": "_numbers",
     "boolean": "_numbers",
@@ -46,13 +57,18 @@ _TEMPLATES = {
 _RULES: Rules = {name: template.format for name, template in _TEMPLATES.items()}
 
 
-def to_python(formula: Formula, encoding: Encoding) -> str:
-    """The module has `transform(table)` and, if the formula has an output, `predict(table)`."""
-    functions = [_transform(formula, encoding), *map(_predict, formula.outputs)]
+def to_python(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()) -> str:
+    """The module has `transform(table)` and, if the formula has an output, `predict(table)`.
+
+    With `classes` it also has `CLASSES`, `scores(table)` and `predict_proba(table)`.
+    """
+    heads = [_scores(formula, classes), _DECISION] if classes else map(_predict, formula.outputs)
+    functions = [_transform(formula, encoding), *heads]
     operators = {token for term in formula.terms for token in term.program if token in BY_NAME}
     functions += [_operator(name) for name in BY_NAME if name in operators]
     functions += _helpers(functions[0])
     header = _HEADER.format(columns=encoding.names, marks=sorted(MISSING_MARKS))
+    header += f"\nCLASSES = {tuple(classes)!a}" if classes else ""
     return "\n\n\n".join([header, *functions]) + "\n"
 
 
@@ -76,11 +92,28 @@ def _predict(output: Output) -> str:
     lines = [
         '"""A prediction for each row of `table`."""',
         "features = transform(table)",
-        f"total = np.full(len(features), {output.intercept!r})",
-        *(f"total += {weight!r} * features[:, {i}]" for i, weight in enumerate(output.weights)),
-        f"return np.clip(total, {output.low!r}, {output.high!r})",
+        *_output(output, "return"),
     ]
     return _function("predict(table)", lines)
+
+
+def _scores(formula: Formula, classes: Sequence[Label]) -> str:
+    lines = [
+        '"""A score for each of CLASSES, for each row of `table`."""',
+        "features = transform(table)",
+        "totals = np.zeros((len(features), len(CLASSES)))",
+    ]
+    for code, output in enumerate(formula.outputs, len(classes) - len(formula.outputs)):
+        lines += _output(output, f"totals[:, {code}] =")
+    return _function("scores(table)", [*lines, "return totals"])
+
+
+def _output(output: Output, destination: str) -> list[str]:
+    return [
+        f"total = np.full(len(features), {output.intercept!r})",
+        *(f"total += {w!r} * features[:, {i}]" for i, w in enumerate(output.weights) if w),
+        f"{destination} np.clip(total, {output.low!r}, {output.high!r})",
+    ]
 
 
 def _input(source: Input, encoding: Encoding) -> str:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from evofeatures._export.definitions import Rules, translate
 from evofeatures._export.dialects import Dialect, feature_sql, find_dialect, identifier, number
 from evofeatures._export.ranges import Range, input_range, operator_range
-from evofeatures._model.formula import Formula, Input, Output, Term
-from evofeatures._tables.encoding import Encoding
+from evofeatures._model.formula import Formula, Input, Label, Output, Term
+from evofeatures._tables.encoding import Encoding, quote_level
 from evofeatures._trees.expression import Expression, Var, from_postfix
 from evofeatures._trees.primitives import LIMIT
 
@@ -24,6 +24,7 @@ _MOST_ADDENDS = 100
 # PostgreSQL raises an error where others round a product to zero. `(x + c) - c` makes x zero if it
 # is under c * 1e-16, and two values above that cannot underflow.
 _FLUSH = 1e-130
+_DEEPEST = 600.0  # A score further below the highest has a probability under 1e-260.
 
 
 def to_sql(
@@ -32,13 +33,19 @@ def to_sql(
     table: str = "data",
     dialect: str = "duckdb",
     keep: Sequence[str] = (),
+    classes: Sequence[Label] = (),
 ) -> str:
-    """The columns in `keep`, then `prediction`, or `f0`, `f1`... if the formula has no output."""
+    """The columns in `keep`, then `prediction`, or `f0`, `f1`... if the formula has no output.
+
+    With `classes`, `prediction` is a label, and `probability_LABEL` follows for each.
+    """
     query = _Query(formula, encoding, find_dialect(dialect))
     terms = [query.term(term) for term in formula.terms]
-    if formula.outputs:
+    if classes:
+        results = query.decision([query.output(o, terms) for o in formula.outputs], classes)
+    elif formula.outputs:
         (output,) = formula.outputs
-        results = {"prediction": query.output(output, terms)}
+        results = {"prediction": query.output(output, terms).text}
     else:
         results = {f"f{index}": term.text for index, term in enumerate(terms)}
     kept = [keep] if isinstance(keep, str) else list(keep)
@@ -69,17 +76,38 @@ class _Query:
         text = self._clip(value.text, term.low, term.high)
         return value._replace(text=text, range=Range(term.low, term.high))
 
-    def output(self, output: Output, terms: list[_Value]) -> str:
+    def output(self, output: Output, terms: list[_Value]) -> _Value:
         total = _Value(self._rules["number"](output.intercept), Range(output.low, output.high))
-        for count, (weight, term) in enumerate(zip(output.weights, terms, strict=True), 1):
+        addends = [pair for pair in zip(output.weights, terms, strict=True) if pair[0]]
+        for count, (weight, term) in enumerate(addends, 1):
             text = term.text
-            if weight and min(abs(x) for x in (weight, *term.range) if x) < _FLUSH:
+            if min(abs(x) for x in (weight, *term.range) if x) < _FLUSH:
                 text = self._flush(text, max(1e-305 / abs(weight), _FLUSH))
             added = f"{total.text}\n    + {number(weight)} * {text}"
             total = total._replace(text=added, step=max(total.step, term.step))
             if count % _MOST_ADDENDS == 0:
                 total = self._share(total)
-        return self._clip(total.text, output.low, output.high)
+        return total._replace(text=self._clip(total.text, output.low, output.high))
+
+    def decision(self, outputs: list[_Value], classes: Sequence[Label]) -> dict[str, str]:
+        """The class with the highest score, the first of any that tie, and the softmax."""
+        number = self._rules["number"]
+        scores = [self._share(output) for output in outputs]
+        if len(scores) == 1:
+            scores.insert(0, _Value(number(0.0), Range(0.0, 0.0)))
+        top = self._combine(scores, self._dialect.greatest + "({})", ", ")
+        # PostgreSQL raises an error where an exponential underflows.
+        gaps = [self._rules["max"](f"{s.text} - {top.text}", number(-_DEEPEST)) for s in scores]
+        odds = [self._share(top._replace(text=f"EXP({gap})")) for gap in gaps]
+        total = self._combine(odds, "{}", " + ")
+        cases = "".join(
+            f"\n    WHEN {score.text} = {top.text} THEN {_literal(label)}"
+            for score, label in zip(scores, classes, strict=True)
+        )
+        return {"prediction": f"CASE{cases}\n  END"} | {
+            identifier(f"probability_{label}"): f"{own.text} / {total.text}"
+            for own, label in zip(odds, classes, strict=True)
+        }
 
     def render(self, table: str, keep: list[str], results: dict[str, str]) -> str:
         self._check_names()
@@ -150,6 +178,15 @@ class _Query:
         self._steps[step].append(f"{value.text} AS {name}")
         return _Value(name, value.range, step)
 
+    def _combine(self, values: list[_Value], template: str, separator: str) -> _Value:
+        """A column that reduces any number of values, by so many at a time."""
+        while len(values) > 1:
+            group, values = values[:_MOST_ADDENDS], values[_MOST_ADDENDS:]
+            text = template.format(separator.join(value.text for value in group))
+            last = max(group, key=lambda value: value.step)
+            values.append(self._share(last._replace(text=text)))
+        return values[0]
+
     def _clip(self, text: str, low: float, high: float) -> str:
         return self._rules["min"](self._rules["max"](text, number(low)), number(high))
 
@@ -189,6 +226,14 @@ def _sql_rules(dialect: Dialect) -> Rules:
     literal = "{}::FLOAT8" if dialect.raises_on_underflow else "{}"
     rules = {name: template.format for name, template in templates.items()}
     return {**rules, "number": lambda value: literal.format(number(value))}
+
+
+def _literal(label: Label) -> str:
+    if isinstance(label, str) and "\0" in label:
+        raise ValueError(f"SQL has no way to write the class {label!r}.")
+    if isinstance(label, bool | int):
+        return str(label).upper()
+    return quote_level(label) if isinstance(label, str) else number(label)
 
 
 def _table_name(table: str) -> str:

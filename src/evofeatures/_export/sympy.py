@@ -3,6 +3,7 @@
 import builtins
 import keyword
 import operator
+from collections.abc import Sequence
 from functools import partial
 
 import sympy
@@ -10,14 +11,16 @@ from sympy.core.parameters import distribute
 from sympy.printing.str import StrPrinter
 
 from evofeatures._export.definitions import Rules, translate
-from evofeatures._model.formula import Formula, Input
+from evofeatures._model.formula import Formula, Input, Label, Output
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import Expression, Var, from_postfix
 from evofeatures._trees.primitives import TINY
 
+Symbolic = sympy.Expr | list[sympy.Expr] | dict[Label, sympy.Expr]
 
-def to_sympy(formula: Formula, encoding: Encoding) -> sympy.Expr | list[sympy.Expr]:
-    """The output or, if there is none, a list of the terms.
+
+def to_sympy(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()) -> Symbolic:
+    """The output; with none, a list of the terms; with `classes`, each one's probability.
 
     A numeric column's symbol has the column's name. Any other feature's has its label, such as
     `(island = 'Dream')`.
@@ -28,12 +31,28 @@ def to_sympy(formula: Formula, encoding: Encoding) -> sympy.Expr | list[sympy.Ex
         terms = [_tree(from_postfix(term.program), inputs) for term in formula.terms]
         if not formula.outputs:
             return terms
-        (output,) = formula.outputs
-        weighted = map(operator.mul, map(_number, output.weights), terms)
-        result = sympy.Add(_number(output.intercept), *weighted)
-        for name, bound in output.shown_bounds:
-            result = _RULES[name](result, _number(bound))
-        return result
+        outputs = [_output(output, terms) for output in formula.outputs]
+        return dict(zip(classes, _softmax(outputs), strict=True)) if classes else outputs[0]
+
+
+def _output(output: Output, terms: list[sympy.Expr]) -> sympy.Expr:
+    weighted = [_number(w) * term for w, term in zip(output.weights, terms, strict=True) if w]
+    result = sympy.Add(_number(output.intercept), *weighted)
+    for name, bound in output.shown_bounds:
+        result = _RULES[name](result, _number(bound))
+    return result
+
+
+def _softmax(outputs: list[sympy.Expr]) -> list[sympy.Expr]:
+    """As 1/(1 + exp(rival - own) + ...), which stays right where an exponential overflows."""
+    scores = outputs if len(outputs) > 1 else [sympy.S.Zero, *outputs]
+    return [
+        1
+        / sympy.Add(
+            1, *(_function(sympy.exp, rival - own) for rival in scores[:k] + scores[k + 1 :])
+        )
+        for k, own in enumerate(scores)
+    ]
 
 
 def _input(source: Input, encoding: Encoding) -> sympy.Expr:
@@ -109,12 +128,16 @@ _RULES: Rules = {
 }
 
 
-def sympy_text(expression: sympy.Expr | list[sympy.Expr]) -> str:
+def sympy_text(expression: Symbolic) -> str:
     """Text that `sympy.sympify` reads back, whatever the columns are named."""
     return _Printer({"order": "none", "full_prec": True}).doprint(expression)
 
 
 class _Printer(StrPrinter):
+    def _print_dict(self, probabilities: dict[Label, sympy.Expr]) -> str:
+        items = (f"{label!r}: {self._print(value)}" for label, value in probabilities.items())
+        return "{" + ",\n ".join(items) + "}"
+
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         name = symbol.name
         is_taken = hasattr(sympy, name) or hasattr(builtins, name) or keyword.iskeyword(name)

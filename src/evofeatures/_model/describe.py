@@ -1,8 +1,8 @@
 """What a fitted formula says and how big it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from evofeatures._model.formula import Formula, Input
+from evofeatures._model.formula import Formula, Input, Label, scored_classes, split_outputs
 from evofeatures._trees.expression import Expression, Var, from_postfix, substitute
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
 from evofeatures._trees.numbers import format_number, shorten
@@ -12,7 +12,8 @@ from evofeatures._trees.printing import to_text
 def model_size(formula: Formula) -> int:
     """Operators, variables and constants, with the heads' but without scaling and guards."""
     trees = sum(len(term.program) for term in formula.terms)
-    return trees + sum(1 + NODES_PER_WEIGHT * len(head.weights) for head in formula.outputs)
+    n_weights = sum(weight != 0 for head in formula.outputs for weight in head.weights)
+    return trees + len(formula.outputs) + NODES_PER_WEIGHT * n_weights
 
 
 def term_texts(
@@ -37,6 +38,18 @@ def formula_text(
     for name, bound in head.shown_bounds:
         text = f"{name}({text}, {format_number(bound, digits)})"
     return text
+
+
+def score_texts(
+    formula: Formula,
+    classes: Sequence[Label],
+    label: Callable[[int], str],
+    digits: int | None = None,
+    gap: str = " ",
+) -> list[str]:
+    """A classifier's outputs, each as `score('class') = ...`."""
+    pairs = zip(scored_classes(classes), split_outputs(formula), strict=True)
+    return [f"score({name!r}) = {formula_text(one, label, digits, gap)}" for name, one in pairs]
 
 
 def _weighted(weight: float, term: Expression) -> Expression:

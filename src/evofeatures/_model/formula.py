@@ -1,10 +1,14 @@
 """The fitted formula: scaled inputs, then trees, then a linear head. Plain data only."""
 
+from collections.abc import Sequence
+
 import msgspec
+from msgspec.structs import replace
 
 # A postfix program. An int is an index into `Formula.inputs`, a float is a constant, and a
 # string is the name of a primitive.
 Program = tuple[int | float | str, ...]
+Label = bool | int | float | str  # The name of a class.
 
 
 class Input(msgspec.Struct, frozen=True, gc=False):
@@ -49,8 +53,31 @@ class Output(msgspec.Struct, frozen=True):
 
 
 class Formula(msgspec.Struct, frozen=True):
-    """Every number is finite. A regressor has one output and a constructor has none."""
+    """Every number is finite. A regressor has one output and a constructor has none.
+
+    A classifier has one for each class, or of two classes for the second. A weight of zero leaves
+    a term out of an output.
+    """
 
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
     outputs: tuple[Output, ...]
+
+
+def n_outputs(n_classes: int) -> int:
+    return n_classes if n_classes > 2 else 1
+
+
+def scored_classes(classes: Sequence[Label]) -> Sequence[Label]:
+    """The class that each output scores."""
+    return classes[-n_outputs(len(classes)) :]
+
+
+def split_outputs(formula: Formula) -> list[Formula]:
+    """A formula for each output, with only the terms that it gives a weight."""
+    formulas = []
+    for output in formula.outputs:
+        used = [j for j, weight in enumerate(output.weights) if weight]
+        own = replace(output, weights=tuple(output.weights[j] for j in used))
+        formulas.append(Formula(formula.inputs, tuple(formula.terms[j] for j in used), (own,)))
+    return formulas

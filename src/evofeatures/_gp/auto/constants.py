@@ -63,8 +63,55 @@ def new_tape(n_nodes: int, n_rows: int) -> Tape:
 
 
 @kernel
-def record_block(layout: Layout, rows: Rows, start: int, tape: Tape) -> None:
-    """Fill the tape for the block at `start`. Adjoints and `jacobian` carry the root weights."""
+def _weigh_squares(
+    rows: Rows, start: int, count: int, weights: np.ndarray, out: np.ndarray
+) -> None:
+    """Turn the predictions in `out` into weighted residuals, and write the root weights."""
+    for i in range(0, count, LANES32):
+        prediction, target = load(out, i), load(rows.target, start + i)
+        weight = load(rows.root_weights, start + i)
+        weight = where_less(larger(prediction, target), rows.floor, 0.0, weight)
+        weight = where_less(rows.ceiling, smaller(prediction, target), 0.0, weight)
+        store(weights, i, weight)
+        store(out, i, (target - prediction) * weight)
+
+
+@kernel
+def _weigh_logistic(
+    rows: Rows, start: int, count: int, weights: np.ndarray, out: np.ndarray
+) -> float:
+    """Likewise for a Newton step on the deviance, as in `ClassSample`. Returns the deviance."""
+    total, lowest, highest = (
+        0.0,
+        np.log(rows.floor / (1 - rows.floor)),
+        np.log(rows.ceiling / (1 - rows.ceiling)),
+    )
+    for i in range(count):
+        target, weight = np.float64(rows.target[start + i]), rows.root_weights[start + i]
+        logit = np.float64(out[i]) + rows.offsets[start + i]
+        is_free = (target < rows.floor and logit < lowest) or (
+            target > rows.ceiling and logit > highest
+        )
+        if is_free or weight == 0:
+            weights[i] = out[i] = 0.0
+            continue
+        odds = np.exp(-abs(logit))
+        miss = target - (1.0 if logit > 0 else odds) / (1.0 + odds)
+        loss = np.log(1.0 + odds) + max(logit, 0.0) - target * logit
+        deviance = max(2.0 * (loss - rows.entropies[start + i]), 0.0)
+        least = miss * miss / (deviance + 1e-6)
+        root_curvature = np.sqrt(max(odds / (1.0 + odds) ** 2, least) + 1e-30)
+        weights[i], out[i] = weight * root_curvature, weight * miss / root_curvature
+        total += weight * weight * deviance
+    return total
+
+
+@kernel
+def record_block(layout: Layout, rows: Rows, start: int, tape: Tape) -> float:
+    """Fill the tape for the block at `start`. Adjoints and `jacobian` carry the root weights.
+
+    Returns the block's deviance if the loss is logistic.
+    """
     count, last = min(BLOCK, rows.width - start), len(layout.parameters)
     n_terms = len(layout.roots)
     for k in range(len(layout.constants)):
@@ -75,21 +122,24 @@ def record_block(layout: Layout, rows: Rows, start: int, tape: Tape) -> None:
         for k in range(n_terms):
             term = load(tape.values, (layout.roots[k], i))
             prediction = fma(term, layout.parameters[1 + k], prediction)
-        target, weight = load(rows.target, start + i), load(rows.root_weights, start + i)
-        weight = where_less(larger(prediction, target), rows.floor, 0.0, weight)
-        weight = where_less(rows.ceiling, smaller(prediction, target), 0.0, weight)
-        residual = (target - prediction) * weight
+        store(tape.jacobian, (last, i), prediction)
+    deviance = 0.0
+    if rows.is_logistic:
+        deviance = _weigh_logistic(rows, start, count, tape.jacobian[0], tape.jacobian[last])
+    else:
+        _weigh_squares(rows, start, count, tape.jacobian[0], tape.jacobian[last])
+    for i in range(0, count, LANES32):
+        weight = load(tape.jacobian, (0, i))
         for k in range(n_terms):
             store(tape.jacobian, (1 + k, i), load(tape.values, (layout.roots[k], i)) * weight)
             store(tape.adjoints, (layout.roots[k], i), weight * layout.parameters[1 + k])
-        store(tape.jacobian, (0, i), weight)
-        store(tape.jacobian, (last, i), residual)
     backward(layout.nodes, count, tape.values, tape.adjoints)
     for k in range(len(layout.constants)):
         for i in range(0, count, LANES32):
             store(
                 tape.jacobian, (1 + n_terms + k, i), load(tape.adjoints, (layout.constants[k], i))
             )
+    return deviance
 
 
 @kernel
@@ -122,7 +172,7 @@ def _regularise(
 
 
 class Linearised(NamedTuple):
-    """`error` is the mean squared error, raised by a unit normal prior on standardised slopes.
+    """`error` is the mean squared error or deviance, raised by a prior on standardised slopes.
 
     The prior is nothing next to real evidence, but rules out huge terms that cancel each other.
     """
@@ -136,9 +186,12 @@ class Linearised(NamedTuple):
 def linearise(layout: Layout, rows: Rows, tape: Tape) -> Linearised:
     size = len(layout.parameters)
     products, curvature, scales = np.zeros((size + 1,) * 2), np.empty((size,) * 2), np.empty(size)
+    deviance = 0.0
     for start in range(0, rows.width, BLOCK):
-        record_block(layout, rows, start, tape)
+        deviance += record_block(layout, rows, start, tape)
         _add_products(tape, min(BLOCK, rows.width - start), products)
+    if rows.is_logistic:
+        products[size, size] = deviance
     error = _regularise(products, layout, rows.n_rows, curvature, scales)
     is_sound = math.isfinite(error + products.trace())
     return Linearised(error if is_sound else math.inf, curvature, products[size, :size], scales)

@@ -16,8 +16,9 @@ from evofeatures._gp.auto.edits import Kind
 from evofeatures._gp.auto.rows import Rows
 from evofeatures._trees.interpret import new_stack, run_trees
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
-from evofeatures._trees.primitives import CONSTANT, FIRST_UNARY
+from evofeatures._trees.primitives import PRIMITIVES
 
+_ARITIES = np.bincount([p.code for p in PRIMITIVES], [p.arity for p in PRIMITIVES])
 _DAMPING = 1e-5
 _NOVELTY = 1e-4  # The least share of a new direction that must lie outside J.
 
@@ -100,10 +101,12 @@ def forecast(layout: Layout, rows: Rows, tape: Tape, library: Library) -> Foreca
 def _parents(nodes: np.ndarray) -> np.ndarray:
     """A root is its own parent."""
     parents = np.arange(len(nodes))
-    inner = np.flatnonzero(nodes["code"] > CONSTANT)
-    binary = inner[nodes["code"][inner] < FIRST_UNARY]
-    parents[inner + 1] = inner
-    parents[binary + 1 + nodes["size"][binary + 1]] = binary
+    operators, children = parents.copy(), parents + 1
+    for number in range(int(_ARITIES.max())):
+        has_more = _ARITIES[nodes["code"][operators]] > number
+        operators, children = operators[has_more], children[has_more]
+        parents[children] = operators
+        children = children + nodes["size"][children]
     return parents
 
 

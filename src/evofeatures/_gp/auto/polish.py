@@ -49,10 +49,9 @@ class Polisher:
         size = draft.size
         if size >= len(self._tape.values):
             self._tape = new_tape(2 * size, self.rows.n_rows)
-        fee, floor = float(self.tariff.fee(size)), self.tariff.floor
-        affordable = math.exp(min(to_beat - fee, 50)) - floor
+        affordable = self.tariff.error_at(to_beat, size)
         draft, error = fit_constants(draft, self.rows, self._tape, max_steps, affordable)
-        fit = Fit(draft, error, math.log(error + floor) + fee)
+        fit = Fit(draft, error, float(self.tariff.cost(error, size)))
         if size not in self.archive or error < self.archive[size].error:
             self.archive[size] = fit
         return fit
@@ -134,10 +133,10 @@ class Polisher:
         is_full = len(tree) + growth > self.limits.term_size or tree["height"][0] > _TALLEST_TO_GROW
         signature = (kind, node - root, tree["code"].tobytes(), tree["variable"].tobytes())
         if kind == Kind.HOIST:
-            yield (
-                Edit(kind, term, int(argument) - root, 1 if node == argument + 1 else 2),
-                signature,
-            )
+            branch, start = 1, int(argument) + 1
+            while start < node:
+                branch, start = branch + 1, start + int(layout.nodes["size"][start])
+            yield Edit(kind, term, int(argument) - root, branch), signature
         elif growth < 0 or not is_full:
             yield Edit(kind, term, node - root, float(argument)), signature
 

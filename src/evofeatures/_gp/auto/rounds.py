@@ -13,7 +13,7 @@ from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
 from evofeatures._gp.auto.forecast import Library, make_library
 from evofeatures._gp.auto.polish import Fit, Polisher
-from evofeatures._gp.auto.settings import AutoSettings
+from evofeatures._gp.auto.settings import SearchSettings
 from evofeatures._gp.breeding import SizePressure
 from evofeatures._gp.evolution import Evolution, make_dataset
 from evofeatures._gp.plan import Plan, Shape, make_plan
@@ -52,7 +52,7 @@ class Rounds:
 
     sample: Sample
     polisher: Polisher
-    settings: AutoSettings
+    settings: SearchSettings
     population_size: int
     own_features: tuple[Expression, ...]
     seed: int
@@ -97,20 +97,28 @@ class Rounds:
         rows, sample = self.polisher.rows, self.sample
         columns = np.arange(len(sample.inputs))
         if len(columns) > _LIBRARY_COLUMNS:
-            residual = (sample.target - sample.predict(draft)) * sample.weights
-            match = np.abs(rows.columns[:, : rows.n_rows] @ residual.astype(np.float32))
+            residual = self._residual(draft).astype(np.float32)
+            match = np.abs(rows.columns[:, : rows.n_rows] @ residual)
             columns = np.argsort(-match, kind="stable")[:_LIBRARY_COLUMNS]
         trees = list(dict.fromkeys([*self.own_features, *map(Var, columns.tolist()), *evolved]))
         sound = np.logical_not(divide_by_zero(trees, rows.columns, rows.n_rows))
         return make_library(to_nodes(trees)[sound], rows)
 
+    def _residual(self, draft: Draft) -> np.ndarray:
+        return (self.sample.target - self.sample.predict(draft)) * self.sample.weights
+
+    def _draw(self, draft: Draft, random: np.random.Generator) -> Sample:
+        """The rows of one round's GSMX, and the target that its ridge head is to fit."""
+        sample = self.sample.at_most(_EVOLUTION_ROWS, random)
+        target = self.polisher.rows.uncensored(sample.target, sample.predict(draft))
+        return dataclasses.replace(sample, target=target)
+
     def _evolve(self, draft: Draft, number: int) -> tuple[Draft, list[Expression], Record]:
         """Run GSMX on what the terms that stay fixed this round leave unexplained."""
         random = generator(self.seed, number)
-        sample = self.sample.at_most(_EVOLUTION_ROWS, random)
+        sample = self._draw(draft, random)
         opened, fixed = _split(draft, random)
-        target = self.polisher.rows.uncensored(sample.target, sample.predict(draft))
-        rest = dataclasses.replace(sample, target=target - sample.predict(fixed))
+        rest = dataclasses.replace(sample, target=sample.target - sample.predict(fixed))
         plan = self._plan(opened, fixed, len(sample))
         dataset, seed = make_dataset(rest, _PENALTY), derive(self.seed, number)
         evolution = Evolution(plan, dataset, seed, self.threads, self.polisher.budget)
@@ -122,7 +130,7 @@ class Rounds:
         return (
             Draft((*fixed.expressions, *champion), slopes, head.intercept),
             [from_nodes(tree) for tree in leaders.reshape(-1, plan.max_nodes)],
-            {key: _mean([r[key] for r in records]) for key in RATES},
+            {key: mean_rate([r[key] for r in records]) for key in RATES},
         )
 
     def _plan(self, opened: tuple[Expression, ...], fixed: Draft, n_rows: int) -> Plan:
@@ -153,6 +161,6 @@ def _cheaper(first: Fit, second: Fit) -> Fit:
     return second if second.cost < first.cost else first
 
 
-def _mean(rates: list[float]) -> float:
+def mean_rate(rates: list[float]) -> float:
     known = [rate for rate in rates if not math.isnan(rate)]
     return sum(known) / len(known) if known else math.nan

@@ -21,12 +21,15 @@ def default_rounds(n_rows: int) -> int:
     return 12 if n_rows <= 2000 else 6
 
 
-class AutoSettings(Settings, frozen=True):
+class SearchSettings(Settings, frozen=True):
     parsimony: Annotated[float, msgspec.Meta(ge=0.01, le=1000)] = 1.0
     generations: Count = 15
     macro_rate: Probability = 0.3
     polish: bool = True
     distil: bool = True
+
+
+class AutoSettings(SearchSettings, frozen=True):
     clip_piled_ends: bool = True
 
 
@@ -37,6 +40,13 @@ METHODS = (
         ("regression",),
         "evofeatures, docs/auto.md",
         "GSMX with fitted constants, a price on size, and distillation on noisy tables",
+    ),
+    MethodInfo(
+        "auto",
+        "EvolutionaryClassifier",
+        ("classification",),
+        "evofeatures, docs/classification.md",
+        "GSMX for classes, with a logistic head, a price on size, and a calibrated teacher",
     ),
     MethodInfo(
         "auto",

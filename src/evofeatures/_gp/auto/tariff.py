@@ -13,15 +13,21 @@ class Tariff(NamedTuple):
     """cost = log(error + floor) + fee(size). Lower is better.
 
     This is a description length per row, and exp(cost) serves as a cautious estimate of the error
-    on new rows.
+    on new rows. A deviance is such a length already, so its cost is deviance + fee(size).
     """
 
     price: float
     floor: float
     capacity: float
+    is_deviance: bool = False
 
     def cost(self, error: Any, size: Any) -> Any:
-        return np.log(error + self.floor) + self.fee(size)
+        return (error if self.is_deviance else np.log(error + self.floor)) + self.fee(size)
+
+    def error_at(self, cost: float, size: int) -> float:
+        """The error that would give a formula of this size this cost."""
+        length = min(cost - float(self.fee(size)), 50)
+        return length if self.is_deviance else math.exp(length) - self.floor
 
     def fee(self, size: Any) -> Any:
         """About price * size, but without bound as the formula nears being able to fit anything."""

@@ -12,7 +12,7 @@ from evofeatures._core.threads import Threads
 from evofeatures._gp.single_tree import breeding
 from evofeatures._gp.single_tree.breeding import Breeding
 from evofeatures._gp.single_tree.fitness import Fitness
-from evofeatures._search.loop import Budget, OutOfTime, Record
+from evofeatures._search.loop import Budget, Record
 from evofeatures._trees.expression import Expression, from_nodes, size, to_nodes
 from evofeatures._trees.generate import Grammar
 from evofeatures._trees.nodes import MAX_NODES, NODE
@@ -113,8 +113,7 @@ class TreeSearch:
         breeding.unpack(parents.nodes, parents.starts[: plan.n_elites], trees)
 
         def work(member: int, start: int, stop: int) -> None:
-            if self._budget.remaining() < 0:
-                raise OutOfTime
+            self._budget.check()
             start, stop = start + plan.n_elites, stop + plan.n_elites
             tools = self._streams[member], self._spares[member]
             breeding.breed(

@@ -28,9 +28,16 @@ class Misclassification(Fitness):
     """1 - (w·TPR + (1 - w)·TNR) of the rule that an output above zero means class `target`.
 
     `w` is `positive_weight`. None makes it the class's share of the rows: the plain error rate.
+    `class_weights` then multiply the cost of each class's mistakes.
     """
 
-    def __init__(self, rows: ClassRows, target: int, positive_weight: float | None) -> None:
+    def __init__(
+        self,
+        rows: ClassRows,
+        target: int,
+        positive_weight: float | None,
+        class_weights: np.ndarray | None = None,
+    ) -> None:
         self.rows = rows
         self._first, self._last = map(int, rows.bounds[target : target + 2])
         is_own = np.zeros(len(rows.weights), bool)
@@ -39,6 +46,9 @@ class Misclassification(Fitness):
         if positive_weight is not None:
             for side, total in ((is_own, positive_weight), (~is_own, 1 - positive_weight)):
                 self._costs[side] *= total / (self._costs[side].sum() or 1.0)
+        if class_weights is not None:
+            self._costs *= class_weights.repeat(np.diff(rows.bounds))
+            self._costs /= self._costs.sum()
 
     def score(self, trees: np.ndarray, scratch: Any, losses: np.ndarray) -> None:
         columns, width = self.rows.columns, self.rows.width
@@ -47,10 +57,12 @@ class Misclassification(Fitness):
         )
 
 
-def one_vs_rest(rows: ClassRows, positive_weight: float | None = 0.5) -> list[Misclassification]:
+def one_vs_rest(
+    rows: ClassRows, positive_weight: float | None = 0.5, class_weights: np.ndarray | None = None
+) -> list[Misclassification]:
     """A fitness for each class; of two classes, for the second alone."""
     targets = range(rows.n_classes) if rows.n_classes > 2 else [1]
-    return [Misclassification(rows, target, positive_weight) for target in targets]
+    return [Misclassification(rows, target, positive_weight, class_weights) for target in targets]
 
 
 @summing_kernel

@@ -1,0 +1,168 @@
+"""The classifier: a formula for each class's score."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from evofeatures._core.settings import override, unknown_name
+from evofeatures._estimators.base import TrainingData
+from evofeatures._estimators.formulas import FormulaEstimator, FormulaState
+from evofeatures._gp.auto.classes.method import run_auto_classes
+from evofeatures._gp.auto.settings import SearchSettings
+from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.single_tree.classify import run_tree_classifier
+from evofeatures._gp.single_tree.settings import ClassifierSettings
+from evofeatures._model import classes, describe, predict
+from evofeatures._model.formula import Formula, Label, n_outputs
+
+
+class ClassifierState(FormulaState, frozen=True):
+    classes: tuple[Label, ...]
+
+
+class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
+    """Evolves a readable formula for each class's score. The highest score names the class.
+
+    Two classes have one formula, the log-odds of the second. Probabilities are the softmax of the
+    scores.
+
+    Parameters
+    ----------
+    method : "auto", our best, or "single-tree".
+    class_weight : None, "balanced", or a dict from label to weight, which is 1 where not given.
+
+    The other parameters are those of `EvolutionaryRegressor`. `max_size` and `n_components` count
+    over all classes.
+
+    Attributes
+    ----------
+    classes_, formula_, expressions_, model_size_, feature_importances_, pareto_front_,
+    search_score_, history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_,
+    ignored_features_
+    """
+
+    _State = ClassifierState
+    classes_: np.ndarray
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        class_weight: str | Mapping[Any, float] | None = None,
+        method_params: Mapping[str, Any] | None = None,
+        n_components: int | None = None,
+        max_size: int | None = None,
+        operators: Sequence[str] | None = None,
+        initial_features: Sequence[str] | None = None,
+        population_size: int | None = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int | None = None,
+    ) -> None:
+        self.method = method
+        self.class_weight = class_weight
+        self.method_params = method_params
+        self.n_components = n_components
+        self.max_size = max_size
+        self.operators = operators
+        self.initial_features = initial_features
+        self.population_size = population_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._evolve(X, y, sample_weight, "classification")
+
+    def predict(self, X: Any) -> np.ndarray:
+        winners = classes.winners(self._scores(X))
+        return self.classes_[winners]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        return classes.probabilities(self._scores(X))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A column of scores for each class. For two classes, the log-odds of the second."""
+        scores = self._scores(X)
+        return scores if scores.shape[1] > 1 else scores[:, 0]
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The constructed features: a column for each of `expressions_`."""
+        return predict.term_values(self._formula, self._encode(X))
+
+    @property
+    def formula_(self) -> str:
+        """A line for each score, over your columns and without range guards."""
+        return self._text(self._formula, gap="\n")
+
+    @property
+    def _labels(self) -> tuple[Label, ...]:
+        """`classes_` as plain values. A label of any other type, such as a date, becomes text."""
+        return tuple(x if isinstance(x, Label) else str(x) for x in self.classes_.tolist())
+
+    @property
+    def _search_scoring(self) -> str | None:
+        return "balanced_accuracy" if self.method == "single-tree" else None
+
+    def _text(self, formula: Formula, digits: int | None = None, gap: str = "; ") -> str:
+        return gap.join(describe.score_texts(formula, self._labels, self._encoding.label, digits))
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return predict.predict(self._formula, self._encode(X))
+
+    def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
+        assert data.classes is not None
+        self.classes_ = data.classes
+        if self.method == "single-tree":
+            settings = override(ClassifierSettings(), self.method_params)
+            # Its fitness balances the classes already.
+            is_balanced = self.class_weight == "balanced" and settings.positive_weight is not None
+            weights = _class_weights(None if is_balanced else self.class_weight, data.classes, job)
+            return run_tree_classifier(job, settings, weights, warm_state)
+        if self.method != "auto":
+            raise unknown_name("method", self.method, ["auto", "single-tree"])
+        weights = job.weights * _class_weights(self.class_weight, data.classes, job)[job.target]
+        job = dataclasses.replace(job, weights=weights / weights.max())
+        return run_auto_classes(job, override(SearchSettings(), self.method_params), warm_state)
+
+    def _dump_state(self) -> ClassifierState:
+        state = self._state
+        return ClassifierState(state.front, state.chosen, state.score_kind, self._labels)
+
+    def _restore_state(self, state: ClassifierState) -> None:  # type: ignore[override]
+        classes.check_classes(state.classes)
+        self.classes_ = classes.label_array(state.classes)
+        super()._restore_state(state)
+
+    @property
+    def _n_outputs(self) -> int:
+        return n_outputs(len(self.classes_))
+
+
+def _class_weights(class_weight: Any, labels: np.ndarray, job: Job) -> np.ndarray:
+    if class_weight is None:
+        return np.ones(len(labels))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return 1 / np.bincount(job.target, job.weights)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    known = labels.tolist()
+    # A class may be absent from one fold's rows. If others have no weight, it is likelier a typo.
+    if (unknown := class_weight.keys() - set(known)) and not set(known) <= class_weight.keys():
+        raise unknown_name("class_weight label", min(unknown, key=str), map(repr, known))
+    weights = [class_weight.get(label, 1.0) for label in known]
+    if not all(isinstance(w, numbers.Real) and 0 < float(w) < math.inf for w in weights):
+        raise ValueError(f"class_weight must hold numbers above zero; got {class_weight!r}.")
+    return np.array(weights, float)

@@ -1,0 +1,1 @@
+"""The default classifier: the default search with a logistic loss, a formula for each class."""

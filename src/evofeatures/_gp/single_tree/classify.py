@@ -1,0 +1,93 @@
+"""The tree as classifier: an output above zero means its class."""
+
+import math
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.single_tree.fitness import one_vs_rest
+from evofeatures._gp.single_tree.run import Evolved, Recipe, WarmState, evolve
+from evofeatures._gp.single_tree.settings import ClassifierSettings
+from evofeatures._model.assemble import Scored, pareto_front
+from evofeatures._model.classes import join_outputs, winners
+from evofeatures._model.describe import model_size
+from evofeatures._model.formula import Formula, Output, Term, n_outputs
+from evofeatures._model.predict import predict
+from evofeatures._model.sample import Sample
+from evofeatures._trees.expression import Expression, to_postfix
+from evofeatures._trees.nodes import NODES_PER_WEIGHT
+from evofeatures._trees.numbers import round_to
+from evofeatures._trees.primitives import BY_NAME, LIMIT, TINY
+from evofeatures._trees.simplify import simplify
+
+SCORE_KIND = "balanced accuracy on the training rows (optimistic)"
+_HEAD = 1 + NODES_PER_WEIGHT
+_KNEES = (0.1, 0.5, 0.9)  # Quantiles of |output| at which a score may level off.
+
+
+def run_tree_classifier(
+    job: Job, settings: ClassifierSettings, class_weights: np.ndarray, warm: WarmState | None
+) -> Outcome:
+    count = n_outputs(len(class_weights))
+    if job.max_size and job.max_size <= count * _HEAD:
+        raise ValueError(f"max_size must be at least {count * (_HEAD + 1)} for {count} tree(s).")
+    if job.n_components and job.n_components < count:
+        raise ValueError(f"single-tree has a tree per class: n_components must be {count} or more.")
+    recipe = Recipe(
+        settings,
+        lambda rows: one_vs_rest(rows, settings.positive_weight, class_weights),
+        job.max_size and job.max_size // count - _HEAD,
+    )
+    evolved = evolve(job, recipe, warm)
+    front = job.budget.finish(lambda: _front(evolved, job, len(class_weights)))
+    stop_reason = job.budget.cut_short or evolved.stop_reason
+    history = evolved.history
+    return Outcome(front, len(front) - 1, SCORE_KIND, history, stop_reason, evolved.warm_state)
+
+
+def _front(evolved: Evolved, job: Job, n_classes: int) -> tuple[Scored, ...]:
+    sample, codes, rows = evolved.sample, evolved.codes, []
+    totals = np.bincount(codes, sample.weights, n_classes)
+    balance = sample.weights / np.maximum(totals, 1e-300)[codes] / np.count_nonzero(totals)
+    for trees, _ in evolved.smaller_and_smaller():
+        singles = [
+            _score(_simplified(tree, sample, job), sample, codes == code)
+            for code, tree in enumerate(trees, n_classes - len(trees))
+        ]
+        formula = join_outputs(singles)
+        is_right = winners(predict(formula, sample.features)) == codes
+        rows.append(Scored(formula, round(float(balance @ is_right), 12)))
+        if job.budget.remaining() < 0:
+            break
+    chosen_size = model_size(rows[0].formula)
+    return pareto_front([row for row in rows if model_size(row.formula) < chosen_size], rows[0])
+
+
+def _simplified(tree: Expression, sample: Sample, job: Job) -> Expression:
+    """Unless the rounding of a rewritten tree would move a row across zero."""
+    shorter = simplify(tree, job.operators or BY_NAME)
+    before, after = sample.values([tree, shorter]) > 0
+    return shorter if (before == after).all() else tree
+
+
+def _score(tree: Expression, sample: Sample, is_own: np.ndarray) -> Formula:
+    """`clip(slope*tree, ±height)` as the class's log-odds, were it as common as the rest together.
+
+    That keeps the tree's sign, and puts the trees of different classes on one scale.
+    """
+    values, weights = sample.values([tree])[0], sample.weights.copy()
+    for side in (is_own, ~is_own):
+        weights[side] /= weights[side].sum() or 1.0
+    fits = []
+    for knee in np.maximum(np.quantile(np.abs(values), _KNEES), TINY).tolist():
+        margins = np.clip(values / knee, -1, 1) * np.where(is_own, 1, -1)
+        best = minimize_scalar(
+            lambda height, margins=margins: weights @ np.log1p(np.exp(-height * margins)),
+            bounds=(0.01, math.log(len(values) + 1)),
+            options={"xatol": 0.01},
+        )
+        fits.append((best.fun, round_to(float(best.x), 3), knee))
+    _, height, knee = min(fits)
+    output = Output(0.0, (round_to(height / knee, 3),), -height, height, True, True)
+    return Formula(sample.inputs, (Term(to_postfix(tree), -LIMIT, LIMIT, 1.0),), (output,))

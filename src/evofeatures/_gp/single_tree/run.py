@@ -1,0 +1,92 @@
+"""Runs a single-tree search for an estimator's job."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._gp.auto.inputs import auto_inputs
+from evofeatures._gp.job import Job
+from evofeatures._gp.single_tree.engine import Generation, TreeSearch
+from evofeatures._gp.single_tree.fitness import Fitness
+from evofeatures._gp.single_tree.rows import ClassRows, class_rows
+from evofeatures._gp.single_tree.settings import (
+    ARITHMETIC,
+    GENERATIONS,
+    POPULATION,
+    TreeSettings,
+    tree_plan,
+)
+from evofeatures._model.sample import Sample
+from evofeatures._search.loop import Record, StopReason, advance
+from evofeatures._search.progress import Progress
+from evofeatures._trees.expression import Expression, size
+
+WarmState = tuple[tuple[Generation, ...], list[Record]]
+_FINISHING_ROWS = 20_000
+_FRONT_STEP = 0.8
+
+
+class Recipe(NamedTuple):
+    """What one method makes of the engine."""
+
+    settings: TreeSettings
+    fitnesses: Callable[[ClassRows], Sequence[Fitness]]
+    max_nodes: int | None = None
+    population_size: int = POPULATION
+    operators: tuple[str, ...] = ARITHMETIC
+
+
+class Evolved(NamedTuple):
+    sample: Sample  # To finish the model on: of a long table, some rows and the extreme ones.
+    codes: np.ndarray  # The classes of its rows.
+    generations: tuple[Generation, ...]
+    history: list[Record]
+    stop_reason: StopReason
+
+    @property
+    def warm_state(self) -> WarmState | None:
+        """An interruption can fall between a generation and its record."""
+        is_whole = max(g.number for g in self.generations) == len(self.history) - 1
+        return (self.generations, self.history) if is_whole else None
+
+    def smaller_and_smaller(self) -> Iterator[tuple[list[Expression], list[float]]]:
+        """Each run's best tree and its loss, and then the best under falling size limits."""
+        limit = float("inf")
+        while True:
+            within = [[e for e in g.front if size(e[1]) <= limit] for g in self.generations]
+            if not all(within):
+                return
+            losses, trees = zip(*(entries[0] for entries in within), strict=True)
+            yield list(trees), list(losses)
+            limit = _FRONT_STEP * max(map(size, trees))
+
+
+def evolve(job: Job, recipe: Recipe, warm: WarmState | None) -> Evolved:
+    """The terminals are the columns as z-scores, except that a 0/1 column stays as it is."""
+    n_columns, part = job.features.shape[1], job.part(_FINISHING_ROWS)
+    some = job
+    if part:
+        rows, weights = part
+        some = dataclasses.replace(
+            job, features=job.features[rows], target=job.target[rows], weights=weights
+        )
+    sample, own = some.prepare(auto_inputs(some.features, some.weights)[:n_columns])
+    plan = tree_plan(
+        recipe.settings,
+        n_columns,
+        job.population_size or recipe.population_size,
+        job.operators or recipe.operators,
+        recipe.max_nodes,
+        own,
+    )
+    fitnesses = recipe.fitnesses(class_rows(sample.inputs, job.features, job.target, job.weights))
+    state, history = (warm[0], list(warm[1])) if warm else ((), [])
+    search = TreeSearch(fitnesses, plan, job.seed, job.threads, job.budget, state)
+    max_iter = job.max_iter or GENERATIONS
+    with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
+        stop_reason = advance(
+            search.step, history, max_iter, job.budget, progress, lambda: (search.state, history)
+        )
+    return Evolved(sample, some.target, search.state, history, stop_reason)

@@ -1,0 +1,58 @@
+"""A classifier's formula: its outputs are scores, and the highest names the class.
+
+Two classes have one output, the log-odds of the second. The first then scores zero.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from evofeatures._model.assemble import features_only
+from evofeatures._model.formula import Formula, Label, Term
+
+
+def check_classes(classes: Sequence[Label]) -> None:
+    if len(set(classes)) < max(len(classes), 2) or len(set(map(type, classes))) > 1:
+        raise ValueError("the classes are not two or more distinct labels of one type")
+
+
+def label_array(classes: Sequence[Label]) -> np.ndarray:
+    return np.array(classes, object if isinstance(classes[0], str) else None)
+
+
+def every_score(outputs: np.ndarray) -> np.ndarray:
+    """A column for each class."""
+    return outputs if outputs.shape[1] > 1 else np.hstack([np.zeros_like(outputs), outputs])
+
+
+def winners(outputs: np.ndarray) -> np.ndarray:
+    """Each row's class, by number. A tie goes to the first."""
+    return every_score(outputs).argmax(axis=1)
+
+
+def probabilities(outputs: np.ndarray) -> np.ndarray:
+    scores = every_score(outputs)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def join_outputs(formulas: Sequence[Formula]) -> Formula:
+    """One formula with the single output of each. A term that several have is computed once."""
+    merged = features_only([(term, f.inputs) for f in formulas for term in f.terms])
+    shares: dict[tuple, float] = defaultdict(float)
+    weights: list[dict[tuple, float]] = [defaultdict(float) for _ in formulas]
+    owners = [(k, w) for k, f in enumerate(formulas) for w in f.outputs[0].weights]
+    for term, (owner, weight) in zip(merged.terms, owners, strict=True):
+        # As a key, the constant 1.0 would equal the input 1.
+        key = (term.program, term.low, term.high, tuple(map(type, term.program)))
+        shares[key] += term.importance
+        weights[owner][key] += weight
+    keys, total = sorted(shares, key=lambda key: -shares[key]), sum(shares.values())
+    terms = tuple(Term(*key[:3], shares[key] / total) for key in keys)  # type: ignore[call-arg]
+    outputs = tuple(
+        replace(formula.outputs[0], weights=tuple(own[key] for key in keys))
+        for formula, own in zip(formulas, weights, strict=True)
+    )
+    return Formula(merged.inputs, terms, outputs)
