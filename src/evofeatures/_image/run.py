@@ -1,0 +1,79 @@
+"""Runs any image method through the one loop."""
+
+import math
+import time
+import warnings
+from typing import Any, NamedTuple
+
+from evofeatures._image.auto import AutoSearch
+from evofeatures._image.job import Job, Search
+from evofeatures._image.model import ImageModel
+from evofeatures._image.surf_search import SurfSearch
+from evofeatures._image.tree_search import TreeSearch
+from evofeatures._search.loop import Budget, Record, StopReason, advance
+from evofeatures._search.progress import Progress
+
+_SEARCHES: dict[str, type[Search]] = {"auto": AutoSearch, "gp-surf": SurfSearch}
+_ALWAYS_AFFORDABLE_PIXELS, _ALWAYS_AFFORDABLE_IMAGES = 2**22, 1024
+_FIRST_GENERATION_SHARE = 0.25  # Of `max_time`.
+_GROWTH = 4
+
+Warm = tuple[int, Any, list[Record]]  # How many images are searched, the state, and the history.
+
+
+class Outcome(NamedTuple):
+    model: ImageModel
+    history: list[Record]
+    stop_reason: StopReason
+    warm_state: Warm
+
+
+def run_method(method: str, job: Job, warm: Warm | None) -> Outcome:
+    kind, budget = _SEARCHES.get(method, TreeSearch), job.budget
+    count, reserve = (warm[0], 0.0) if warm else _affordable_images(kind, job)
+    if count < len(job.images):
+        message = f"To keep within max_time, the fit uses {count:,} of {len(job.images):,} images."
+        warnings.warn(message, stacklevel=3)
+    search, history = kind(job.sample(count)), list(warm[2]) if warm else []
+    # By generation, since an interruption can fall between a step and its record.
+    states = {len(history) - 1: warm[1] if warm else None}
+
+    def step() -> Record:
+        generation = len(history)
+        search.stack.budget = budget if generation else Budget()
+        states.pop(generation - 2, None)
+        states[generation], record = search.step(states[generation - 1], generation)
+        return record
+
+    def warm_state() -> Warm:
+        return count, states[len(history) - 1], history
+
+    limit = budget.max_time
+    budget.max_time = limit and limit - reserve  # The final model takes one more pass.
+    with Progress("Evolving", job.max_iter + 1 - len(history), job.verbose) as progress:
+        stop_reason = advance(step, history, job.max_iter, budget, progress, warm_state)
+    budget.max_time, search.stack.budget = limit, Budget()
+    return Outcome(search.model(warm_state()[1]), history, stop_reason, warm_state())
+
+
+def _affordable_images(kind: type[Search], job: Job) -> tuple[int, float]:
+    """How many images `max_time` allows, and the seconds that a first generation on them takes.
+
+    The first generation cannot be cut short, so it is tried on larger and larger samples.
+    """
+    total = len(job.images)
+    is_small = job.images.size <= _ALWAYS_AFFORDABLE_PIXELS and total <= _ALWAYS_AFFORDABLE_IMAGES
+    if is_small or job.budget.remaining() == math.inf:
+        return total, 0.0
+    count = min(max(job.n_classes, min(_ALWAYS_AFFORDABLE_PIXELS // job.images[0].size, 32)), total)
+    kind(job.sample(2)).step(
+        None, 0
+    )  # Loading the kernels says nothing about the cost of an image.
+    while True:
+        started = time.perf_counter()
+        kind(job.sample(count)).step(None, 0)
+        each = (time.perf_counter() - started) / count
+        affordable = max(int(_FIRST_GENERATION_SHARE * job.budget.remaining() / each), count)
+        if affordable >= total or affordable < _GROWTH * count:
+            return min(affordable, total), each * min(affordable, total)
+        count *= _GROWTH
