@@ -7,6 +7,7 @@ from evofeatures._report.assessment_plots import (
     selection_frequency,
 )
 from evofeatures._report.bench_plots import curves, significance, trade_off
+from evofeatures._report.image_plots import regions
 from evofeatures._report.model_plots import convergence, effect, importance, pareto_front
 from evofeatures._report.page import write_report
 
@@ -18,6 +19,7 @@ __all__ = [
     "effect",
     "importance",
     "pareto_front",
+    "regions",
     "residuals",
     "selection_frequency",
     "significance",

@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import sys
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ import sympy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import evofeatures
-from evofeatures._cli.main import COMMANDS, main
+from evofeatures._cli.main import COMMANDS
 from tests.export.engines import run_module, run_sql
 from tests.tables.samples import mixed_table
 
@@ -25,27 +24,10 @@ SMALL = "--method mapmx-p --population-size 20 --max-iter 3 --jobs 1"
 PROGRAM = [sys.executable, "-m", "evofeatures"]
 
 
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    def table(self):
-        assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), keep_default_na=False)
-
-
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run(cli):
     X.assign(y=Y).to_csv("train.csv", index=False)
-
-    def run_command(line):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        return Result(stop.value.code, *capsys.readouterr())
-
-    return run_command
+    return cli
 
 
 @pytest.fixture
@@ -190,9 +172,12 @@ def test_demo_beats_ridge(run):
     ("line", "message"),
     [
         ("fit absent.csv -t y", "absent.csv: No such file"),
-        ("fit . -t y", "Is a directory"),
+        ("fit . -t y", "--target is for tables"),
         ("fit train.csv -t mas", "Did you mean 'mass'"),
-        ("fit train.csv -t island", "holds classes"),
+        ("fit train.csv -t island --method mapmx-p", "must be numeric"),
+        ("fit train.csv -t y --balanced", "is for classes"),
+        ("fit train.csv -t y --resize 9x9", "folder of images"),
+        ("predict model.json train.csv --probabilities", "holds a regressor"),
         ("fit train.csv -t y --method mapmx", "Unknown method 'mapmx'"),
         ("fit train.csv -t y --param oops", "KEY=VALUE"),
         ("fit train.csv -t y --max-iter 0", "max_iter must be"),

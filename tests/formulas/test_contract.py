@@ -11,9 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from evofeatures import EvolutionaryRegressor, FeatureConstructor
-from tests.formulas.subjects import X, quick, y
+from tests.formulas.subjects import CLASS_METHODS, X, for_classes, quick, y
 
 SUBJECTS = [quick("auto"), quick("mapmx-p"), quick("constructor"), quick("passthrough")]
+FOR_CLASSES = [for_classes(name) for name in CLASS_METHODS]
 WEIGHTS_ARE_NOT_REPEATS = {
     f"check_sample_weight_equivalence_on_{kind}_data": "a left-out row takes all its weight along"
     for kind in ("dense", "sparse")
@@ -21,13 +22,13 @@ WEIGHTS_ARE_NOT_REPEATS = {
 
 
 @estimator_checks.parametrize_with_checks(
-    SUBJECTS[:3], expected_failed_checks=lambda _: WEIGHTS_ARE_NOT_REPEATS
+    SUBJECTS[:3] + FOR_CLASSES, expected_failed_checks=lambda _: WEIGHTS_ARE_NOT_REPEATS
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", SUBJECTS)
+@pytest.mark.parametrize("estimator", SUBJECTS + FOR_CLASSES[:3])
 @pytest.mark.parametrize(
     "check",
     [

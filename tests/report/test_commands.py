@@ -3,6 +3,7 @@ import re
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from evofeatures import load, save
@@ -73,12 +74,20 @@ def test_report_fits_a_constructor_and_scores_it_through_a_linear_model(run):
     assert float(scores["evolution"]) > float(scores["ridge"]) + 0.3
 
 
+def test_classes_get_the_classifier_and_a_table_for_each_score(run):
+    code, _, err = run("report", "table.csv", "-t", "site", "--max-iter", 1, "--cv", 2)
+    assert code == 0, err
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "EvolutionaryClassifier" in page
+    assert page.count("<caption>Score of") == pd.read_csv("table.csv").site.nunique()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["assess", "table.csv", "-t", "yield", "--groups", "ward"], "ward"),
-        (["assess", "table.csv", "-t", "site", "--as", "fit"], "classes"),
-        (["assess", "table.csv", "-t", "site", "--max-size", 9], "--max-size"),
+        (["assess", "table.csv", "-t", "site", "--as", "fot"], "Did you mean 'fit'"),
+        (["assess", "table.csv", "-t", "site", "--max-features", 2, "--max-size", 9], "--max-size"),
         (["assess", "model.json", "table.csv", "-t", "yield", "--max-iter", 9], "own settings"),
         (["report", "table.csv", "-t", "yield", "-o", "table.csv"], "is an input"),
     ],

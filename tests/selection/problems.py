@@ -35,6 +35,7 @@ def copies_table():
 def quick(method, **params):
     """A selector with a budget small enough to run hundreds of times."""
     own = {"pso-lsrg": {"tries": 4}, "pso-lssu": {"tries": 4}, "lcs": {"rows_per_iteration": 20}}
+    own["gp-rank"] = {"generations": 2}
     budget = {"max_iter": 3, "population_size": 6, "method_params": own.get(method)}
     return FeatureSelector(method, **{"random_state": 0, **budget, **params})
 

@@ -1,17 +1,13 @@
 """Files written by earlier releases open whole. Add a folder per format version; never edit one."""
 
 import json
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from evofeatures import FeatureSelector, load
+from evofeatures import load
 from evofeatures._estimators.model_file import VERSION
-
-FIXTURES = Path(__file__).with_name("fixtures")
-MODELS = sorted(path for path in FIXTURES.glob("v*/*.json") if path.stem != "expected")
+from tests.storage.released import MODELS, output
 
 
 def test_every_version_has_fixtures():
@@ -21,16 +17,11 @@ def test_every_version_has_fixtures():
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_released_file_gives_what_it_gave(path):
     recorded = json.loads(path.with_name("expected.json").read_bytes())
-    rows, expected, model = (
-        pd.DataFrame(recorded["rows"]),
-        recorded["models"][path.stem],
-        load(path),
-    )
-    if isinstance(model, FeatureSelector):
-        output = model.get_support(indices=True)
-    else:
-        output = model.predict(rows) if hasattr(model, "predict") else model.transform(rows)
-    np.testing.assert_allclose(output, expected["output"], rtol=1e-9, atol=1e-12)
-    assert model.pareto_front_["size"].tolist() == expected["front_sizes"]
+    expected, model = recorded["models"][path.stem], load(path)
+    np.testing.assert_allclose(output(model, recorded), expected["output"], rtol=1e-9, atol=1e-12)
+    if "front_sizes" in expected:
+        assert model.pareto_front_["size"].tolist() == expected["front_sizes"]
+    if "classes" in expected:
+        assert model.classes_.tolist() == expected["classes"]
     assert list(model.history_.shape) == expected["history_shape"]
     assert model.method == expected["method"]

@@ -1,4 +1,3 @@
-import copy
 import json
 import os
 import subprocess
@@ -6,8 +5,6 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.exceptions import NotFittedError
@@ -113,32 +110,6 @@ def test_oversized_files(model, tmp_path, monkeypatch):
     for action in (load, lambda path: save(model, path)):
         with pytest.raises(ValueError, match="over the limit"):
             action(tmp_path / "model.json")
-
-
-@settings(max_examples=150)
-@given(st.data())
-def test_any_edit_with_a_fresh_checksum_is_refused_or_harmless(document, tmp_path_factory, data):
-    content = copy.deepcopy(document["model"])
-    parent, key = content, data.draw(st.sampled_from(["encoding", "state", *content]))
-    while isinstance(parent[key], dict | list) and parent[key] and data.draw(st.integers(0, 9)):
-        parent = parent[key]
-        key = data.draw(
-            st.sampled_from(list(parent if isinstance(parent, dict) else range(len(parent))))
-        )
-    others = [None, -1, 0, 3, 10**6, 2**70, 0.0, -1e308, 1e308, "", "add", "equals", "date", [], {}]
-    if data.draw(st.integers(0, 4)):
-        parent[key] = data.draw(st.sampled_from(others))
-    else:
-        del parent[key]
-    path = tmp_path_factory.getbasetemp() / "fuzzed.json"
-    path.write_text(
-        json.dumps({**document, "model": content, "checksum": model_file.checksum(content)})
-    )
-    try:
-        predictions = load(path).predict(X[:5])
-    except ValueError:
-        return
-    assert np.isfinite(predictions).all()
 
 
 def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):

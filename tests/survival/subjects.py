@@ -23,6 +23,8 @@ def subject(key, **params):
     if method.estimator == "ImageClassifier":
         X = scrambled(48, 16, 16)
     budget = {"population_size": 6, "max_iter": 4, "random_state": 0}
+    if method.name == "gp-rank":
+        budget["method_params"] = {"generations": 2}
     return getattr(evofeatures, method.estimator)(method.name, **budget | params), X, y
 
 

@@ -7,38 +7,46 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from evofeatures._cli import options
 from evofeatures._cli.compiling import compile_notice
+from evofeatures._core.extras import import_extra
 from evofeatures._core.files import replacing
 from evofeatures._tables.cells import NUMBER
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.files.blocks import Layout
-from evofeatures._tables.files.sources import import_extra
 from evofeatures._tables.read_new import read_new_rows
 
 _SPREADSHEET_FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
 
 
-def apply_to_file(
+class Request(NamedTuple):
+    """What to read, how, and where to write."""
+
+    source: str
+    layout: options.Layout
+    keep: list[str] | None
+    resize: str | None
+    output: Path | None
+
+
+def apply_to_table(
     encoding: Encoding,
     compute: Callable[[pd.DataFrame], pd.DataFrame],
-    table: str,
-    layout: options.Layout,
-    keep: list[str] | None,
-    output: Path | None,
+    request: Request,
     needed: list[str] | None = None,
 ) -> None:
     """Write `compute` of each block. By default, every column that the fit used is needed."""
+    if request.resize:
+        raise ValueError("--resize is for a model of images.")
     needed = needed or [name for name in encoding.names if name not in encoding.ignored]
+    layout = Layout(**dataclasses.asdict(request.layout))
 
     def results() -> Iterator[pd.DataFrame]:
-        blocks = read_new_rows(
-            table, Layout(**dataclasses.asdict(layout)), encoding, needed, keep or ()
-        )
+        blocks = read_new_rows(request.source, layout, encoding, needed, request.keep or ())
         for rows, kept in blocks:
             result = compute(
                 rows if encoding.named else rows.set_axis(range(rows.shape[1]), axis=1)
@@ -46,16 +54,25 @@ def apply_to_file(
             kept = kept.drop(columns=result.columns.intersection(needed), errors="ignore")
             yield pd.concat([kept, result.reset_index(drop=True)], axis=1)
 
-    with compile_notice():
-        _write(results(), None if str(output) == "-" else output)
+    _write(results(), request.output)
+
+
+def apply_to_images(model: Any, compute: Callable[[Any], pd.DataFrame], request: Request) -> None:
+    from evofeatures._cli import images
+
+    options.refuse_given("is for tables, and this is a model of images", request.layout)
+    if request.keep:
+        raise ValueError("--keep is for tables, and this is a model of images.")
+    _write(images.results(model, compute, request.source, request.resize), request.output)
 
 
 def _write(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
     """The format follows the file's name. A file appears only once it is complete."""
+    path = None if str(path) == "-" else path
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
     if suffixes[-1:] in ([".xlsx"], [".xls"]):
         raise ValueError("The output can be CSV, TSV or Parquet. Spreadsheets open a .csv file.")
-    with contextlib.ExitStack() as stack:
+    with compile_notice(), contextlib.ExitStack() as stack:
         file: Any = stack.enter_context(replacing(path)) if path else sys.stdout.buffer
         if suffixes[-1:] == [".parquet"]:
             _write_parquet(frames, file)
@@ -69,7 +86,7 @@ def _write(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
 
 def _write_parquet(frames: Iterable[pd.DataFrame], file: Any) -> None:
     arrow, parquet = (
-        import_extra(name, "Writing Parquet") for name in ("pyarrow", "pyarrow.parquet")
+        import_extra(name, "files", "Writing Parquet") for name in ("pyarrow", "pyarrow.parquet")
     )
     with contextlib.ExitStack() as stack:
         writer = None

@@ -25,7 +25,7 @@ class Subject:
         Option(
             "--as",
             metavar="COMMAND",
-            help="fit, construct or select. Default: fit for a quantity, select for classes.",
+            help="fit, construct or select. Default: select with --max-features, else fit.",
         ),
     ] = None
     task: options.Task = "auto"

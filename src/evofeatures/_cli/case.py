@@ -10,6 +10,7 @@ import evofeatures
 from evofeatures._cli.assess import Subject, Validation
 from evofeatures._cli.compiling import compile_notice
 from evofeatures._cli.options import Reading, Search, Shape
+from evofeatures._cli.training import implied_task
 from evofeatures._core.settings import unknown_name
 from evofeatures._evaluation.assess import assess
 from evofeatures._evaluation.verdict import Assessment
@@ -18,11 +19,8 @@ from evofeatures._tables.names import find_column, listed, match_names
 from evofeatures._tables.read import read_training_table
 from evofeatures._tables.target import read_target
 
-_ESTIMATORS = {
-    "fit": "EvolutionaryRegressor",
-    "construct": "FeatureConstructor",
-    "select": "FeatureSelector",
-}
+_TRANSFORMERS = {"construct": "FeatureConstructor", "select": "FeatureSelector"}
+_PREDICTORS = {"regression": "EvolutionaryRegressor", "classification": "EvolutionaryClassifier"}
 
 
 class Case:
@@ -43,6 +41,8 @@ class Case:
         if self.is_saved:
             _refuse_settings(subject, shape, search)
             self.model = evofeatures.load(files[0])
+            if isinstance(self.model, evofeatures.ImageClassifier):
+                raise ValueError(f"{files[0]} holds a model of images; this command is for tables.")
             reading = _read_as_fitted(reading, self.model._encoding)
         named = (validation.groups, validation.time)
         table, self.y = read_training_table(files[-1], target, also=named, **vars(reading))
@@ -101,15 +101,14 @@ def _columns_as_fitted(table: pd.DataFrame, encoding: Encoding) -> Any:
 
 
 def _new_estimator(subject: Subject, shape: Shape, search: Search, y: pd.Series) -> Any:
-    task = read_target(y, subject.task).task
+    task = read_target(y, implied_task(subject.task, search.method)).task
+    estimators = {"fit": _PREDICTORS[task], **_TRANSFORMERS}
     owners = {m.estimator for m in evofeatures.list_methods() if m.name == search.method}
-    selects = subject.max_features is not None or owners == {"FeatureSelector"}
-    kind = subject.kind or ("select" if selects or task == "classification" else "fit")
-    if kind not in _ESTIMATORS:
-        raise unknown_name("--as command", kind, _ESTIMATORS)
-    if kind == "fit" and task == "classification":
-        raise ValueError("The target looks like classes: use --as select, or --task regression.")
-    model = getattr(evofeatures, _ESTIMATORS[kind])(**search.params())
+    usual = next((kind for kind, name in estimators.items() if name in owners), "fit")
+    kind = subject.kind or ("select" if subject.max_features is not None else usual)
+    if kind not in estimators:
+        raise unknown_name("--as command", kind, estimators)
+    model = getattr(evofeatures, estimators[kind])(**search.params())
     for name, value in (shape.params() | {"max_features": subject.max_features}).items():
         if value is not None:
             if name not in model.get_params():

@@ -2,26 +2,10 @@
 
 from typing import Any
 
-import pandas as pd
-
-from evofeatures._cli.output import note, print_columns, print_json
-from evofeatures._model.describe import formula_text, term_texts
-from evofeatures._tables.target import read_target
+from evofeatures._cli.output import print_columns, print_json
+from evofeatures._model.describe import formula_text, score_texts, term_texts
 
 _DIGITS = 4
-
-
-def require_regression(y: pd.Series, task: str) -> None:
-    """Formulas predict numbers. Classes that are numbers are fitted as such, with a note."""
-    target = read_target(y, task)
-    if target.classes is None:
-        return
-    if task == "classification" or target.classes.dtype.kind not in "biuf":
-        raise ValueError(
-            f"The target {y.name!r} holds classes, and `fit` predicts numbers only. For classes, "
-            "`evofeatures construct` builds features and `evofeatures select` chooses columns."
-        )
-    note(f"{y.name!r} has {len(target.classes)} distinct values; fitting it as a number.")
 
 
 def print_model(model: Any, target: str, as_json: bool) -> None:
@@ -32,6 +16,7 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
             {
                 "target": target,
                 **({"formula": model.formula_} if predicts else {}),
+                **({"classes": model._labels} if model._labels else {}),
                 "expressions": model.expressions_,
                 "feature_importances": model.feature_importances_,
                 "model_size": model.model_size_,
@@ -57,5 +42,12 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
 
 def print_formula(model: Any, target: str) -> None:
     """The prediction formula with rounded constants, a term to a line."""
-    text = formula_text(model._formula, model._encoding.label, _DIGITS, gap="\n    ")
-    print(f"{target} = {text}")
+    style = model._encoding.label, _DIGITS, "\n    "
+    if not (labels := model._labels):
+        print(f"{target} = {formula_text(model._formula, *style)}")
+        return
+    print("\n".join(score_texts(model._formula, labels, *style)))
+    if len(labels) == 2:
+        print(f"\n{target} is {labels[1]!r} where the score is above 0, and else {labels[0]!r}.")
+    else:
+        print(f"\n{target} is the class with the highest score.")

@@ -23,6 +23,7 @@ COMMANDS = (
     "predict",
     "transform",
     "export",
+    "regions",
     "assess",
     "report",
     "bench",

@@ -20,6 +20,13 @@ from typer import Argument, Option
 TableFile = Annotated[
     str, Argument(metavar="TABLE", help="CSV or TSV (also gzipped), Parquet, xlsx, or - for stdin.")
 ]
+NewData = Annotated[
+    str,
+    Argument(metavar="DATA", help="A table, as for `fit`; or an image, or a folder of images."),
+]
+Resize = Annotated[
+    str | None, Option(metavar="WxH", help="Scale every image to this size, such as 100x40.")
+]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
 ModelOutput = Annotated[
@@ -176,6 +183,14 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     regroup.__signature__ = signature.replace(parameters=flat)  # type: ignore[attr-defined]
     regroup.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return regroup
+
+
+def refuse_given(reason: str, *groups: Any) -> None:
+    """Raise ValueError for the first option of `groups` that is not at its default."""
+    for group in groups:
+        for field in dataclasses.fields(group):
+            if getattr(group, field.name) != field.default:
+                raise ValueError(f"--{field.name.replace('_', '-')} {reason}.")
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:

@@ -21,6 +21,14 @@ def load_training(table: str, target: str, reading: Reading) -> tuple[pd.DataFra
     return read_training_table(table, target, **dataclasses.asdict(reading))
 
 
+def implied_task(task: str, method: str) -> str:
+    """The task asked for, or else the only one that `method` does."""
+    from evofeatures import list_methods
+
+    tasks = {each for info in list_methods() if info.name == method for each in info.tasks}
+    return tasks.pop() if task == "auto" and len(tasks) == 1 else task
+
+
 def check_output(output: Path | None, *inputs: str | Path | None) -> None:
     """Refuse, before any long work, an output that cannot be written or that is an input."""
     if output is None:

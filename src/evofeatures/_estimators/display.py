@@ -1,5 +1,6 @@
 """What a fitted estimator shows in a notebook, and in the report: its formula or its columns."""
 
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
@@ -7,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 from evofeatures._export.mathml import to_mathml
 from evofeatures._model.describe import unscaled_terms
+from evofeatures._model.formula import Formula, scored_classes, split_outputs
 
 _MOST_COLUMNS = 100
 STYLE = """
@@ -15,6 +17,7 @@ STYLE = """
 .evo-formula th, .evo-formula td { text-align: left; padding: 5px 14px 5px 0; white-space: nowrap; }
 .evo-formula math { font-family: "Cambria Math", "STIX Two Math", "Latin Modern Math",
                                  "DejaVu Math TeX Gyre", math; }
+.evo-formula caption { text-align: left; font-weight: 600; padding-top: 10px; }
 .evo-formula meter { width: 60px; }
 .evo-formula p { font-size: 13px; opacity: 0.75; }
 .evo-columns span { display: inline-block; margin: 2px 0; padding: 1px 9px; border-radius: 4px;
@@ -38,24 +41,37 @@ class ShowsResult(BaseEstimator):
 
 
 def formula_html(model: Any) -> str:
-    """A row per constructed feature, with its importance and, in a regressor, its weight."""
-    formula, label = model._formula, model._encoding.label
-    head = formula.outputs[0] if len(formula.outputs) == 1 else None
+    """A row per constructed feature, with its importance and weight. A class has its own table."""
+    formula, label, classes = model._formula, model._encoding.label, model._labels
+    note = "The prediction is the first number plus each weight times its feature. "
+    if not classes:
+        tables, note = _table(formula, label), note if formula.outputs else ""
+    else:
+        pairs = zip(scored_classes(classes), split_outputs(formula), strict=True)
+        tables = "".join(_table(one, label, f"Score of {name}") for name, one in pairs)
+        rule = "A score above 0" if len(classes) == 2 else "The highest score"
+        note = f"{note.replace('The prediction', 'A score')}{rule} names the class. "
+    note += "Constants are rounded and range guards left out: export the model to compute with it."
+    return f'<div class="evo-formula">{tables}<p>{note}</p></div>'
+
+
+def _table(formula: Formula, label: Callable[[int], str], title: str = "") -> str:
+    head = formula.outputs[0] if formula.outputs else None
     rows = [["", to_mathml(head.intercept, label), ""]] if head else []
     for index, (term, tree) in enumerate(
         zip(formula.terms, unscaled_terms(formula, 4), strict=True)
     ):
         share = f'<meter value="{term.importance:.3f}"></meter> {term.importance:.0%}'
-        weight = head and head.weights[index]
-        first = f"f{index}" if weight is None else _signed(weight, label)
+        first = _signed(head.weights[index], label) if head else f"f{index}"
         rows.append([share, first, to_mathml(tree, label)])
     header = f"<th>importance</th><th>{'weight' if head else 'name'}</th><th>feature</th>"
     body = "".join(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>" for cells in rows)
-    note = "The prediction is the first number plus each weight times its feature. " if head else ""
-    for name, bound in head.shown_bounds if head else ():
-        note += f"It is at {'least' if name == 'max' else 'most'} {bound:g}. "
-    note += "Constants are rounded and range guards left out: export the model to compute with it."
-    return f'<div class="evo-formula"><table><tr>{header}</tr>{body}</table><p>{note}</p></div>'
+    caption = f"<caption>{escape(title)}</caption>" if title else ""
+    bounds = "".join(
+        f"<p>The sum is held to at {'least' if name == 'max' else 'most'} {bound:g}.</p>"
+        for name, bound in (head.shown_bounds if head else ())
+    )
+    return f"<table>{caption}<tr>{header}</tr>{body}</table>{bounds}"
 
 
 def _signed(weight: float, label: Any) -> str:

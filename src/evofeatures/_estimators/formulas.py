@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Collection, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -41,7 +41,7 @@ class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class FormulaEstimator(TransformerMixin, TableEstimator):
     """Base of the estimators whose fitted state is a front of formulas, one of them chosen."""
 
-    _State = FormulaState
+    _State: ClassVar[type[FormulaState]] = FormulaState
     _state: FormulaState
 
     @property

@@ -4,6 +4,7 @@ from evofeatures._core.methods import MethodInfo
 from evofeatures._gp import recipes as gp_recipes
 from evofeatures._gp.auto import settings as auto_settings
 from evofeatures._gp.single_tree import settings as tree_settings
+from evofeatures._image import recipes as image_recipes
 from evofeatures._selection import recipes as selection_recipes
 
 
@@ -14,4 +15,5 @@ def list_methods() -> list[MethodInfo]:
         *gp_recipes.METHODS,
         *tree_settings.METHODS,
         *selection_recipes.METHODS,
+        *image_recipes.METHODS,
     ]

@@ -15,7 +15,8 @@ import msgspec
 import evofeatures
 from evofeatures._core.files import StrPath, write_atomically
 from evofeatures._model.check import check_formula
-from evofeatures._model.formula import Formula
+from evofeatures._model.classes import check_classes
+from evofeatures._model.formula import Formula, Label, n_outputs
 from evofeatures._search.loop import StopReason
 from evofeatures._tables.encoding import Encoding
 
@@ -60,6 +61,7 @@ class _Front(msgspec.Struct):
 
     front: list[_FrontRow]
     chosen: int
+    classes: tuple[Label, ...] = ()
 
 
 def write_content(content: Content, path: StrPath) -> None:
@@ -87,15 +89,18 @@ def read_content(path: StrPath) -> Content:
     return content
 
 
-def regression_formula(content: Content, path: StrPath) -> Formula:
-    """A saved regressor's chosen formula, validated."""
+def chosen_formula(content: Content, path: StrPath) -> tuple[Formula, tuple[Label, ...]]:
+    """A saved regressor's or classifier's formula, and the classes if it has any, validated."""
+    assert content.encoding is not None
     with blaming(path):
         state = msgspec.convert(content.state, _Front)
         if not 0 <= state.chosen < len(state.front):
             raise ValueError("the chosen formula is not in the front")
+        if state.classes or content.estimator == "EvolutionaryClassifier":
+            check_classes(state.classes)
         formula = state.front[state.chosen].formula
-        check_formula(formula, len(content.encoding.features), 1)
-    return formula
+        check_formula(formula, len(content.encoding.features), n_outputs(len(state.classes)))
+    return formula, state.classes
 
 
 @contextlib.contextmanager

@@ -77,10 +77,12 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
 
     @property
     def scores_(self) -> np.ndarray:
-        """Each column's weight, for "relief", "relieff" and "lcs". NaN if it was not searched."""
+        """Each column's weight, for the methods that rank. NaN if it was not searched."""
         check_is_fitted(self)
         if self._result.weights is None:
-            raise AttributeError("Only 'relief', 'relieff' and 'lcs' give scores_.")
+            raise AttributeError(
+                "Only 'relief', 'relieff', 'lcs', 'gp' and 'gp-rank' give scores_."
+            )
         return np.array(self._result.weights, dtype=np.float64)
 
     @property

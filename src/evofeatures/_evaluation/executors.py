@@ -10,6 +10,7 @@ from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
 
+from evofeatures._core.extras import import_extra
 from evofeatures._core.threads import thread_count
 
 # Jobs handed to a Dask scheduler ahead of their results. It bounds the tables held there.
@@ -64,10 +65,7 @@ def _in_processes(work: Work, jobs: Iterator[Job], count: int) -> Iterator[tuple
 
 
 def _on_dask(work: Work, jobs: Iterator[Job], address: str) -> Iterator[tuple[Any, Any]]:
-    try:
-        import distributed
-    except ImportError:
-        raise ValueError("A scheduler needs Dask: pip install 'evofeatures[dask]'.") from None
+    distributed = import_extra("distributed", "dask", "A scheduler")
     with distributed.Client(address, set_as_default=False) as client:
         _check_workers(client.nthreads())
         submitted = _submit(client, work, jobs)

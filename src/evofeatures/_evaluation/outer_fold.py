@@ -1,10 +1,12 @@
 """One outer fold of an assessment: the whole search on its training rows, then the baselines."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from threadpoolctl import threadpool_limits
 
@@ -71,7 +73,10 @@ def run_fold(study: Study, fold: Fold) -> FoldResult:
         if fold.target == 0:
             scores |= _score_baselines(study, train, test, learner, used)
         predicted = predictor.predict(X_test) if unit is None else predictor.predict(X_test) * unit
-    own_score, kind = fitted.search_score(search)
+        own_score, kind = fitted.search_score(search)
+        if kind != study.scoring and is_classifier(search) and not math.isnan(own_score):
+            # Its own score is of another kind: the training rows show its optimism instead.
+            own_score, kind = float(scorer(search, *train)), study.scoring
     return FoldResult(scores, own_score, kind == study.scoring, used, predicted)
 
 

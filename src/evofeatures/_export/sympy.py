@@ -5,6 +5,7 @@ import keyword
 import operator
 from collections.abc import Sequence
 from functools import partial
+from typing import TypeAlias
 
 import sympy
 from sympy.core.parameters import distribute
@@ -16,7 +17,7 @@ from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import Expression, Var, from_postfix
 from evofeatures._trees.primitives import TINY
 
-Symbolic = sympy.Expr | list[sympy.Expr] | dict[Label, sympy.Expr]
+Symbolic: TypeAlias = sympy.Expr | list[sympy.Expr] | dict[Label, sympy.Expr]
 
 
 def to_sympy(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()) -> Symbolic:

@@ -166,7 +166,7 @@ def breed(
                 donor = np.int64(mate[_any_measurement(mate, stream)].variable)
                 for field in range(ROW_FIELDS):
                     pool[spare, field] = pool[leaf.variable, field]
-                donor = _random_row(nursery) if mutates else donor
+                donor = np.int64(_random_row(nursery)) if mutates else donor
                 _exchange_argument(pool[spare], pool[donor], stream)
                 clip_rows(pool[spare : spare + 1], rules.height, rules.width)
                 leaf.variable, fits = spare, True

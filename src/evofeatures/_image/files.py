@@ -1,6 +1,7 @@
 """Reads image files, and folders of them, as grey levels from 0 to 255."""
 
 import os
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from evofeatures._core.extras import import_extra
 from evofeatures._image.arrays import check_size
 
 Size = tuple[int, int]  # Width and height.
@@ -75,7 +77,7 @@ def read_image(path: Path, size: Size | None) -> np.ndarray:
     if size:
         resized = pillow.Image.fromarray(grey).resize(size, pillow.Image.Resampling.BILINEAR)
         grey = np.asarray(resized)
-    check_size(*grey.shape, subject=str(path))
+    check_size(grey.shape[0], grey.shape[1], str(path))
     return grey
 
 
@@ -147,11 +149,5 @@ def _is_image(path: Path) -> bool:
 
 
 def _pillow() -> Any:
-    try:
-        import PIL.Image
-        import PIL.ImageOps
-    except ImportError:
-        raise ImportError(
-            "Reading image files needs an extra: pip install 'evofeatures[images]'"
-        ) from None
-    return PIL
+    import_extra("PIL.ImageOps", "images", "Reading image files")  # It imports PIL.Image too.
+    return sys.modules["PIL"]

@@ -42,7 +42,8 @@ class Job:
         """Each image's place in a shuffle of its own class."""
         order = np.lexsort((generator(self.seed, SAMPLING).random(len(self.labels)), self.labels))
         ranks = np.empty_like(order)
-        ranks[order] = np.arange(len(order)) - np.searchsorted(*[self.labels[order]] * 2)
+        labels = self.labels[order]
+        ranks[order] = np.arange(len(order)) - labels.searchsorted(labels)
         return ranks
 
     def sample(self, count: int) -> "Job":

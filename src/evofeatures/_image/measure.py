@@ -60,7 +60,7 @@ def _span(region: np.ndarray, line: int) -> tuple[int, int]:
 
 
 @kernel
-def _total(table: np.ndarray, channel: int, region: np.ndarray, out: np.ndarray) -> int:
+def _total(table: np.ndarray, channel: Any, region: np.ndarray, out: np.ndarray) -> int:
     """Write the region's total in each image, and return its area."""
     for i in range(len(out)):
         out[i] = 0
@@ -72,7 +72,7 @@ def _total(table: np.ndarray, channel: int, region: np.ndarray, out: np.ndarray)
         c, d = table[bottom, left, channel], table[bottom, right, channel]
         for i in range(len(out)):
             out[i] += d[i] - c[i] - b[i] + a[i]
-        area += step * (right - left)
+        area += int(step * (right - left))
     return area
 
 
@@ -101,7 +101,7 @@ def _count_up_to(pixels: np.ndarray, region: np.ndarray, first: int, bound: Any)
 
 @kernel
 def _order_statistic(
-    pixels: np.ndarray, kind: int, region: np.ndarray, count: int, out: np.ndarray
+    pixels: np.ndarray, kind: Any, region: np.ndarray, count: int, out: np.ndarray
 ) -> None:
     for first in range(0, count, LANES32):
         low, high = _extremes(pixels, region, first, filled(pixels, -np.inf))

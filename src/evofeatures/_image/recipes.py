@@ -75,8 +75,8 @@ class Recipe(NamedTuple):
     summary: str
 
 
-_ARITHMETIC = ("add", "sub", "mul", "div")
-_TUTORIAL = "Zhang and Xue 2016, tutorial on evolutionary feature selection and construction"
+_ARITHMETIC = ("add", "sub", "mul", "div0")
+_TUTORIAL = "Zhang and Xue 2016, GECCO tutorial"
 RECIPES = {
     "auto": Recipe(
         AutoSettings(),
@@ -96,7 +96,7 @@ RECIPES = {
     ),
     "two-tier": Recipe(
         TwoTierSettings(),
-        Language(("mean", "median", "sd", "min", "max"), (*_ARITHMETIC,), 1),
+        Language(("mean", "median", "sd", "min", "max"), (*_ARITHMETIC, "if_positive"), 1),
         500,
         50,
         _TUTORIAL,

@@ -66,9 +66,8 @@ def _affordable_images(kind: type[Search], job: Job) -> tuple[int, float]:
     if is_small or job.budget.remaining() == math.inf:
         return total, 0.0
     count = min(max(job.n_classes, min(_ALWAYS_AFFORDABLE_PIXELS // job.images[0].size, 32)), total)
-    kind(job.sample(2)).step(
-        None, 0
-    )  # Loading the kernels says nothing about the cost of an image.
+    # Loading the kernels says nothing about the cost of an image.
+    kind(job.sample(2)).step(None, 0)
     while True:
         started = time.perf_counter()
         kind(job.sample(count)).step(None, 0)

@@ -19,8 +19,8 @@ def descriptors(chunk: Chunk, regions: Sequence[Region]) -> np.ndarray:
     count = chunk.sums.shape[3]
     totals = np.zeros((len(regions), LENGTH, count), np.int64)
     result = np.empty((len(regions), count, LENGTH))
-    for (_, *box), scratch, out in zip(regions, totals, result, strict=True):
-        _describe(chunk.sums, *box, scratch, out)
+    for (_, x, y, width, height), scratch, out in zip(regions, totals, result, strict=True):
+        _describe(chunk.sums, x, y, width, height, scratch, out)
     return result
 
 

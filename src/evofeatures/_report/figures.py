@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from evofeatures._core.extras import import_extra
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -14,13 +16,8 @@ MAIN, ACCENT, MUTED = COLOURS[0], COLOURS[1], "#9aa3ad"
 
 
 def require_plots() -> None:
-    try:
-        import jinja2  # noqa: F401
-        import matplotlib  # noqa: F401
-    except ImportError as error:
-        raise ValueError(
-            f"Plots and reports need {error.name}: pip install 'evofeatures[plots]'."
-        ) from None
+    for module in ("matplotlib", "jinja2"):
+        import_extra(module, "plots", "A plot or report")
 
 
 def axes(ax: "Axes | None", size: tuple[float, float] = (5.5, 3.6)) -> "Axes":

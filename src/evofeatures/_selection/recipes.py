@@ -20,6 +20,7 @@ from evofeatures._selection.searches import (
     rules,
     sequential,
     swarm,
+    trees,
     wide_swarm,
 )
 from evofeatures._selection.searches.base import Search, SearchSettings
@@ -268,6 +269,28 @@ _TABLE = (
         "Urbanowicz and Browne 2017",
         "Learning classifier system; keeps the columns that its rules use most",
         population=1000,
+        tasks=("classification",),
+    ),
+    Recipe(
+        "gp",
+        trees.Embedded,
+        trees.EmbeddedSettings(),
+        "Zhang and Xue 2016, GECCO tutorial",
+        "Evolves a tree that classifies, and keeps the columns at its leaves",
+        plan=plans.on_a_sample,
+        population=500,
+        max_iter=50,
+        tasks=("classification",),
+    ),
+    Recipe(
+        "gp-rank",
+        trees.Ranking,
+        trees.RankSettings(),
+        "Ahmed, Zhang and Peng 2014",
+        "Ranks biomarkers by how often the best trees of many runs use them",
+        plan=plans.on_a_sample,
+        population=500,
+        max_iter=30,
         tasks=("classification",),
     ),
 )

@@ -9,8 +9,10 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from evofeatures._core.threads import Threads
+from evofeatures._gp.single_tree.rows import ClassRows, class_rows
 from evofeatures._measures import information, relief
 from evofeatures._measures.discretise import MAX_LEVELS, equal_frequency, supervised_levels
+from evofeatures._model.scaling import standard_inputs
 from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import Dataset, scaled
 
@@ -30,6 +32,14 @@ class Statistics:
     def unit_range(self) -> np.ndarray:
         """(features, rows) scaled to run from 0 to 1."""
         return scaled(self.data.columns, "minmax")
+
+    @cached_property
+    def class_rows(self) -> ClassRows:
+        """What trees read: the features as z-scores."""
+        data = self.data
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        inputs = standard_inputs(data.columns.T, weights, reach=0.0)
+        return class_rows(inputs, data.columns.T, data.target, weights)
 
     @cached_property
     def entropy_cuts(self) -> tuple[np.ndarray, np.ndarray]:

@@ -119,7 +119,8 @@ def _formula(features: list[Expression], evolved: Evolved, job: Job) -> Formula:
     values = sample.values(features)
     means, spreads = means_and_spreads(values, sample.weights)
     merits = _explained_shares(values - means[:, None], spreads, evolved) + 1e-12
-    room, kept = job.max_size or math.inf, []
+    room = job.max_size or math.inf
+    kept: list[int] = []
     for j in np.argsort(-merits, kind="stable").tolist():
         if len(kept) < (job.n_components or MAX_TERMS) and size(features[j]) <= room:
             kept.append(j)

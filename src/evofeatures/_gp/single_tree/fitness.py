@@ -52,8 +52,9 @@ class Misclassification(Fitness):
 
     def score(self, trees: np.ndarray, scratch: Any, losses: np.ndarray) -> None:
         columns, width = self.rows.columns, self.rows.width
+        stack, values = scratch
         _misclassified(
-            trees, columns, width, self._costs, self._first, self._last, *scratch, losses
+            trees, columns, width, self._costs, self._first, self._last, stack, values, losses
         )
 
 

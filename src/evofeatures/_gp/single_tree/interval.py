@@ -39,7 +39,8 @@ class IntervalEntropy(Fitness):
         return *super().scratch(max_nodes), np.zeros(self.rows.width)
 
     def score(self, trees: np.ndarray, scratch: Any, losses: np.ndarray) -> None:
-        _interval_losses(trees, self.rows, self._rule, *scratch, losses)
+        stack, values, spare = scratch
+        _interval_losses(trees, self.rows, self._rule, stack, values, spare, losses)
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._core.lanes import padded
+from evofeatures._core.lanes import padded, padded_rows
 from evofeatures._model.formula import Input
 from evofeatures._model.scaling import scaled_columns
 
@@ -24,6 +24,11 @@ class ClassRows(NamedTuple):
     @property
     def n_classes(self) -> int:
         return len(self.bounds) - 1
+
+    def with_columns(self, chosen: np.ndarray) -> "ClassRows":
+        columns = padded_rows(len(chosen), len(self.weights), np.float64)
+        columns[:] = self.columns[chosen]
+        return self._replace(columns=columns)
 
 
 def class_rows(

@@ -46,7 +46,7 @@ class Separation(Fitness):
     def __init__(self, rows: ClassRows) -> None:
         self.rows, weights = rows, rows.weights
         totals = np.diff(np.append(0, weights.cumsum())[rows.bounds])
-        n_classes = np.count_nonzero(totals)
+        n_classes = int(np.count_nonzero(totals))
         noise = np.random.default_rng(0).normal(size=len(weights))
         probe = noise - np.average(noise, weights=weights)
         halves = max(len(weights) - n_classes, 1) / 2, max(n_classes - 1, 1) / 2

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from evofeatures._core.extras import import_extra
 from evofeatures._core.files import StrPath
 from evofeatures._tables.files import sources
 from evofeatures._tables.files.columns import (
@@ -67,7 +68,7 @@ def read_blocks(path: StrPath, layout: Layout, expected: Expected) -> Iterator[p
 
 
 def _parquet_blocks(file: Any, layout: Layout) -> Iterator[pd.DataFrame]:
-    parquet = sources.import_extra("pyarrow.parquet", "Reading Parquet").ParquetFile(file)
+    parquet = import_extra("pyarrow.parquet", "files", "Reading Parquet").ParquetFile(file)
     if parquet.metadata.num_rows == 0:
         raise ValueError("The table has a header but no rows.")
     size = max(BLOCK_CELLS // parquet.metadata.num_columns, 1000)

@@ -12,10 +12,10 @@ import tempfile
 import warnings
 import zlib
 from collections.abc import Collection, Iterator
-from importlib import import_module
 from itertools import chain, islice
 from typing import Any, Literal
 
+from evofeatures._core.extras import import_extra
 from evofeatures._core.files import StrPath
 from evofeatures._tables.files.spelling import looks_like_number
 from evofeatures._tables.names import listed, loose, match_names
@@ -54,13 +54,6 @@ def file_format(file: Any) -> Literal["parquet", "workbook", "text"]:
     return "workbook" if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else "text"
 
 
-def import_extra(module: str, purpose: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise ImportError(f"{purpose} needs an extra: pip install 'evofeatures[files]'") from None
-
-
 def text_rows(
     file: Any, sep: str | None, encoding: str | None, known: Collection[str]
 ) -> tuple[Iterator[Row], str]:
@@ -86,7 +79,7 @@ def workbook_rows(
     file: Any, sheet: str | None, known: Collection[str]
 ) -> tuple[Iterator[Row], bool]:
     """The rows of one sheet, and whether it stores fractions as numbers rather than as text."""
-    calamine = import_extra("python_calamine", "Reading a workbook")
+    calamine = import_extra("python_calamine", "files", "Reading a workbook")
     try:
         book = calamine.CalamineWorkbook.from_filelike(file)
         name = _choose_sheet(book, sheet, known)

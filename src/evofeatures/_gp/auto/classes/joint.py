@@ -88,7 +88,7 @@ class Joint:
         linear.refit(sweeps=3)
         drafts = []
         for draft in linear.drafts:
-            used = [inputs[var.index] for var in draft.expressions]  # type: ignore[union-attr]
+            used = [inputs[var.index] for var in draft.expressions if isinstance(var, Var)]
             slopes = draft.slopes / [source.scale for source in used]
             intercept = draft.intercept - slopes @ [source.center for source in used]
             drafts.append(Draft(tuple(kept[source.feature] for source in used), slopes, intercept))
