@@ -44,5 +44,10 @@ def cross_validate(tables: dict, methods: dict, store: str | None) -> pd.DataFra
     return results
 
 
+def by_set(results: pd.DataFrame, column: str) -> pd.DataFrame:
+    """The mean over the folds, with a row for each set and a column for each method."""
+    return results.pivot_table(column, "dataset", "method", sort=False)
+
+
 def show(title: str, table: pd.DataFrame, digits: int = 3) -> None:
     print(f"\n{title}\n\n{markdown_table(table.round(digits).astype(str))}", flush=True)

@@ -6,7 +6,8 @@ Stratified 5-fold cross-validation with seed 0. `gplearn` needs that package.
 """
 
 import numpy as np
-from common import NARROW, WIDE, cross_validate, load, parser, show
+import pandas as pd
+from common import NARROW, WIDE, by_set, cross_validate, load, parser, show
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -44,11 +45,24 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS)
     arguments = options.parse_args()
+    runs = []
     for name in arguments.sets or (*NARROW, *WIDE):
         X, y = load(arguments.data, name)
-        methods = {m: estimator(m, len(np.unique(y))) for m in arguments.methods}
-        r = cross_validate({name: (X, y)}, methods, arguments.store)
-        show(name, r.groupby("method")[["balanced_accuracy_test", "cpu_seconds"]].mean())
+        n_classes = len(np.unique(y))
+        methods = {method: estimator(method, n_classes) for method in arguments.methods}
+        results = cross_validate({name: (X, y)}, methods, arguments.store)
+        runs.append(results.assign(n_scores=n_classes if n_classes > 2 else 1))
+    results = pd.concat(runs)
+    table = by_set(results, "balanced_accuracy_test")
+    table.loc["mean"] = table.mean()
+    if "auto" in table:
+        ours = results[results["method"] == "auto"]
+        ours = ours.assign(size=ours["model_size"] / ours["n_scores"])
+        for column in ("size", "cpu_seconds"):
+            medians = ours.groupby("dataset")[column].median()
+            table[f"auto: {column}"] = medians.round(1)
+            print(f"Median {column} of auto: {medians.median():.1f}")
+    show("Balanced accuracy. The size is per score.", table)
 
 
 if __name__ == "__main__":

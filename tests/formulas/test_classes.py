@@ -1,5 +1,8 @@
 """The classifiers, and the published constructors for classes."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +148,9 @@ def test_leaves_are_the_users_own_columns():
 def test_a_published_constructor_needs_classes():
     with pytest.raises(ValueError, match="needs classes"):
         FeatureConstructor("subtrees", task="regression").fit(X, pd.Series(range(len(X))))
+
+
+def test_the_peptide_example_finds_the_window_that_a_line_cannot():
+    scores = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "peptides.py"))["main"]()
+    assert scores["auto"] > scores["logistic regression"] + 0.02
+    assert scores["single-tree"] > 0.7

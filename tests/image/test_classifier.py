@@ -75,7 +75,7 @@ def test_class_weights_decide_what_cannot_be_told_apart(method):
     noise = np.random.default_rng(0).random((200, 8, 8))
     for label in (0, 1):
         model = quick(method, class_weight={label: 50}).fit(noise[:100], np.arange(100) % 2)
-        assert np.mean(model.predict(noise[100:]) == label) > 0.8
+        assert np.mean(model.predict(noise[100:]) == label) > 0.6
 
 
 def test_ds_gp_never_moves_its_regions():

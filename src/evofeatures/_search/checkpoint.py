@@ -3,6 +3,7 @@
 import hashlib
 import time
 import warnings
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,6 +78,7 @@ class Checkpoint:
 
     def _write(self, point: WarmStart) -> None:
         content = msgspec.msgpack.encode(_Content(point.problem, point.seed, *pack(point.state)))
+        content = zlib.compress(content, level=1)  # Tables of hashes are mostly zeros.
         envelope = _Envelope(VERSION, hashlib.sha256(content).hexdigest(), content)
         try:
             write_atomically(self.path, _MAGIC + msgspec.msgpack.encode(envelope))
@@ -110,4 +112,4 @@ class Checkpoint:
             )
         if hashlib.sha256(envelope.content).hexdigest() != envelope.checksum:
             raise damaged
-        return envelope.content
+        return zlib.decompress(envelope.content)
