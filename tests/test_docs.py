@@ -1,27 +1,88 @@
-"""Every Python block of the manual runs, top to bottom on its page, and every link resolves."""
+"""Every code block of the manual runs, top to bottom on its page, and every link resolves."""
 
 import re
+import runpy
+import shlex
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
+
+from evofeatures._cli.main import main
+from tests.image.pictures import patched
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+# `.ci/run` runs the README's two opening commands, and test_dask.py starts a cluster.
+RUN_ELSEWHERE = re.compile(r"python3 -m venv |dask |.* --scheduler ")
+
+
+def blocks(page, language):
+    text = page.read_text(encoding="utf-8")
+    assert set(re.findall(r"^```(\w+)", text, re.MULTILINE)) <= {"python", "sh", "text"}
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+@pytest.fixture
+def files(folder):
+    """Small stand-ins for the files that the manual's commands name."""
+    random, count = np.random.default_rng(0), 40
+    table = pd.DataFrame(random.uniform(1, 5, (count, 3)).round(2), columns=["a", "b", "c"])
+    table.index = pd.Index([f"s{index}" for index in range(count)], name="house_id")
+    price, status = table.a * table.b, np.where(table.a > 3, "ill", "well")
+    for name in ("houses", "new_houses"):
+        table.assign(price=price).to_csv(f"{name}.csv")
+    for name in ("genes", "patients", "new_patients"):
+        table.assign(diagnosis=status).to_csv(f"{name}.csv")
+    for name in ("expression", "new_batch"):
+        table.T.to_csv(f"{name}.tsv", sep="\t", index_label="gene")
+    table.assign(status=status)[["status"]].to_csv("samples.csv")
+    Path("data").mkdir()
+    table[["a"]].assign(target=price).to_csv("data/one.csv", index=False)
+    for index, (image, label) in enumerate(zip(*patched(10), strict=True)):
+        for place in (Path("photos", label), Path("new_photos")):
+            place.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image).save(place / f"{index}.png")
 
 
 @each_page
-def test_python_blocks_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    text, scope = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
-    blocks = re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    assert len(blocks) == text.count("```python")
-    for block in blocks:
+def test_python_blocks_run(page, folder):
+    scope = {"__name__": "__main__"}
+    for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), scope)
 
 
 @each_page
+def test_commands_run(page, files, capsys):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if not RUN_ELSEWHERE.match(line):
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "evofeatures"
+            with pytest.raises(SystemExit) as stop:
+                main(arguments)
+            assert stop.value.code == 0, f"{line}\n{capsys.readouterr().err}"
+
+
+@each_page
 def test_links_resolve(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    text = page.read_text(encoding="utf-8")
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        path = page.parent / (target or page.name)
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_method_tables_match_the_recipes():
+    pages = runpy.run_path(str(ROOT / "benchmarks" / "method_table.py"))["updated_pages"]()
+    assert [p.name for p, text in pages.items() if p.read_text(encoding="utf-8") != text] == []

@@ -32,7 +32,8 @@ def compiled_subject(name: str, n_rows: int, n_columns: int, **params: Any) -> t
 
     def data(n_rows: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
         X, y = friedman(n_rows, n_columns)
-        return X, y if "regression" in tasks else y > np.median(y)
+        is_numeric = "regression" in tasks and estimator != "FeatureSelector"
+        return X, y if is_numeric else y > np.median(y)
 
     make = getattr(evofeatures, estimator)
     make(method, max_iter=2, population_size=10, verbose=0).fit(*data(100, 5))
@@ -50,4 +51,4 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def show(rows: dict[Any, dict[str, Any]]) -> None:
-    print(markdown_table(pd.DataFrame.from_dict(rows, orient="index")), end="\n\n", flush=True)
+    print(markdown_table(pd.DataFrame(rows).T), end="\n\n", flush=True)

@@ -1,0 +1,59 @@
+"""Writes the tables of methods into the manual, from the recipes. A test checks that they match."""
+
+import json
+import re
+from pathlib import Path
+
+import msgspec
+
+from evofeatures import list_methods
+from evofeatures._selection.recipes import RECIPES, Recipe
+from evofeatures._selection.searches.base import SearchSettings
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def every_method() -> str:
+    rows = (
+        (f"`{m.estimator}`", f"`{m.name}`", _tasks(m.tasks), m.summary, m.reference)
+        for m in sorted(list_methods(), key=lambda method: method.estimator)
+    )
+    return _table([("Estimator", "`method`", "Target", "What it does", "Credited to"), *rows])
+
+
+def selector_settings() -> str:
+    header = ("Method", "Population x iterations", "`method_params`")
+    return _table([header, *map(_settings_row, RECIPES.values())])
+
+
+def updated_pages() -> dict[Path, str]:
+    pages = {"methods.md": every_method(), "selection-methods.md": selector_settings()}
+    generated = re.compile(r"(?<=<!-- generated -->\n)(\|.*\n)*")
+    return {
+        DOCS / name: generated.sub(table, (DOCS / name).read_text(encoding="utf-8"), count=1)
+        for name, table in pages.items()
+    }
+
+
+def _tasks(tasks: tuple[str, ...]) -> str:
+    return "any" if len(tasks) == 2 else "numbers" if tasks == ("regression",) else "classes"
+
+
+def _settings_row(recipe: Recipe) -> tuple[str, ...]:
+    settings = (
+        f"`{name}={'None' if value is None else json.dumps(value)}`"
+        for name, value in msgspec.structs.asdict(recipe.defaults).items()
+        if name not in SearchSettings.__struct_fields__
+    )
+    budget = "" if recipe.population == 1 else f"{recipe.population or 'D/20'} x {recipe.max_iter}"
+    return f"`{recipe.name}`", budget, ", ".join(settings)
+
+
+def _table(rows: list[tuple[str, ...]]) -> str:
+    header, *body = (f"| {' | '.join(row)} |\n" for row in rows)
+    return "".join([header, "|---" * len(rows[0]) + "|\n", *body])
+
+
+if __name__ == "__main__":
+    for path, text in updated_pages().items():
+        path.write_text(text, encoding="utf-8")
