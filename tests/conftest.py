@@ -1,4 +1,9 @@
+import signal
+
 from hypothesis import settings
+
+# A background job starts with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Seeded, and with no deadline because a first call may compile kernels.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

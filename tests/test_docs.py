@@ -74,7 +74,7 @@ def test_commands_run(page, files, capsys):
 
 @each_page
 def test_links_resolve(page):
-    text = page.read_text(encoding="utf-8")
+    text = re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         path = page.parent / (target or page.name)
         assert path.exists(), target

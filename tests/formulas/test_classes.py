@@ -1,5 +1,6 @@
 """The classifiers, and the published constructors for classes."""
 
+import pickle
 import runpy
 from pathlib import Path
 
@@ -154,3 +155,16 @@ def test_the_peptide_example_finds_the_window_that_a_line_cannot():
     scores = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "peptides.py"))["main"]()
     assert scores["auto"] > scores["logistic regression"] + 0.02
     assert scores["single-tree"] > 0.7
+
+
+def test_single_tree_says_when_it_has_more_classes_than_components():
+    with pytest.warns(UserWarning, match="a tree per class: 3, not n_components=1"):
+        model = for_classes("single-tree", n_components=1).fit(X, THREE)
+    assert model.decision_function(X).shape == (len(X), 3)
+
+
+@pytest.mark.parametrize("name", ["auto", "single-tree", "class-interval"])
+def test_a_pickled_search_goes_on(name):
+    paused = for_classes(name, max_iter=1, warm_start=True).fit(X, TWO)
+    resumed = pickle.loads(pickle.dumps(paused)).set_params(max_iter=2).fit(X, TWO)
+    assert resumed.expressions_ == for_classes(name, max_iter=2).fit(X, TWO).expressions_

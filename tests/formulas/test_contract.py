@@ -24,7 +24,10 @@ WEIGHTS_ARE_NOT_REPEATS = {
 @estimator_checks.parametrize_with_checks(
     SUBJECTS[:3] + FOR_CLASSES, expected_failed_checks=lambda _: WEIGHTS_ARE_NOT_REPEATS
 )
+@pytest.mark.filterwarnings("ignore:single-tree has a tree per class")
 def test_estimator_checks(estimator, check):
+    if check.func is estimator_checks.check_class_weight_classifiers:  # It sets max_iter=1000.
+        estimator = clone(estimator).set_params(max_time=2)
     check(estimator)
 
 

@@ -220,7 +220,7 @@ def test_running_out_of_time_anywhere_leaves_a_model(name, checks_allowed, monke
 
 def test_every_operator_survives_a_file_and_a_pickle_in_a_new_process(tmp_path):
     features = [f"{p.name}({', '.join(['a - c', 'b', 'c'][: p.arity])})" for p in PRIMITIVES]
-    features = [f"{text}*d" for text in features]
+    features = [f"{text}*(d + {shift})" for shift, text in enumerate(features)]
     settings = {"crossover_rate": 0, "mutation_rate": 0, "max_depth": 0}
     model = quick("std-gp", initial_features=features, n_components=16, method_params=settings)
     model.fit(X, y * X.d)

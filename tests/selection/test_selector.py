@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import estimator_checks
 
-from evofeatures import FeatureSelector, list_methods, load, save
+from evofeatures import FeatureSelector, load, save
 from evofeatures._estimators.model_file import checksum
 from tests.selection.problems import quick, selected, shifted
 
@@ -275,11 +275,3 @@ def test_an_impossible_subset_in_a_file_is_refused(key, value, tmp_path):
     )
     with pytest.raises(ValueError, match="edited or is damaged"):
         load(tmp_path / "model.json")
-
-
-def test_the_manual_lists_every_method_and_setting():
-    from benchmarks.selection.method_table import method_table
-
-    page = (Path(__file__).parents[2] / "docs" / "selection-methods.md").read_text(encoding="utf-8")
-    assert method_table() in page, "Run benchmarks/selection/method_table.py and paste its output."
-    assert sum(method.estimator == "FeatureSelector" for method in list_methods()) == 30

@@ -20,6 +20,7 @@ from evofeatures._cli.main import main
 from evofeatures._core.stored import pack, unpack
 from evofeatures._search import checkpoint
 from evofeatures._search.checkpoint import Checkpoint
+from evofeatures._trees.nodes import NODE
 from tests.survival.subjects import METHODS, fit_with_checkpoint, scrambled, subject
 
 pytestmark = pytest.mark.filterwarnings("ignore:No column has a cut point", "ignore:A filter count")
@@ -188,9 +189,7 @@ def test_mistaken_flags(command, flags, message, capsys):
 
 
 leaves = st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.floats() | st.text()
-leaves |= arrays(
-    st.sampled_from(["?", "<f4", "<u8", "i1,<f8"]), array_shapes(min_dims=0, min_side=0)
-)
+leaves |= arrays(st.sampled_from(["?", "<f4", "<u8", NODE]), array_shapes(min_dims=0, min_side=0))
 
 
 @given(

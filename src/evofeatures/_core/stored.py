@@ -75,4 +75,7 @@ def unpack(tree: Any, packed_arrays: list[Any]) -> Any:
 
 
 def _array(description: Any, shape: list[int], content: bytes) -> np.ndarray:
-    return np.frombuffer(content, npy.descr_to_dtype(description)).reshape(shape).copy()
+    kind = written = npy.descr_to_dtype(description)
+    if written.names:  # A description omits the flag, and to Numba it makes another type.
+        kind = np.dtype([(name, written[name]) for name in written.names], align=True)
+    return np.frombuffer(content, written).reshape(shape).astype(kind)

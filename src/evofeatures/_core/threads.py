@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Self
 
 import joblib
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 
@@ -15,6 +16,8 @@ def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is one thread and -1 is every core."""
     if n_jobs is None:
         return 1
+    if not isinstance(n_jobs, int | np.integer):
+        raise ValueError(f"n_jobs must be None or an integer; got {n_jobs!r}.")
     return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
 
 

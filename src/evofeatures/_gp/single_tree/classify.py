@@ -1,6 +1,7 @@
 """The tree as classifier: an output above zero means its class."""
 
 import math
+import warnings
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -33,7 +34,8 @@ def run_tree_classifier(
     if job.max_size and job.max_size <= count * _HEAD:
         raise ValueError(f"max_size must be at least {count * (_HEAD + 1)} for {count} tree(s).")
     if job.n_components and job.n_components < count:
-        raise ValueError(f"single-tree has a tree per class: n_components must be {count} or more.")
+        message = f"single-tree has a tree per class: {count}, not n_components={job.n_components}."
+        warnings.warn(message, stacklevel=1)
     recipe = Recipe(
         settings,
         lambda rows: one_vs_rest(rows, settings.positive_weight, class_weights),

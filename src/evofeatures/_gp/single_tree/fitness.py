@@ -31,6 +31,8 @@ class Misclassification(Fitness):
     `class_weights` then multiply the cost of each class's mistakes.
     """
 
+    perfect = 1e-6  # To go on would overfit rows that were weighted down to nothing.
+
     def __init__(
         self,
         rows: ClassRows,

@@ -22,7 +22,8 @@ _RULE = np.dtype(
         ("accuracy", np.float64),
         ("niche_size", np.float64),
         ("last_bred", np.int64),
-    ]
+    ],
+    align=True,
 )
 
 
