@@ -14,7 +14,7 @@ from evofeatures._gp.single_tree.separation import NO_FEATURES, Separation
 from evofeatures._gp.single_tree.settings import TRAN_OPERATORS, TreeSettings, tree_plan
 from evofeatures._model.formula import Input
 from evofeatures._search.loop import Budget
-from evofeatures._trees.expression import Var, size, subtrees, to_nodes
+from evofeatures._trees.expression import Var, from_nodes, size, subtrees, to_nodes
 from tests.trees.oracles import expressions, naive_height, naive_value
 
 _random = np.random.default_rng(0)
@@ -125,7 +125,7 @@ def test_a_run_improves_within_its_limits_and_keeps_true_scores():
         scored = [(round(loss(fitness, tree), 12), size(tree)) for tree in population]
         assert scored == sorted(scored)
         np.testing.assert_allclose([pair[0] for pair in scored], generation.losses, atol=1e-12)
-        front = [(loss(fitness, tree), size(tree)) for _, tree in generation.front]
+        front = [(loss(fitness, from_nodes(nodes)), len(nodes)) for _, nodes in generation.front]
         assert front[0] == pytest.approx(scored[0])
         assert (np.diff(front, axis=0) * [1, -1] > 0).all()
         assert max(map(size, population)) <= 40 and max(map(naive_height, population)) <= 5

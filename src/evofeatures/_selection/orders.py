@@ -26,10 +26,6 @@ def improves(update: Update, loss: Any, size: Any, old_loss: Any, old_size: Any)
     return (better & (size <= old_size)) | (nearly_as_good & (size < old_size))
 
 
-def best_first(losses: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return np.lexsort((sizes, losses))
-
-
 def dominates(points: np.ndarray, others: np.ndarray) -> Any:
     """Pareto dominance along the last axis, with both objectives minimised."""
     return (points <= others).all(axis=-1) & (points < others).any(axis=-1)

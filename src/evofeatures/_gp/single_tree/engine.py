@@ -13,11 +13,14 @@ from evofeatures._gp.single_tree import breeding
 from evofeatures._gp.single_tree.breeding import Breeding
 from evofeatures._gp.single_tree.fitness import Fitness
 from evofeatures._search.loop import Budget, Record
-from evofeatures._trees.expression import Expression, from_nodes, size, to_nodes
+from evofeatures._trees.expression import Expression, from_nodes, to_nodes
 from evofeatures._trees.generate import Grammar
 from evofeatures._trees.nodes import MAX_NODES, NODE
 
 _ROWS_PER_CALL = 300_000  # Trees times rows; about 10 ms, so that Ctrl-C is prompt.
+
+# The loss and nodes of each tree that none so far has beaten, from the best to the smallest.
+Front = tuple[tuple[float, np.ndarray], ...]
 
 
 class TreePlan(NamedTuple):
@@ -39,7 +42,7 @@ class Generation(NamedTuple):
     nodes: np.ndarray  # The trees, end to end.
     starts: np.ndarray
     losses: np.ndarray  # Lower is better. Of two equal trees, the smaller comes first.
-    front: tuple[tuple[float, Expression], ...]  # The losses and trees that none so far has beaten.
+    front: Front
 
     def tree(self, rank: int = 0) -> Expression:
         return from_nodes(self.nodes[self.starts[rank] :])
@@ -133,7 +136,7 @@ class TreeSearch:
         fair = -(-n_trees // (1 if self._threads.count == 1 else 2 * self._threads.count))
         self._threads.share(work, n_trees, min(chunk, fair))
 
-    def _rank(self, number: int, losses: np.ndarray, front: tuple) -> Generation:
+    def _rank(self, number: int, losses: np.ndarray, front: Front) -> Generation:
         sizes = self._trees["size"][:, 0].astype(np.int64)
         losses = losses.round(12)  # Or the order of a sum would break a tie.
         order = np.lexsort((sizes, losses))
@@ -144,13 +147,12 @@ class TreeSearch:
         return generation._replace(front=_new_front(generation, sizes))
 
 
-def _new_front(generation: Generation, sizes: np.ndarray) -> tuple[tuple[float, Expression], ...]:
-    """From the best tree to the smallest."""
-    known = [(loss, size(tree), tree) for loss, tree in generation.front]
+def _new_front(generation: Generation, sizes: np.ndarray) -> Front:
+    known = list(generation.front)
     shrinks = np.diff(np.minimum.accumulate(sizes), prepend=MAX_NODES + 1) < 0
     for rank in np.flatnonzero(shrinks & (generation.losses < np.inf)).tolist():
-        loss, n_nodes = float(generation.losses[rank]), int(sizes[rank])
-        if not any(other[0] <= loss and other[1] <= n_nodes for other in known):
-            known = [other for other in known if other[0] < loss or other[1] < n_nodes]
-            known.append((loss, n_nodes, generation.tree(rank)))
-    return tuple((loss, tree) for loss, _, tree in sorted(known, key=lambda entry: entry[0]))
+        loss, size = float(generation.losses[rank]), int(sizes[rank])
+        if not any(other <= loss and len(tree) <= size for other, tree in known):
+            known = [(other, tree) for other, tree in known if other < loss or len(tree) < size]
+            known.append((loss, generation.nodes[generation.starts[rank] :][:size].copy()))
+    return tuple(sorted(known, key=lambda entry: entry[0]))

@@ -21,7 +21,7 @@ from evofeatures._gp.single_tree.settings import (
 from evofeatures._model.sample import Sample
 from evofeatures._search.loop import Record, StopReason, advance
 from evofeatures._search.progress import Progress
-from evofeatures._trees.expression import Expression, size
+from evofeatures._trees.expression import Expression, from_nodes
 
 WarmState = tuple[tuple[Generation, ...], list[Record]]
 _FINISHING_ROWS = 20_000
@@ -55,12 +55,12 @@ class Evolved(NamedTuple):
         """Each run's best tree and its loss, and then the best under falling size limits."""
         limit = float("inf")
         while True:
-            within = [[e for e in g.front if size(e[1]) <= limit] for g in self.generations]
+            within = [[e for e in g.front if len(e[1]) <= limit] for g in self.generations]
             if not all(within):
                 return
             losses, trees = zip(*(entries[0] for entries in within), strict=True)
-            yield list(trees), list(losses)
-            limit = _FRONT_STEP * max(map(size, trees))
+            yield list(map(from_nodes, trees)), list(losses)
+            limit = _FRONT_STEP * max(map(len, trees))
 
 
 def evolve(job: Job, recipe: Recipe, warm: WarmState | None) -> Evolved:
