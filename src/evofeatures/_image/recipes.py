@@ -113,7 +113,7 @@ RECIPES = {
     "gp-hog": Recipe(
         HogSettings(),
         Language(("hog", "hog", "hog", "hog", "distance"), _ARITHMETIC, 2),
-        1000,
+        3000,
         100,
         "Lensen, Al-Sahaf, Zhang and Xue, EuroGP 2016",
         "A typed tree over evolved regions' gradient histograms",

@@ -10,7 +10,7 @@ from evofeatures._core.lanes import LANES32, filled, fma, load, total
 
 TILE = 4
 # AVX-512 holds 32 vectors in registers and AVX2 holds 8, so a tile that suits one wastes the other.
-_MANY_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
+MANY_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
 _BLOCK = 1024  # Partial sums move to float64 this often, which bounds their rounding error.
 
 
@@ -83,12 +83,12 @@ def gram(rows: np.ndarray, count: int, width: int, out: np.ndarray) -> None:
         for row in range(j, j + TILE):
             for column in range(j + TILE):
                 out[row, column] = 0.0
-    side = TILE if _MANY_REGISTERS else TILE // 2
+    side = TILE if MANY_REGISTERS else TILE // 2
     for start in range(0, width, _BLOCK):
         stop = min(start + _BLOCK, width)
         for j in range(0, count, side):
             for k in range(0, j + 1, side):
-                if _MANY_REGISTERS:
+                if MANY_REGISTERS:
                     _add_large_tile(rows, j, k, start, stop, out)
                 else:
                     _add_small_tile(rows, j, k, start, stop, out)

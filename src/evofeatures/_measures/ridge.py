@@ -5,7 +5,7 @@ leaving it out turns its residual r into r / (1 - h). Work over rows is float32.
 are float64, with one penalty in each SIMD lane, so all penalties share one factorisation pass.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from evofeatures._core.lanes import (
     store,
     total,
 )
-from evofeatures._measures.gram import TILE, accumulate_tile, gram, whole_tiles
+from evofeatures._measures.gram import MANY_REGISTERS, TILE, accumulate_tile, gram, whole_tiles
 
 MAX_PENALTIES = LANES64
 # A feature whose spread is below this, absolutely or relative to its mean, is rounding noise.
@@ -137,6 +137,27 @@ def _solve(count: int, penalties: np.ndarray, s: RidgeScratch) -> None:
             store(s.solution, k, fma(load(s.inverse, (j, k)), projection, load(s.solution, k)))
 
 
+@inlined
+def _leverages(
+    features: np.ndarray, count: int, problem: RidgeProblem, s: RidgeScratch, left: int, right: int
+) -> tuple[Any, Any]:
+    """Of the vectors of rows that start at `left` and at `right`."""
+    zero = filled(features, 0.0)
+    left_leverage = load(problem.weights, left) * (1.0 / problem.n_rows)
+    right_leverage = load(problem.weights, right) * (1.0 / problem.n_rows)
+    for j in range(0, count, TILE):
+        left_sums = right_sums = (zero, zero, zero, zero)
+        for k in range(min(j + TILE, count)):
+            row = s.whitening[k][j:]
+            tile = (row[0], row[1], row[2], row[3])
+            left_sums = accumulate_tile(load(features, (k, left)), tile, left_sums)
+            right_sums = accumulate_tile(load(features, (k, right)), tile, right_sums)
+        for t in range(TILE):
+            left_leverage = fma(left_sums[t], left_sums[t], left_leverage)
+            right_leverage = fma(right_sums[t], right_sums[t], right_leverage)
+    return left_leverage, right_leverage
+
+
 @kernel
 def _leave_one_out(
     features: np.ndarray, count: int, problem: RidgeProblem, choice: int, s: RidgeScratch
@@ -149,22 +170,14 @@ def _leave_one_out(
             whitening[k, j] = s.inverse[j, k, choice] * s.scales[k]
         for j in range(count, whitening.shape[1]):
             whitening[k, j] = 0.0
-    zero = filled(features, 0.0)
-    error_sum = zero
+    error_sum = filled(features, 0.0)
     for left in range(0, problem.width, 2 * LANES32):
         right = left + LANES32
-        left_leverage = load(problem.weights, left) * (1.0 / problem.n_rows)
-        right_leverage = load(problem.weights, right) * (1.0 / problem.n_rows)
-        for j in range(0, count, TILE):
-            left_sums = right_sums = (zero, zero, zero, zero)
-            for k in range(min(j + TILE, count)):
-                row = whitening[k][j:]
-                tile = (row[0], row[1], row[2], row[3])
-                left_sums = accumulate_tile(load(features, (k, left)), tile, left_sums)
-                right_sums = accumulate_tile(load(features, (k, right)), tile, right_sums)
-            for t in range(TILE):
-                left_leverage = fma(left_sums[t], left_sums[t], left_leverage)
-                right_leverage = fma(right_sums[t], right_sums[t], right_leverage)
+        if MANY_REGISTERS:
+            left_leverage, right_leverage = _leverages(features, count, problem, s, left, right)
+        else:  # Two at once would spill. The compiler drops the half that is not used.
+            left_leverage = _leverages(features, count, problem, s, left, left)[0]
+            right_leverage = _leverages(features, count, problem, s, right, right)[0]
         left_error, right_error = load(problem.target, left), load(problem.target, right)
         for k in range(count):
             left_error = fma(load(features, (k, left)), slopes[k], left_error)
