@@ -81,7 +81,7 @@ class Reproduction:
         self.small = [file for file in self.files if shape(file)[0] < SMALL_ROWS]
         # The population is 30 per column, so the sets with the fewest columns are the quickest.
         self.subset = sorted(sorted(self.small, key=lambda file: shape(file)[1])[:SUBSET])
-        self.shortest = sorted(self.subset, key=shape)
+        self.shortest = sorted(self.subset, key=shape)[: options.sets]
 
     def run(self, files: list[Path], methods: dict, **settings: object) -> pd.DataFrame:
         o = self.options
@@ -122,8 +122,8 @@ class Reproduction:
             show(f"Seed by seed on the small sets, {metric}", bench.win_tie_loss(both, metric))
 
     def macro(self) -> None:
-        """Tables 2 and 3 and Figure 6."""
-        files = self.subset if self.options.subset else self.small
+        """Tables 2 and 3, Figure 6 and the success rates."""
+        files = self.shortest if self.options.sets else self.small
         results = self.run(files, MACRO)
         show("Table 2", beside_paper(results, paper.TABLE_2, "r2_test"))
         # The search's score is its best fitness, the leave-one-out error, as an R2.
@@ -131,6 +131,15 @@ class Reproduction:
         for name, part in friedman_and_real(results).items():
             show(f"Macro-crossovers, {name}", bench.summary(part, floor=0))
         self._by_width(results, "mapmx-p", "std-gp")
+        self._success_rates(results)
+
+    def _success_rates(self, runs: pd.DataFrame) -> None:
+        rates = ["macro_success", "micro_success"]
+        for rate in rates:
+            runs[rate] = [pd.Series(h[rate][91:], dtype=float).mean() for h in runs["history"]]
+        for name, part in friedman_and_real(runs).items():
+            means = part.groupby("method", sort=False)[rates].mean()
+            show(f"Success rates in generations 91-100, {name}", means)
 
     def wide(self) -> None:
         """Figure 6's wide end, under the protocol of `ranking`, whose runs it shares."""
@@ -151,13 +160,13 @@ class Reproduction:
 
     def micro(self) -> None:
         """Table 4."""
-        results = self.run(self.shortest[: self.options.micro_sets], MICRO)
+        results = self.run(self.shortest, MICRO)
         show("Table 4", beside_paper(results, paper.TABLE_4, "r2_test"))
         show("Micro-crossovers", bench.summary(results, floor=0))
 
     def rates(self) -> None:
         """Table 5."""
-        results = self.run(self.shortest[: self.options.rate_sets], RATES)
+        results = self.run(self.shortest, RATES)
         show("Table 5", beside_paper(results, paper.TABLE_5, "r2_test"))
         show("Rates", bench.summary(results, floor=0))
 
@@ -172,13 +181,6 @@ class Reproduction:
                 plots.curves(runs, column, ax).get_legend().set_visible(ax is grid[0, 1])
             panels[0].set_title(name)
         self.save(figure, "curves")
-        runs = self.run(self.subset, MACRO)
-        rates = ["macro_success", "micro_success"]
-        for rate in rates:
-            runs[rate] = [pd.Series(h[rate][91:], dtype=float).mean() for h in runs["history"]]
-        for name, part in friedman_and_real(runs).items():
-            means = part.groupby("method", sort=False)[rates].mean()
-            show(f"Success rates in generations 91-100, {name}", means)
 
 
 def main() -> None:
@@ -191,10 +193,8 @@ def main() -> None:
     )
     parser.add_argument("--store", default="bench-results")
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
-    parser.add_argument("--subset", action="store_true", help="Tables 2 and 3 on 20 sets only")
+    parser.add_argument("--sets", type=int, help="Tables 2 to 5 on the shortest 20 sets or fewer")
     parser.add_argument("--large-seeds", type=int, default=10, help="for 2,000 rows or more")
-    parser.add_argument("--micro-sets", type=int, help="Table 4 on the shortest sets only")
-    parser.add_argument("--rate-sets", type=int, help="Table 5 on the shortest sets only")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--scheduler")
     options = parser.parse_args()
