@@ -33,12 +33,15 @@ def assert_agrees(engine, formula, encoding, frame, atol=1e-9):
 @each_engine
 def test_every_operator_on_edge_values(engine):
     edges = [0.0, 5e-324, 1e-200, TINY / 2, TINY, 0.5, 1.0, 3.0, 1e8, LIMIT, 1e300]
-    # PostgreSQL's export rounds these to zero, which loses the sign of a denominator.
-    edges += [-edge for edge in edges if edge > 1e-140 or engine != "postgresql"]
+    edges += [-edge for edge in edges]
     frame = pd.DataFrame(itertools.product(edges, edges), columns=["a", "b"])
     programs = [[*[0, 1, 0][: p.arity], p.name] for p in PRIMITIVES]
     programs += [[*[-2.0, 3.0, 0.5][: p.arity], p.name] for p in PRIMITIVES]
-    assert_agrees(engine, formula_of(programs, raw_inputs(2)), learn_encoding(frame), frame)
+    formula, encoding = formula_of(programs, raw_inputs(2)), learn_encoding(frame)
+    # PostgreSQL's export rounds the tiniest values to zero, so that no product underflows.
+    as_read = frame.mask(frame.abs() < 1e-146, 0.0) if engine == "postgresql" else frame
+    actual = run_export(engine, formula, encoding, frame)
+    assert_allclose(actual, expected(formula, encoding, as_read), rtol=1e-9, atol=1e-9)
 
 
 @each_engine
