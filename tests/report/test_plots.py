@@ -26,6 +26,7 @@ def test_importance_of_a_linear_model_follows_its_coefficients(ax):
 
 
 def test_effect_equals_scikit_learns_partial_dependence(ax):
+    pytest.importorskip("sklearn", "1.7", reason="custom_values is new in scikit-learn 1.7")
     model = LogisticRegression().fit(X, Y > 0)
     grid, curve = plots.effect(model, X, Y > 0, "a", ax).lines[-1].get_data()
     expected = partial_dependence(model, X, ["a"], custom_values={"a": grid})["average"][0]
