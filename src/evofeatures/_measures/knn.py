@@ -12,6 +12,7 @@ import numpy as np
 
 from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import LANES32, aligned_zeros, filled, fma, load, store
+from evofeatures._measures.gram import MANY_REGISTERS
 from evofeatures._measures.lane_masks import (
     KEYS,
     bits_where_less,
@@ -136,9 +137,13 @@ def _measure_strip(
     """Distances from `count` rows to a panel; infinite within a fold and past the last row."""
     start, strip = panel * PANEL, scratch.strip
     for line in range(0, count, _TILE_ROWS):
+        row = first + line
+        if MANY_REGISTERS and data.fold_ends[row] < start + LANES32:
+            _measure_wide_tile(scratch.packed, n_features, row, panel, strip, line)
+            continue
         for half in range(0, PANEL, LANES32):
-            if data.fold_ends[first + line] < start + half + LANES32:
-                _measure_tile(scratch.packed, n_features, first + line, panel, half, strip, line)
+            if data.fold_ends[row] < start + half + LANES32:
+                _measure_tile(scratch.packed, n_features, row, panel, half, strip, line)
     line = count - 1
     while line >= 0 and data.fold_ends[first + line] > start:
         strip[line, : data.fold_ends[first + line] - start] = np.inf
@@ -170,6 +175,31 @@ def _measure_tile(
     store(strip, (line + 1, half), b)
     store(strip, (line + 2, half), c)
     store(strip, (line + 3, half), d)
+
+
+@inlined
+def _measure_wide_tile(
+    panels: np.ndarray, n_features: int, row: int, panel: int, strip: np.ndarray, line: int
+) -> None:
+    """Four rows against a whole panel: AVX-512 needs eight sums to keep its units busy."""
+    home, place = np.uint64(row // PANEL), np.uint64(row % PANEL)
+    zeros = filled(strip, 0.0)
+    a = b = c = d = (zeros, zeros)
+    for feature in range(n_features):
+        others = load(panels, (panel, feature, 0)), load(panels, (panel, feature, LANES32))
+        values = panels[home, feature]
+        a = _add_squares(others, values[place], a)
+        b = _add_squares(others, values[place + np.uint64(1)], b)
+        c = _add_squares(others, values[place + np.uint64(2)], c)
+        d = _add_squares(others, values[place + np.uint64(3)], d)
+    for offset, (low, high) in enumerate((a, b, c, d)):
+        store(strip, (line + offset, 0), low)
+        store(strip, (line + offset, LANES32), high)
+
+
+@inlined
+def _add_squares(others: Any, value: float, totals: Any) -> Any:
+    return _add_square(others[0] - value, totals[0]), _add_square(others[1] - value, totals[1])
 
 
 @inlined
