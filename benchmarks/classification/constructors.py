@@ -22,14 +22,22 @@ from evofeatures._gp.single_tree.settings import OutputSet
 Makers = dict[str, Callable[[], FeatureConstructor]]
 
 
-def constructor(method: str, **settings: str) -> Callable[[], FeatureConstructor]:
-    return lambda: FeatureConstructor(method, method_params=settings, random_state=0, verbose=0)
+def constructor(
+    method: str, passthrough: bool = False, **settings: str
+) -> Callable[[], FeatureConstructor]:
+    return lambda: FeatureConstructor(
+        method, method_params=settings, passthrough=passthrough, random_state=0, verbose=0
+    )
 
 
 STUDIES: dict[str, tuple[tuple[str, ...], Makers]] = {
     "interval": (
         (*NARROW, *WIDE),
-        {rule: constructor("class-interval", interval=rule) for rule in ("trimmed", "normal")},
+        {
+            rule + " + columns" * appended: constructor("class-interval", appended, interval=rule)
+            for appended in (False, True)
+            for rule in ("trimmed", "normal")
+        },
     ),
     "outputs": (
         WIDE,

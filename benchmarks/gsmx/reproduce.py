@@ -1,6 +1,6 @@
 """Reproduces the GSMX paper: the tables and pictures of docs/gsmx-reproduction.md.
 
-    python benchmarks/gsmx/reproduce.py DATA ranking|macro|wide|micro|rates|curves
+    python benchmarks/gsmx/reproduce.py DATA ranking|macro|micro|rates|curves
 
 DATA/regression holds PMLB's regression sets as NAME.tsv.gz. DATA/published holds the published
 results: srbench_medians.csv (dataset, algorithm, r2_test, model_size) and srbench_runs.csv (the
@@ -24,7 +24,7 @@ from evofeatures._report.bench_files import markdown_table
 SRBENCH_SEEDS = [860, 5390, 6265, 11284, 11964, 15795, 21575, 22118, 23654, 29802]
 # The authors' benchmark has a protected square root where the paper's Table 1 has abs.
 AUTHORS_OPERATORS = ["add", "sub", "mul", "aq", "sin", "cos", "sqrt", "max", "min", "neg"]
-SMALL_ROWS, WIDE_COLUMNS = 2000, 50
+SMALL_ROWS = 2000
 SUBSET, CURVE_SETS = 20, 4
 
 
@@ -81,7 +81,6 @@ class Reproduction:
         self.small = [file for file in self.files if shape(file)[0] < SMALL_ROWS]
         # The population is 30 per column, so the sets with the fewest columns are the quickest.
         self.subset = sorted(sorted(self.small, key=lambda file: shape(file)[1])[:SUBSET])
-        self.shortest = sorted(self.subset, key=shape)[: options.sets]
 
     def run(self, files: list[Path], methods: dict, **settings: object) -> pd.DataFrame:
         o = self.options
@@ -123,8 +122,7 @@ class Reproduction:
 
     def macro(self) -> None:
         """Tables 2 and 3, Figure 6 and the success rates."""
-        files = self.shortest if self.options.sets else self.small
-        results = self.run(files, MACRO)
+        results = self.run(self.small, MACRO)
         show("Table 2", beside_paper(results, paper.TABLE_2, "r2_test"))
         # The search's score is its best fitness, the leave-one-out error, as an R2.
         show("Table 3", beside_paper(results, paper.TABLE_3, "search_score"))
@@ -141,15 +139,6 @@ class Reproduction:
             means = part.groupby("method", sort=False)[rates].mean()
             show(f"Success rates in generations 91-100, {name}", means)
 
-    def wide(self) -> None:
-        """Figure 6's wide end, under the protocol of `ranking`, whose runs it shares."""
-        files = [file for file in self.small if shape(file)[1] >= WIDE_COLUMNS]
-        names = ("mapmx-p", "std-gp")
-        methods = {name: EvolutionaryRegressor(name, operators=AUTHORS_OPERATORS) for name in names}
-        results = self.run(files, methods, protocol="srbench", seeds=SRBENCH_SEEDS)
-        self._by_width(results, *names)
-        show("Wide sets", bench.summary(results, floor=0))
-
     def _by_width(self, results: pd.DataFrame, first: str, second: str) -> None:
         widths = {file.name.split(".")[0]: shape(file)[1] for file in self.small}
         sets = bench.compare(results, first, second).reset_index()
@@ -160,13 +149,13 @@ class Reproduction:
 
     def micro(self) -> None:
         """Table 4."""
-        results = self.run(self.shortest, MICRO)
+        results = self.run(self.subset, MICRO)
         show("Table 4", beside_paper(results, paper.TABLE_4, "r2_test"))
         show("Micro-crossovers", bench.summary(results, floor=0))
 
     def rates(self) -> None:
         """Table 5."""
-        results = self.run(self.shortest, RATES)
+        results = self.run(self.subset, RATES)
         show("Table 5", beside_paper(results, paper.TABLE_5, "r2_test"))
         show("Rates", bench.summary(results, floor=0))
 
@@ -189,11 +178,10 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path)
     parser.add_argument(
-        "parts", nargs="+", choices=["ranking", "macro", "wide", "micro", "rates", "curves"]
+        "parts", nargs="+", choices=["ranking", "macro", "micro", "rates", "curves"]
     )
     parser.add_argument("--store", default="bench-results")
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
-    parser.add_argument("--sets", type=int, help="Tables 2 to 5 on the shortest 20 sets or fewer")
     parser.add_argument("--large-seeds", type=int, default=10, help="for 2,000 rows or more")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--scheduler")

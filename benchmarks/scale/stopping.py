@@ -3,6 +3,7 @@
 python benchmarks/scale/stopping.py EvolutionaryRegressor:auto EvolutionaryRegressor:mapmx-p
 """
 
+import math
 import os
 import signal
 import sys
@@ -20,11 +21,14 @@ INTERRUPT_AFTER = 3.0
 def timed_fit(name: str, shape: tuple[int, int], max_time: float | None = None) -> float:
     model, X, y = compiled_subject(name, *shape, max_time=max_time, max_iter=LONG)
     started = time.perf_counter()
+    interrupt = threading.Timer(INTERRUPT_AFTER, os.kill, (os.getpid(), signal.SIGINT))
     if max_time is None:
-        threading.Timer(INTERRUPT_AFTER, os.kill, (os.getpid(), signal.SIGINT)).start()
+        interrupt.start()
         started += INTERRUPT_AFTER
     model.fit(X, y)
-    return time.perf_counter() - started
+    interrupt.cancel()
+    seconds = time.perf_counter() - started
+    return seconds if seconds > 0 else math.nan  # The fit ended before the interrupt.
 
 
 if __name__ == "__main__":
@@ -34,6 +38,7 @@ if __name__ == "__main__":
         {
             f"{name}, {shape[0]:,} x {shape[1]:,}": {
                 "max_time=1": timed_fit(name, shape, 1),
+                "max_time=3": timed_fit(name, shape, 3),
                 "after Ctrl-C": timed_fit(name, shape),
             }
             for name in sys.argv[1:]
