@@ -12,12 +12,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_features
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 BYTES = 64
 LANES32, LANES64 = BYTES // 4, BYTES // 8
+# AVX-512 holds 32 vectors in registers and AVX2 holds 8, so a tile that suits one wastes the other.
+MANY_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
 _INDEX = ir.IntType(32)
 
 

@@ -3,14 +3,11 @@
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 
 from evofeatures._core.jit import inlined, kernel
-from evofeatures._core.lanes import LANES32, filled, fma, load, total
+from evofeatures._core.lanes import LANES32, MANY_REGISTERS, filled, fma, load, total
 
 TILE = 4
-# AVX-512 holds 32 vectors in registers and AVX2 holds 8, so a tile that suits one wastes the other.
-MANY_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
 _BLOCK = 1024  # Partial sums move to float64 this often, which bounds their rounding error.
 
 

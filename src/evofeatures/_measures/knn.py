@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evofeatures._core.jit import inlined, kernel
-from evofeatures._core.lanes import LANES32, aligned_zeros, filled, fma, load, store
-from evofeatures._measures.gram import MANY_REGISTERS
+from evofeatures._core.lanes import LANES32, MANY_REGISTERS, aligned_zeros, filled, fma, load, store
 from evofeatures._measures.lane_masks import (
     KEYS,
     bits_where_less,

@@ -13,6 +13,7 @@ from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import (
     LANES32,
     LANES64,
+    MANY_REGISTERS,
     aligned_zeros,
     filled,
     fma,
@@ -24,7 +25,7 @@ from evofeatures._core.lanes import (
     store,
     total,
 )
-from evofeatures._measures.gram import MANY_REGISTERS, TILE, accumulate_tile, gram, whole_tiles
+from evofeatures._measures.gram import TILE, accumulate_tile, gram, whole_tiles
 
 MAX_PENALTIES = LANES64
 # A feature whose spread is below this, absolutely or relative to its mean, is rounding noise.
