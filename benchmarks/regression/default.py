@@ -71,15 +71,11 @@ class Study:
     def by_kind(self, results: pd.DataFrame) -> pd.DataFrame:
         scores = bench.medians(results).clip(lower=0)
         is_friedman = scores.index.isin(self.friedman)
-        sizes = results.reindex(columns=["dataset", "method", "model_size"])  # Peers have none.
         return pd.DataFrame(
             {
                 "real": scores[~is_friedman].mean(),
                 "Friedman": scores[is_friedman].mean(),
-                "median size": sizes.groupby(["method", "dataset"])
-                .median()
-                .groupby("method")
-                .median()["model_size"],
+                "median size": bench.summary(results).get("model_size"),  # Peers have none.
                 "median CPU s": results.groupby("method")["cpu_seconds"].median(),
             }
         ).loc[results["method"].unique()]
