@@ -119,6 +119,8 @@ class Reproduction:
         both = both[both["method"].isin(["ours", "MAPMX-GP"])]
         for metric in ("r2_test", "r2_train"):
             show(f"Seed by seed on the small sets, {metric}", bench.win_tie_loss(both, metric))
+        first = sorted(set(friedman_and_real(results)["Friedman"]["dataset"]))[:12]
+        show("The first 12 Friedman sets", bench.summary(both[both["dataset"].isin(first)]))
 
     def macro(self) -> None:
         """Tables 2 and 3, Figure 6 and the success rates."""
