@@ -1,13 +1,13 @@
-from evofeatures._core import jit
+from evofeatures._core import kernel_cache
 
 
 def test_an_edit_to_a_callee_in_another_file_moves_the_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(jit, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(kernel_cache, "_PACKAGE", tmp_path)
     (tmp_path / "caller.py").write_text("from evofeatures.middle import f")
     (tmp_path / "middle.py").write_text("from evofeatures.callee import g")
     folders = set()
     for source in ("g = 1", "g = 2"):
         (tmp_path / "callee.py").write_text(source)
-        jit._fingerprint.cache_clear()
-        folders.add(jit._fingerprint(tmp_path / "caller.py"))
+        kernel_cache._fingerprint.cache_clear()
+        folders.add(kernel_cache._fingerprint(tmp_path / "caller.py"))
     assert len(folders) == 2

@@ -1,0 +1,82 @@
+"""Compiled kernels on disk: a file for each, named after everything that its code depends on.
+
+Numba's own cache is keyed by the install path and the time of one file, misses edits to a callee,
+and shares an index between signatures that two processes can corrupt.
+"""
+
+import contextlib
+import functools
+import hashlib
+import pickle
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import caching, compiler, serialize
+
+from evofeatures._core.files import write_atomically
+
+_PACKAGE = Path(__file__).parents[1]
+_OWN_IMPORT = re.compile(r"^from evofeatures\.([\w.]+) import", re.MULTILINE)
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("evofeatures"))
+
+
+class KernelCache(caching.NullCache):
+    """A missing, damaged or unwritable file only means that the kernel is compiled."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        # Read now: the file may be replaced, by an upgrade, while this process runs.
+        self._source = _fingerprint(Path(function.__code__.co_filename))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        try:
+            content = self._path(signature, context.codegen()).read_bytes()
+        except OSError:
+            return None
+        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        if hashlib.sha256(payload).digest() != checksum:
+            return None
+        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # Such code holds addresses of this process.
+            return
+        path, payload = self._path(signature, compiled.codegen), serialize.dumps(compiled._reduce())
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, hashlib.sha256(payload).digest() + payload)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        function = self._function
+        tools = (numba.__version__, sys.implementation.cache_tag, codegen.magic_tuple())
+        key = repr((function.__module__, self._source, tools, _spelled(signature)))
+        name = f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+        return cache_folder() / f"{name}.kernel"
+
+
+def _spelled(kind: Any) -> Any:
+    """A type's name leaves out a named tuple's module and fields, which its code depends on."""
+    if isinstance(kind, tuple | numba.types.BaseTuple):
+        module = getattr(getattr(kind, "instance_class", None), "__module__", "")
+        return module, getattr(kind, "fields", ()), [_spelled(part) for part in kind]
+    return str(kind)
+
+
+@functools.cache
+def _fingerprint(path: Path) -> str:
+    """Hash a source file with every file of this package that it imports, directly or not."""
+    source = path.read_text(encoding="utf-8")
+    names = [name for name in _OWN_IMPORT.findall(source) if name != "_core.kernel_cache"]
+    imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in names)
+    parts = [source, *(_fingerprint(file) for file in imported if file.exists())]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
