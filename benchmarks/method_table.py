@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from evofeatures import list_methods
-from evofeatures._selection.recipes import RECIPES, Recipe
+from evofeatures._selection.recipes import RECIPES, SelectionMethod
 from evofeatures._selection.searches.base import SearchSettings
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -39,7 +39,7 @@ def _tasks(tasks: tuple[str, ...]) -> str:
     return "any" if len(tasks) == 2 else "numbers" if tasks == ("regression",) else "classes"
 
 
-def _settings_row(recipe: Recipe) -> tuple[str, ...]:
+def _settings_row(recipe: SelectionMethod) -> tuple[str, ...]:
     settings = (
         f"`{name}={'None' if value is None else json.dumps(value)}`"
         for name, value in msgspec.structs.asdict(recipe.defaults).items()

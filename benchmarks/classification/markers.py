@@ -11,7 +11,7 @@ from common import load, parser, show
 
 from evofeatures import FeatureConstructor, FeatureSelector
 from evofeatures._evaluation.fitted import used_columns
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.statistics import Statistics
 
 SEEDS, RUNS = 5, 30
@@ -19,7 +19,7 @@ TOP = {"apple_small": (10,), "apple_pos": (10, 30)}
 
 
 def rankings(X: pd.DataFrame, y: np.ndarray, seed: int) -> dict[str, np.ndarray]:
-    gains = Statistics(Dataset.plain(X.to_numpy(), y)).entropy_cuts[1]
+    gains = Statistics(SelectionData.plain(X.to_numpy(), y)).entropy_cuts[1]
     trees = (FeatureConstructor("subtrees", random_state=seed * RUNS + run) for run in range(RUNS))
     return {
         "gp-rank": FeatureSelector("gp-rank", random_state=seed).fit(X, y).scores_,

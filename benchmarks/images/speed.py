@@ -12,7 +12,7 @@ import numpy as np
 
 from evofeatures._core.threads import Threads
 from evofeatures._image.arrays import pixel_range
-from evofeatures._image.job import Job
+from evofeatures._image.job import ImageJob
 from evofeatures._image.population import Breeder
 from evofeatures._image.recipes import RECIPES
 from evofeatures._image.regions import from_row
@@ -26,7 +26,9 @@ def main() -> None:
     images, recipe = np.load(sys.argv[1])["X"][:N_IMAGES], RECIPES["gp-hog"]
     low, high = pixel_range(images)
     data = images, np.arange(N_IMAGES) % 2, np.ones(N_IMAGES), 2, (low, high)
-    job = Job(*data, recipe.language, recipe.defaults, POPULATION, 1, 0, Budget(), Threads(), 0)
+    job = ImageJob(
+        *data, recipe.language, recipe.defaults, POPULATION, 1, 0, Budget(), Threads(), 0
+    )
     trees, rows = Breeder(job).offspring(None, 0)
     for _ in range(2):  # The first pass loads the kernels.
         started, stack = time.perf_counter(), job.stack()

@@ -19,7 +19,7 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evofeatures import EvolutionaryRegressor, FeatureConstructor, bench
-from evofeatures._gp.recipes import PAPER_OPERATORS
+from evofeatures._gp.multi_tree.recipes import PAPER_OPERATORS
 from evofeatures._report.bench_files import markdown_table
 
 TWINS = {"573": "197", "562": "227", "207": "195", "557": "556"}

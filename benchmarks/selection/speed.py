@@ -18,8 +18,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
-from evofeatures._selection.dataset import Dataset
-from evofeatures._selection.job import Job
+from evofeatures._selection.dataset import SelectionData
+from evofeatures._selection.job import SelectionJob
 from evofeatures._selection.objectives import plans
 from evofeatures._selection.objectives.base import Objective
 from evofeatures._selection.objectives.choose import OBJECTIVES, Scoring
@@ -31,8 +31,8 @@ FOLDS = StratifiedKFold(10, shuffle=True, random_state=0)
 
 
 def objective_for(X: np.ndarray, y: np.ndarray, asked: Scoring) -> Objective:
-    data = Dataset.plain(X, y)
-    job = Job(data, Space.plain(X.shape[1]), asked, 0, Threads(), Budget())
+    data = SelectionData.plain(X, y)
+    job = SelectionJob(data, Space.plain(X.shape[1]), asked, 0, Threads(), Budget())
     return plans.usual(job, Statistics(data), SearchSettings()).objective
 
 

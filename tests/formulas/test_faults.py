@@ -239,7 +239,7 @@ assert (evofeatures.load("model.json").predict(X) == expected).all()
 
 
 def test_a_warm_start_with_no_time_keeps_the_best_model(monkeypatch):
-    monkeypatch.setattr("evofeatures._gp.evolution._CELLS_PER_CALL", 1)
+    monkeypatch.setattr("evofeatures._gp.multi_tree.evolution._CELLS_PER_CALL", 1)
     model = quick("mapmx-p", warm_start=True).fit(X, y)
     before = model.predict(X)
     model.set_params(max_iter=9, max_time=1e-9).fit(X, y)

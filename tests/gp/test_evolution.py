@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from evofeatures._core.threads import Threads
-from evofeatures._gp.evolution import Evolution, make_dataset
-from evofeatures._gp.plan import Shape, make_plan
-from evofeatures._gp.recipes import PAPER_OPERATORS, RECIPES, MapElitesSettings
+from evofeatures._gp.multi_tree.evolution import Evolution, make_dataset
+from evofeatures._gp.multi_tree.plan import Shape, make_plan
+from evofeatures._gp.multi_tree.recipes import PAPER_OPERATORS, RECIPES, MapElitesSettings
 from evofeatures._model.head import fit_head
 from evofeatures._model.sample import make_sample
 from evofeatures._model.scaling import standard_inputs

@@ -5,7 +5,12 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from evofeatures._core.draws import new_stream
 from evofeatures._core.lanes import padded_rows
-from evofeatures._gp.gsmx import measure_angles, new_candidates, pick_by_angle, pick_by_map_elites
+from evofeatures._gp.multi_tree.gsmx import (
+    measure_angles,
+    new_candidates,
+    pick_by_angle,
+    pick_by_map_elites,
+)
 from evofeatures._measures.gram import whole_tiles
 from evofeatures._measures.ridge import ridge_problem
 

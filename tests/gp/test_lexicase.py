@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evofeatures._core.draws import new_stream
-from evofeatures._gp.lexicase import lexicase, lexicase_scratch, median
+from evofeatures._gp.multi_tree.lexicase import lexicase, lexicase_scratch, median
 
 
 def exact_chances(errors):

@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evofeatures._core.draws import new_stream
-from evofeatures._gp.plan import Shape, make_plan
-from evofeatures._gp.population import (
+from evofeatures._gp.multi_tree.plan import Shape, make_plan
+from evofeatures._gp.multi_tree.population import (
     add_leaf_weights,
     empty_population,
     individual_hash,
     model_size,
 )
-from evofeatures._gp.recipes import GPSettings
-from evofeatures._gp.variation import cross, mutate, trim
+from evofeatures._gp.multi_tree.recipes import GPSettings
+from evofeatures._gp.multi_tree.variation import cross, mutate, trim
 from evofeatures._trees.expression import Var, from_nodes, size, to_nodes, variables
 from evofeatures._trees.generate import Grammar
 from evofeatures._trees.nodes import NODE

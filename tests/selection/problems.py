@@ -5,7 +5,7 @@ import numpy as np
 from evofeatures import FeatureSelector
 from evofeatures._core.settings import override
 from evofeatures._core.threads import Threads
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.recipes import RECIPES
 from evofeatures._selection.searches.base import Turn
 from evofeatures._selection.space import Space
@@ -51,7 +51,7 @@ class Driver:
         X, y = shifted(n_columns=data) if isinstance(data, int) else data
         recipe = RECIPES[method]
         self.search = recipe.search(override(recipe.defaults, params), population)
-        self.stats, self.space = Statistics(Dataset.plain(X, y)), Space.plain(X.shape[1])
+        self.stats, self.space = Statistics(SelectionData.plain(X, y)), Space.plain(X.shape[1])
         self.loss, self.max_iter, self.iteration, self.batches = loss, max_iter, 0, []
         self.rng = np.random.default_rng(0)
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from evofeatures import FeatureSelector
 from evofeatures._selection.auto import rankings
 from evofeatures._selection.auto.separation import rank_by_separation
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from tests.selection.problems import parity, selected, shifted
 
 
@@ -88,14 +88,14 @@ def test_separation_is_the_f_statistic_of_clipped_columns():
     X, y = shifted(100, n_classes=3, shift=0.5)
     ordered = np.sort(X, axis=0)
     expected = f_classif(X.clip(ordered[5], ordered[-6]), y)[0]
-    np.testing.assert_allclose(rank_by_separation(Dataset.plain(X, y), 8)[1], expected)
+    np.testing.assert_allclose(rank_by_separation(SelectionData.plain(X, y), 8)[1], expected)
 
 
 def test_separation_turns_to_the_classes_still_mixed():
     X, y = shifted(300, n_classes=3, shift=0)
     X[:, :4] += 3.0 * (y[:, None] == 0)
     X[:, 4] += 2.5 * (y == 1)
-    assert rank_by_separation(Dataset.plain(X, y), 2)[0].units[1] == 4
+    assert rank_by_separation(SelectionData.plain(X, y), 2)[0].units[1] == 4
 
 
 def test_least_squares_ranking_is_forward_selection():
@@ -110,5 +110,6 @@ def test_least_squares_ranking_is_forward_selection():
         }
         expected.append(max(fits, key=fits.get))
     assert (
-        rankings.by_least_squares(Dataset.plain(X, y, classify=False), 6).units.tolist() == expected
+        rankings.by_least_squares(SelectionData.plain(X, y, classify=False), 6).units.tolist()
+        == expected
     )

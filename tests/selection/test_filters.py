@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from evofeatures import FeatureSelector
 from evofeatures._core.threads import Threads
 from evofeatures._measures.discretise import supervised_levels
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.objectives.filters import FILTERS, make_filter
 from evofeatures._selection.statistics import Statistics
 from tests.selection import oracles
@@ -21,7 +21,7 @@ APPROVED = np.array([1, 1, 0, 1, 0, 0, 1])
 
 def fitness(name, X, y, mask=None, weight=0.9, purity=0.8):
     mask = np.ones(X.shape[1], bool) if mask is None else mask
-    objective = make_filter(name, Statistics(Dataset.plain(X, y)), weight, purity)
+    objective = make_filter(name, Statistics(SelectionData.plain(X, y)), weight, purity)
     return objective.score(objective.losses(np.array([mask, mask]), Threads())[1], mask)
 
 

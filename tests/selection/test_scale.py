@@ -13,7 +13,7 @@ from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
 from evofeatures._selection import statistics
 from evofeatures._selection.auto import rankings
-from evofeatures._selection.dataset import Dataset, as_columns, scaled
+from evofeatures._selection.dataset import SelectionData, as_columns, scaled
 from tests.selection.problems import quick, selected, shifted
 
 
@@ -52,7 +52,7 @@ def test_relief_on_a_sample_takes_many_rows():
 
 def test_relief_out_of_time_averages_the_rows_that_it_reached(monkeypatch):
     monkeypatch.setattr(statistics, "_CHUNK_OPERATIONS", 1)
-    data, rows = Dataset.plain(*shifted()), np.arange(60)
+    data, rows = SelectionData.plain(*shifted()), np.arange(60)
     cut = statistics.relief_weights(data, 3, rows, Threads(), Budget(1e-9))
     whole = statistics.relief_weights(data, 3, rows[:4], Threads(), Budget())
     np.testing.assert_array_equal(cut, whole)

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from evofeatures._core.threads import Threads
 from evofeatures._measures import pair_sums
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.objectives.choose import Wrapping
 from evofeatures._selection.objectives.compiled import CompiledWrapper
 from evofeatures._selection.objectives.folds import list_folds
@@ -40,7 +40,7 @@ CASES = [
 
 
 def compiled_scores(estimator, scoring, X, y, cv, masks, count_ties=False):
-    data = Dataset.plain(X, y, is_classifier(estimator))
+    data = SelectionData.plain(X, y, is_classifier(estimator))
     objective = Wrapping(estimator, scoring, list_folds(cv, data), "none", count_ties)(data)
     assert isinstance(objective, CompiledWrapper)
     with Threads(2) as threads:
@@ -130,7 +130,7 @@ def test_cached_distances_equal_recomputed_ones(manhattan):
 def test_hybrid_fitness_follows_its_formula():
     X, y = shifted(30, shift=1)
     mask = np.arange(8) < 5
-    objective = PairedRows(Statistics(Dataset.plain(X, y)), np.full(30, 1 / 30), True, 0.2)
+    objective = PairedRows(Statistics(SelectionData.plain(X, y)), np.full(30, 1 / 30), True, 0.2)
     X = ((X - X.min(axis=0)) / np.ptp(X, axis=0))[:, mask]
     distances, same = np.abs(X[:, None] - X).mean(axis=2), y[:, None] == y
     accuracy = np.mean(y[(distances + 9 * np.eye(30)).argmin(axis=1)] == y)

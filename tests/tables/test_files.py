@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from evofeatures._tables.files import columns
-from evofeatures._tables.files.blocks import Layout
+from evofeatures._tables.files.blocks import FileLayout
 from evofeatures._tables.learn import learn_encoding
 from evofeatures._tables.read import read_table, read_training_table
 from evofeatures._tables.read_new import read_new_rows
@@ -108,7 +108,7 @@ def file(tmp_path):
 
 
 def encoded(path, encoding, **layout):
-    blocks = read_new_rows(path, Layout(**layout), encoding, encoding.names)
+    blocks = read_new_rows(path, FileLayout(**layout), encoding, encoding.names)
     return np.vstack([encoding.transform(block.table) for block in blocks]).tolist()
 
 
@@ -230,7 +230,7 @@ def test_blocks_do_not_change_the_result(file, monkeypatch):
     encoding = learn_encoding(whole)
     monkeypatch.setattr(columns, "BLOCK_CELLS", 1000)
     assert_frame_equal(read_table(path), whole)
-    assert len(list(read_new_rows(path, Layout(), encoding, encoding.names))) == 6
+    assert len(list(read_new_rows(path, FileLayout(), encoding, encoding.names))) == 6
     assert encoded(path, encoding) == encoding.transform(whole).tolist()
     with pytest.raises(ValueError, match="Row 1502, column 'b': 'oops'"):
         read_table(file(path.read_text() + "\n1;oops;a;01/02/2020"))

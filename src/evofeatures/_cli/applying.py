@@ -17,7 +17,7 @@ from evofeatures._core.extras import import_extra
 from evofeatures._core.files import replacing
 from evofeatures._tables.cells import NUMBER
 from evofeatures._tables.encoding import Encoding
-from evofeatures._tables.files.blocks import Layout
+from evofeatures._tables.files.blocks import FileLayout
 from evofeatures._tables.read_new import read_new_rows
 
 _SPREADSHEET_FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
@@ -27,7 +27,7 @@ class Request(NamedTuple):
     """What to read, how, and where to write."""
 
     source: str
-    layout: options.Layout
+    layout: options.FileOptions
     keep: list[str] | None
     resize: str | None
     output: Path | None
@@ -43,7 +43,7 @@ def apply_to_table(
     if request.resize:
         raise ValueError("--resize is for a model of images.")
     needed = needed or [name for name in encoding.names if name not in encoding.ignored]
-    layout = Layout(**dataclasses.asdict(request.layout))
+    layout = FileLayout(**dataclasses.asdict(request.layout))
 
     def results() -> Iterator[pd.DataFrame]:
         blocks = read_new_rows(request.source, layout, encoding, needed, request.keep or ())

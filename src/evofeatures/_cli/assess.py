@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from evofeatures._cli import options
 from evofeatures._cli.bench import Scheduler
-from evofeatures._cli.options import Json, Reading, Search, Shape, Target, grouped
+from evofeatures._cli.options import FormulaOptions, Json, Reading, SearchOptions, Target, grouped
 from evofeatures._cli.output import emit, print_json
 
 Files = Annotated[
@@ -62,8 +62,8 @@ def assess(
     target: Target,
     validation: Validation,
     subject: Subject,
-    shape: Shape,
-    search: Search,
+    shape: FormulaOptions,
+    search: SearchOptions,
     reading: Reading,
     as_json: Json = False,
 ) -> None:

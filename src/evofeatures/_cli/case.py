@@ -9,7 +9,7 @@ from sklearn.base import clone
 import evofeatures
 from evofeatures._cli.assess import Subject, Validation
 from evofeatures._cli.compiling import compile_notice
-from evofeatures._cli.options import Reading, Search, Shape
+from evofeatures._cli.options import FormulaOptions, Reading, SearchOptions
 from evofeatures._cli.training import implied_task
 from evofeatures._core.settings import unknown_name
 from evofeatures._evaluation.assess import assess
@@ -30,8 +30,8 @@ class Case:
         target: str,
         validation: Validation,
         subject: Subject,
-        shape: Shape,
-        search: Search,
+        shape: FormulaOptions,
+        search: SearchOptions,
         reading: Reading,
     ) -> None:
         if len(files) > 2:
@@ -76,9 +76,9 @@ class Case:
             )
 
 
-def _refuse_settings(subject: Subject, shape: Shape, search: Search) -> None:
-    plain = Search(seed=search.seed, jobs=search.jobs, quiet=search.quiet)
-    if (subject, shape, search) != (Subject(), Shape(), plain):
+def _refuse_settings(subject: Subject, shape: FormulaOptions, search: SearchOptions) -> None:
+    plain = SearchOptions(seed=search.seed, jobs=search.jobs, quiet=search.quiet)
+    if (subject, shape, search) != (Subject(), FormulaOptions(), plain):
         raise ValueError("A saved model has its own settings: drop it or the search options.")
 
 
@@ -100,7 +100,9 @@ def _columns_as_fitted(table: pd.DataFrame, encoding: Encoding) -> Any:
     return table.astype({name: "category" for name, role in roles if role == "code"})
 
 
-def _new_estimator(subject: Subject, shape: Shape, search: Search, y: pd.Series) -> Any:
+def _new_estimator(
+    subject: Subject, shape: FormulaOptions, search: SearchOptions, y: pd.Series
+) -> Any:
     task = read_target(y, implied_task(subject.task, search.method)).task
     estimators = {"fit": _PREDICTORS[task], **_TRANSFORMERS}
     owners = {m.estimator for m in evofeatures.list_methods() if m.name == search.method}

@@ -5,12 +5,12 @@ from typing import Annotated
 from typer import Option
 
 from evofeatures._cli.options import (
+    FormulaOptions,
     Json,
     ModelOutput,
     Reading,
     Resuming,
-    Search,
-    Shape,
+    SearchOptions,
     TableFile,
     Target,
     Task,
@@ -29,8 +29,8 @@ def construct(
         bool, Option("--passthrough", help="Also output the original features in `transform`.")
     ] = False,
     as_json: Json = False,
-    shape: Shape,
-    search: Search,
+    shape: FormulaOptions,
+    search: SearchOptions,
     resuming: Resuming,
     reading: Reading,
 ) -> None:

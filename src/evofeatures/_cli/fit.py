@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from evofeatures._cli.options import (
+    FormulaOptions,
     Json,
     ModelOutput,
     Reading,
     Resize,
     Resuming,
-    Search,
-    Shape,
+    SearchOptions,
     Task,
     grouped,
     refuse_given,
@@ -53,8 +53,8 @@ def fit(
     ] = False,
     resize: Resize = None,
     as_json: Json = False,
-    shape: Shape,
-    search: Search,
+    shape: FormulaOptions,
+    search: SearchOptions,
     resuming: Resuming,
     reading: Reading,
 ) -> None:

@@ -53,7 +53,7 @@ Keep = Annotated[
 
 
 @dataclasses.dataclass(frozen=True)
-class Shape:
+class FormulaOptions:
     """The parameters of the estimators that evolve formulas."""
 
     n_components: Components = None
@@ -75,7 +75,7 @@ class Shape:
 
 
 @dataclasses.dataclass(frozen=True)
-class Search:
+class SearchOptions:
     """The parameters that every estimator has."""
 
     method: Annotated[str, Option(metavar="NAME", help="See `evofeatures methods`.")] = "auto"
@@ -120,7 +120,7 @@ class Resuming:
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class FileOptions:
     """Overrides what is inferred about how a file is written."""
 
     sep: Annotated[str | None, Option(metavar="CHAR", help="The separator, or 'tab'.")] = None
@@ -144,7 +144,7 @@ class Layout:
 
 
 @dataclasses.dataclass(frozen=True)
-class Reading(Layout):
+class Reading(FileOptions):
     """The layout of a training table, and what to do with its columns."""
 
     labels: Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evofeatures._cli.options import Keep, Layout, ModelFile, NewData, Output, Resize, grouped
+from evofeatures._cli.options import FileOptions, Keep, ModelFile, NewData, Output, Resize, grouped
 
 
 @grouped
@@ -18,7 +18,7 @@ def predict(
     ] = False,
     keep: Keep = None,
     resize: Resize = None,
-    layout: Layout,
+    layout: FileOptions,
 ) -> None:
     """Predict new rows or images, as CSV with the column `prediction`."""
     import numpy as np

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from evofeatures._cli.assess import Files, Subject, Validation
-from evofeatures._cli.options import Reading, Search, Shape, Target, grouped
+from evofeatures._cli.options import FormulaOptions, Reading, SearchOptions, Target, grouped
 from evofeatures._cli.output import emit, note
 
 
@@ -17,8 +17,8 @@ def report(
     target: Target,
     validation: Validation,
     subject: Subject,
-    shape: Shape,
-    search: Search,
+    shape: FormulaOptions,
+    search: SearchOptions,
     reading: Reading,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="Write the page here.")

@@ -9,7 +9,7 @@ from evofeatures._cli.options import (
     ModelOutput,
     Reading,
     Resuming,
-    Search,
+    SearchOptions,
     TableFile,
     Target,
     Task,
@@ -22,7 +22,7 @@ from evofeatures._cli.output import emit, note, print_columns, print_json
 def select(
     table: TableFile,
     target: Target,
-    search: Search,
+    search: SearchOptions,
     resuming: Resuming,
     reading: Reading,
     output: ModelOutput = None,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evofeatures._cli.options import Keep, Layout, ModelFile, NewData, Output, Resize, grouped
+from evofeatures._cli.options import FileOptions, Keep, ModelFile, NewData, Output, Resize, grouped
 
 
 @grouped
@@ -13,7 +13,7 @@ def transform(
     output: Output = None,
     keep: Keep = None,
     resize: Resize = None,
-    layout: Layout,
+    layout: FileOptions,
 ) -> None:
     """Write a model's features or selected columns for new rows or images, as CSV."""
     import pandas as pd

@@ -14,7 +14,7 @@ from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.formulas import FormulaEstimator, FormulaState
 from evofeatures._gp.auto.classes.method import run_auto_classes
 from evofeatures._gp.auto.settings import SearchSettings
-from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.single_tree.classify import run_tree_classifier
 from evofeatures._gp.single_tree.settings import ClassifierSettings
 from evofeatures._model import classes, describe, predict
@@ -122,7 +122,7 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
     def _scores(self, X: Any) -> np.ndarray:
         return predict.predict(self._formula, self._encode(X))
 
-    def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
+    def _search(self, job: FormulaJob, data: TrainingData, warm_state: Any) -> FormulaResult:
         assert data.classes is not None
         self.classes_ = data.classes
         if self.method == "single-tree":
@@ -151,7 +151,7 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
         return n_outputs(len(self.classes_))
 
 
-def _class_weights(class_weight: Any, labels: np.ndarray, job: Job) -> np.ndarray:
+def _class_weights(class_weight: Any, labels: np.ndarray, job: FormulaJob) -> np.ndarray:
     if class_weight is None:
         return np.ones(len(labels))
     if isinstance(class_weight, str) and class_weight == "balanced":

@@ -10,7 +10,7 @@ from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.formulas import FormulaEstimator
 from evofeatures._gp.auto.construct import run_construction
 from evofeatures._gp.auto.settings import AutoSettings
-from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.single_tree import construct
 from evofeatures._gp.single_tree.settings import IntervalSettings, OutputSettings, TreeSettings
 from evofeatures._model import predict
@@ -111,7 +111,7 @@ class FeatureConstructor(FormulaEstimator):
     def _keeps_columns(self) -> bool:
         return self.passthrough or (self.method_params or {}).get("outputs") == "columns+root"
 
-    def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
+    def _search(self, job: FormulaJob, data: TrainingData, warm_state: Any) -> FormulaResult:
         if self.method != "auto":
             run, defaults = _FOR_CLASSES[self.method]
             return run(job, override(defaults, self.method_params), self.passthrough, warm_state)

@@ -21,7 +21,7 @@ from evofeatures._estimators.fitting import (
     unchanged_on_failure,
 )
 from evofeatures._estimators.searching import is_integer
-from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._model import describe
 from evofeatures._model.assemble import Scored
 from evofeatures._model.check import MAX_TERMS, check_formula
@@ -135,7 +135,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     def _text(self, formula: Formula, digits: int | None = None) -> str:
         return describe.formula_text(formula, self._encoding.label, digits)
 
-    def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
+    def _search(self, job: FormulaJob, data: TrainingData, warm_state: Any) -> FormulaResult:
         raise NotImplementedError
 
     def _evolve(self, X: Any, y: Any, sample_weight: Any, task: str) -> Self:
@@ -159,14 +159,13 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             warnings.warn(message, stacklevel=3)
         return self
 
-    def _run(self, data: TrainingData, weights: np.ndarray, budget: Budget) -> Outcome:
+    def _run(self, data: TrainingData, weights: np.ndarray, budget: Budget) -> FormulaResult:
         arrays = (data.features, data.target, weights)
         start = starting_point(self, (*arrays, self._encoding.labels), budget)
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
-            job = Job(
+            job = FormulaJob(
                 *arrays,
-                labels=self._encoding.labels,
-                ignored=self._encoding.ignored,
+                encoding=self._encoding,
                 population_size=self.population_size and int(self.population_size),
                 max_iter=self.max_iter,
                 **self._checked_shape(),

@@ -20,7 +20,7 @@ from evofeatures._estimators.fitting import row_weights, starting_point
 from evofeatures._estimators.searching import SearchingEstimator
 from evofeatures._image.arrays import as_images, check_like_training, pixel_range
 from evofeatures._image.check import MAX_CLASSES, check_model
-from evofeatures._image.job import Job
+from evofeatures._image.job import ImageJob
 from evofeatures._image.model import ImageModel, class_scores, measure
 from evofeatures._image.recipes import RECIPES
 from evofeatures._image.run import run_method
@@ -99,7 +99,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
         images, labels, weights, classes = self._training_data(X, y, sample_weight)
         start = starting_point(self, (images, labels, weights), budget)
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
-            job = Job(
+            job = ImageJob(
                 images,
                 labels,
                 weights,

@@ -1,8 +1,8 @@
 """The list of every method, gathered from the recipe tables."""
 
 from evofeatures._core.methods import MethodInfo
-from evofeatures._gp import recipes as gp_recipes
 from evofeatures._gp.auto import settings as auto_settings
+from evofeatures._gp.multi_tree import recipes as gp_recipes
 from evofeatures._gp.single_tree import settings as tree_settings
 from evofeatures._image import recipes as image_recipes
 from evofeatures._selection import recipes as selection_recipes

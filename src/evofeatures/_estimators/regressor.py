@@ -11,9 +11,9 @@ from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.formulas import FormulaEstimator
 from evofeatures._gp.auto.method import run_auto
 from evofeatures._gp.auto.settings import AutoSettings
-from evofeatures._gp.job import Job, Outcome
-from evofeatures._gp.published import run_published
-from evofeatures._gp.recipes import RECIPES
+from evofeatures._gp.job import FormulaJob, FormulaResult
+from evofeatures._gp.multi_tree.published import run_published
+from evofeatures._gp.multi_tree.recipes import RECIPES
 from evofeatures._model import describe, predict
 
 
@@ -89,7 +89,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         """The whole prediction formula over your columns, without its range guards."""
         return describe.formula_text(self._formula, self._encoding.label)
 
-    def _search(self, job: Job, data: TrainingData, warm_state: Any) -> Outcome:
+    def _search(self, job: FormulaJob, data: TrainingData, warm_state: Any) -> FormulaResult:
         if self.method == "auto":
             return run_auto(job, override(AutoSettings(), self.method_params), warm_state)
         if not isinstance(self.method, str) or self.method not in RECIPES:

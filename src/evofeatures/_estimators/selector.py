@@ -16,12 +16,12 @@ from evofeatures._estimators.fitting import (
 from evofeatures._estimators.searching import is_integer
 from evofeatures._estimators.subsets import SubsetEstimator
 from evofeatures._search.loop import Budget
-from evofeatures._selection.dataset import Dataset, as_columns
-from evofeatures._selection.job import Job
+from evofeatures._selection.dataset import SelectionData, as_columns
+from evofeatures._selection.job import SelectionJob
 from evofeatures._selection.objectives.choose import Scoring
 from evofeatures._selection.objectives.folds import restrict_cv
 from evofeatures._selection.objectives.metrics import REGRESSION_METRICS
-from evofeatures._selection.recipes import RECIPES, Recipe
+from evofeatures._selection.recipes import RECIPES, SelectionMethod
 from evofeatures._selection.result import make_result
 from evofeatures._selection.run import Run
 from evofeatures._selection.space import LEFT_OUT, Space
@@ -128,7 +128,7 @@ class FeatureSelector(SubsetEstimator):
                 names, sources, self.max_features, self.fixed_features, self.feature_groups
             )
             features = np.flatnonzero(space.unit_of_column[sources] != LEFT_OUT)
-            data = Dataset(
+            data = SelectionData(
                 columns=as_columns(table.features, features),
                 target=table.target,
                 classes=table.classes,
@@ -147,8 +147,8 @@ class FeatureSelector(SubsetEstimator):
 
     def _search(
         self,
-        recipe: Recipe,
-        data: Dataset,
+        recipe: SelectionMethod,
+        data: SelectionData,
         space: Space,
         cv: Any,
         features: np.ndarray,
@@ -161,7 +161,7 @@ class FeatureSelector(SubsetEstimator):
         problem = (data.columns, data.target, data.weights, groups, data.unit_of, features)
         start = starting_point(self, problem, budget)
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
-            job = Job(
+            job = SelectionJob(
                 data,
                 space,
                 asked,
@@ -179,7 +179,7 @@ class FeatureSelector(SubsetEstimator):
         self._history, self.stop_reason_ = run.history, run.stop_reason
         self.n_iter_ = max(len(run.history) - 1, 1)
 
-    def _checked_recipe(self) -> Recipe:
+    def _checked_recipe(self) -> SelectionMethod:
         if not isinstance(self.method, str) or self.method not in RECIPES:
             raise unknown_name("method", self.method, RECIPES)
         cap = self.max_features

@@ -18,7 +18,7 @@ from evofeatures._evaluation.executors import Crash, Job, execute
 from evofeatures._evaluation.measure import Trial, measure
 from evofeatures._evaluation.methods import Method, prepare_methods
 from evofeatures._evaluation.protocols import Protocol, ProtocolLike
-from evofeatures._evaluation.store import FORMAT, Outcome, Record, Store, to_frame
+from evofeatures._evaluation.store import FORMAT, Record, RunResult, Store, to_frame
 
 
 def run(
@@ -79,7 +79,7 @@ def run(
     console = Console(stderr=True, quiet=not verbose, markup=False, highlight=False, soft_wrap=True)
     total = len(sources) * len(plan.methods) * len(plan.seeds) * plan.protocol.n_splits
     for trial, result in execute(measure, jobs, n_jobs, scheduler):
-        outcome = Outcome(error=result.cause) if isinstance(result, Crash) else result
+        outcome = RunResult(error=result.cause) if isinstance(result, Crash) else result
         record = plan.finish(trial.key, outcome)
         console.print(f"[{len(plan.outcomes)}/{total}] {_one_line(record)}")
     return to_frame(plan.records())
@@ -96,7 +96,7 @@ class _Plan:
     retry_failed: bool
 
     def __post_init__(self) -> None:
-        self.outcomes: dict[str, Outcome] = {}
+        self.outcomes: dict[str, RunResult] = {}
         self._listed: list[tuple[str, Record]] = []
         self._started: dict[str, Record] = {}
 
@@ -107,7 +107,7 @@ class _Plan:
             splits = [self.protocol.splits(name, dataset.y, s, m.classification) for m, s in runs]
         except (ValueError, OSError) as error:
             # Not stored: there is no content to key the runs by, and reading again is cheap.
-            self.outcomes[name] = Outcome(error=f"Cannot use {name}: {error}")
+            self.outcomes[name] = RunResult(error=f"Cannot use {name}: {error}")
             for (method, seed), fold in product(runs, range(self.protocol.n_splits)):
                 self._list(name, name, method, seed, fold)
             return
@@ -119,7 +119,7 @@ class _Plan:
                     self._started[trial.key] = record
                     yield dataset, trial
 
-    def finish(self, key: str, outcome: Outcome) -> Record:
+    def finish(self, key: str, outcome: RunResult) -> Record:
         record = msgspec.structs.replace(self._started[key], outcome=outcome)
         if self.store:
             self.store.put(key, record)
@@ -131,7 +131,7 @@ class _Plan:
 
     def _list(self, key: str, dataset: str, method: Method, seed: int, fold: int) -> Record:
         labels = (dataset, method.label, seed, fold, self.protocol.name)
-        record = Record(FORMAT, *labels, method.settings, method.version, Outcome())
+        record = Record(FORMAT, *labels, method.settings, method.version, RunResult())
         self._listed.append((key, record))
         return record
 

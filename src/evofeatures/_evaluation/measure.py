@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from evofeatures._evaluation.datasets import Dataset
 from evofeatures._evaluation.describe import seeded
-from evofeatures._evaluation.store import Outcome
+from evofeatures._evaluation.store import RunResult
 from evofeatures._tables.frames import take_rows
 
 _CURVE_POINTS = 12
@@ -35,13 +35,13 @@ class Trial:
     score_front: bool
 
 
-def measure(dataset: Dataset, trial: Trial) -> Outcome:
+def measure(dataset: Dataset, trial: Trial) -> RunResult:
     """Any failure becomes the outcome; only Ctrl-C is raised."""
     try:
         with threadpool_limits(1):
             return _Run(dataset, trial).outcome()
     except (Exception, SystemExit) as error:
-        return Outcome(error=f"{type(error).__name__}: {error}")
+        return RunResult(error=f"{type(error).__name__}: {error}")
 
 
 def fit_whole(estimator: Any, X: Any, y: Any, groups: Any = None) -> Any:
@@ -80,7 +80,7 @@ class _Run:
             trial.estimator if trial.downstream is None else trial.downstream
         )
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> RunResult:
         model = seeded(self.trial.estimator, self.trial.seed)
         cpu, wall = time.process_time(), time.perf_counter()
         fit_whole(model, self.X, self.y)
@@ -96,7 +96,7 @@ class _Run:
         if hasattr(model, "get_support"):
             selected = [self.columns[index] for index in model.get_support(indices=True)]
             measures["n_selected"] = len(selected)
-        return Outcome(
+        return RunResult(
             measures=measures,
             selected=selected,
             history=self._history(model),

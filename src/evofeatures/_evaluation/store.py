@@ -16,7 +16,7 @@ FORMAT = 1
 _SUFFIX = ".json.gz"
 
 
-class Outcome(msgspec.Struct, omit_defaults=True):
+class RunResult(msgspec.Struct, omit_defaults=True):
     """What a run measured, or why it failed. JSON holds a number that is not finite as null."""
 
     error: str | None = None
@@ -37,7 +37,7 @@ class Record(msgspec.Struct):
     protocol: str
     settings: str
     version: str
-    outcome: Outcome
+    outcome: RunResult
 
 
 class _Header(msgspec.Struct):

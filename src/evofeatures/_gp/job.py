@@ -1,20 +1,22 @@
 """What an estimator asks of a formula method, and what it gets back."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evofeatures._core.seeds import generator
 from evofeatures._core.threads import Threads
+from evofeatures._losses.by_name import LossChoice
+from evofeatures._measures.moments import moments
 from evofeatures._model.assemble import Scored
 from evofeatures._model.formula import Input
 from evofeatures._model.parse import FormulaReader
 from evofeatures._model.predict import divide_by_zero
 from evofeatures._model.sample import Part, Sample, make_sample, representative_part
-from evofeatures._model.scaling import moments
 from evofeatures._search.loop import Budget, Record, StopReason
+from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import Expression
 from evofeatures._trees.primitives import TINY
 
@@ -23,14 +25,13 @@ _SMALLEST_SPREAD = 1e-3  # Well above what the ridge fit takes for rounding nois
 
 
 @dataclass(frozen=True)
-class Job:
+class FormulaJob:
     """The data and the estimator's parameters. None stands for the method's own default."""
 
     features: np.ndarray
     target: np.ndarray
     weights: np.ndarray
-    labels: tuple[str, ...]
-    ignored: dict[str, str]  # Why columns have no label, by name.
+    encoding: Encoding
     population_size: int | None
     max_iter: int | None
     n_components: int | None
@@ -41,6 +42,13 @@ class Job:
     budget: Budget
     threads: Threads
     verbose: int | None
+    # The problem beyond the table, which only the default search can honour.
+    loss: LossChoice = field(default_factory=LossChoice)
+    exposure: int | None = None  # The encoded feature that multiplies the prediction.
+    groups: np.ndarray | None = None  # A code from 0 for each row; a group's rows are dependent.
+    directions: dict[int, int] = field(default_factory=dict)  # A table column's sign, 1 or -1.
+    fixed_features: tuple[str, ...] = ()
+    is_never_negative: bool = False  # Whether to hold predictions at zero or more.
 
     def part(self, n_rows: int) -> Part | None:
         """So many rows to stand for the table, unless it has no more."""
@@ -51,7 +59,7 @@ class Job:
 
     def prepare(self, inputs: tuple[Input, ...]) -> tuple[Sample, tuple[Expression, ...]]:
         """The sample over `inputs` and any more that the user's own features need, and those."""
-        reader = FormulaReader(self.labels, inputs, self.ignored)
+        reader = FormulaReader(self.encoding.labels, inputs, self.encoding.ignored)
         own = [reader.read(text) for text in self.initial_features]
         sample = make_sample(tuple(reader.inputs), self.features, self.target, self.weights)
         for text, feature in zip(self.initial_features, own, strict=True):
@@ -67,7 +75,7 @@ class Job:
         return sample, tuple(own)
 
 
-class Outcome(NamedTuple):
+class FormulaResult(NamedTuple):
     front: tuple[Scored, ...]
     chosen: int
     score_kind: str

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from evofeatures._core.seeds import generator
-from evofeatures._image.job import FITNESS_DIGITS, MARKING, Job
+from evofeatures._image.job import FITNESS_DIGITS, MARKING, ImageJob
 
 N_SUMS = 6
 _SMOOTHED_DIGITS = 4  # A smaller gain is a tie, which the smaller tree wins.
@@ -23,7 +23,7 @@ class Scores(NamedTuple):
 class Contest:
     """One class against the rest."""
 
-    def __init__(self, job: Job, label: int) -> None:
+    def __init__(self, job: ImageJob, label: int) -> None:
         sides = np.column_stack([job.labels != label, job.labels == label]) * job.weights[:, None]
         totals = sides.sum(axis=0)
         self._sides = sides / totals

@@ -13,7 +13,7 @@ from evofeatures._core.seeds import generator
 from evofeatures._core.stored import stored
 from evofeatures._image.head import Targets, calibrated_head, exchange
 from evofeatures._image.integrals import Chunk
-from evofeatures._image.job import BREEDING, Job
+from evofeatures._image.job import BREEDING, ImageJob
 from evofeatures._image.model import ImageModel, make_model
 from evofeatures._image.regions import (
     FIRST_REGION,
@@ -49,7 +49,7 @@ class Members(NamedTuple):
 
 
 class AutoSearch:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ImageJob) -> None:
         self._whole, self._job = job, job.sample(MOST_SEARCHED_IMAGES)
         self.stack, self._targets = self._job.stack(), _targets(self._job)
         usual = min(_REGIONS_PER_CLASS * (job.n_classes + 1), _MOST_REGIONS)
@@ -99,7 +99,7 @@ class AutoSearch:
         return make_model(self.stack, features, weights[:, order], intercepts, "probability")
 
 
-def _targets(job: Job) -> Targets:
+def _targets(job: ImageJob) -> Targets:
     return Targets(job.labels, job.weights / job.weights.sum(), job.n_classes)
 
 

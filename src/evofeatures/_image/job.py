@@ -19,7 +19,7 @@ FITNESS_DIGITS = 9  # Sums that differ only by rounding must tie, so that the sm
 
 
 @dataclass(frozen=True)
-class Job:
+class ImageJob:
     images: np.ndarray
     labels: np.ndarray  # Indices of classes.
     weights: np.ndarray  # All above zero.
@@ -46,7 +46,7 @@ class Job:
         ranks[order] = np.arange(len(order)) - labels.searchsorted(labels)
         return ranks
 
-    def sample(self, count: int) -> "Job":
+    def sample(self, count: int) -> "ImageJob":
         """The same job on `count` images, with every class and in the classes' proportions."""
         if count >= len(self.images):
             return self
@@ -56,12 +56,12 @@ class Job:
         return dataclasses.replace(self, **parts)
 
 
-class Search(Protocol):
+class RegionSearch(Protocol):
     """A search keeps no progress of its own: each step makes a new state from the last."""
 
     stack: ImageStack
 
-    def __init__(self, job: Job) -> None: ...
+    def __init__(self, job: ImageJob) -> None: ...
 
     def step(self, state: Any, generation: int) -> tuple[Any, Record]:
         """In generation 0, `state` is None."""

@@ -9,7 +9,7 @@ from evofeatures._core.draws import new_stream
 from evofeatures._core.seeds import generator
 from evofeatures._core.stored import stored
 from evofeatures._image.breeding import Nursery, Rules, breed, populate
-from evofeatures._image.job import Job
+from evofeatures._image.job import ImageJob
 from evofeatures._image.regions import (
     ROW_FIELDS,
     Measurement,
@@ -31,7 +31,7 @@ _CONSTANT_SHARE = 0.2
 
 
 @stored("image-population")
-class Population(NamedTuple):
+class RegionPopulation(NamedTuple):
     trees: np.ndarray  # Their variables index `rows`. Once scored, the best tree is first.
     rows: np.ndarray
 
@@ -44,7 +44,7 @@ class Population(NamedTuple):
         firsts = np.sort(np.unique(behaviours[order], return_index=True)[1])
         return np.concatenate([order[firsts], np.delete(order, firsts)])
 
-    def best(self) -> "Population":
+    def best(self) -> "RegionPopulation":
         return compacted(self.trees[:1], self.rows)
 
     def expression(self) -> tuple[Expression, list[Measurement]]:
@@ -59,7 +59,7 @@ class Population(NamedTuple):
 class Breeder:
     """`fixed` measurements, if there are any, are the only ones and never vary."""
 
-    def __init__(self, job: Job, fixed: Sequence[Measurement] = ()) -> None:
+    def __init__(self, job: ImageJob, fixed: Sequence[Measurement] = ()) -> None:
         language, settings, count = job.language, job.settings, job.population_size
         self._job, self._size = job, (job.images.shape[1], job.images.shape[2])
         self._max_regions = 0 if fixed else settings.max_regions or 0
@@ -85,7 +85,7 @@ class Breeder:
         for_mutation = grammar._replace(max_new_height=min(_MUTATION_HEIGHT, max_height))
         self._rules = self._first_rules._replace(grammar=for_mutation)
 
-    def offspring(self, parents: Population | None, *path: int) -> Population:
+    def offspring(self, parents: RegionPopulation | None, *path: int) -> RegionPopulation:
         """The children of ranked `parents`, or a first generation."""
         job, rng = self._job, generator(self._job.seed, *path)
         inherited = parents.rows if parents else np.empty((0, ROW_FIELDS), np.int32)
@@ -111,7 +111,7 @@ class Breeder:
         return compacted(trees, nursery.pool)
 
 
-def compacted(trees: np.ndarray, pool: np.ndarray) -> Population:
+def compacted(trees: np.ndarray, pool: np.ndarray) -> RegionPopulation:
     """Keep each measurement in use once, so that it is computed once however many trees read it."""
     sizes = trees["size"][:, :1]
     trees = trees[:, : sizes.max()].copy()
@@ -119,4 +119,4 @@ def compacted(trees: np.ndarray, pool: np.ndarray) -> Population:
     used, places = np.unique(trees["variable"][is_leaf], return_inverse=True)
     rows, merged = distinct_rows(pool[used])
     trees["variable"][is_leaf] = merged[places]
-    return Population(trees, rows)
+    return RegionPopulation(trees, rows)

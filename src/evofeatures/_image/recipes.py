@@ -17,7 +17,7 @@ RegionCount = Annotated[int, msgspec.Meta(ge=1, le=MAX_REGIONS)]
 _NOT_EMPTY = msgspec.Meta(min_length=1, max_length=MAX_REGIONS)
 
 
-class TreeSettings(Settings, frozen=True):
+class RegionTreeSettings(Settings, frozen=True):
     """The children that are neither mutants nor elites come from crossover."""
 
     mutation_rate: Probability = 0.19
@@ -26,12 +26,12 @@ class TreeSettings(Settings, frozen=True):
     max_depth: Annotated[int, msgspec.Meta(ge=2, le=17)] = 8
 
 
-class FixedSettings(TreeSettings, frozen=True):
+class FixedSettings(RegionTreeSettings, frozen=True):
     fitness: Fitness = "accuracy"
     boxes: Annotated[tuple[tuple[Pixel, Pixel, Count, Count], ...], _NOT_EMPTY] | None = None
 
 
-class TwoTierSettings(TreeSettings, frozen=True):
+class TwoTierSettings(RegionTreeSettings, frozen=True):
     fitness: Fitness = "accuracy"
     shapes: Annotated[tuple[Shape, ...], _NOT_EMPTY] = (
         "rectangle",
@@ -43,19 +43,19 @@ class TwoTierSettings(TreeSettings, frozen=True):
     max_regions: RegionCount | None = None
 
 
-class HogSettings(TreeSettings, frozen=True):
+class HogSettings(RegionTreeSettings, frozen=True):
     fitness: Fitness = "smoothed"
     shapes: Annotated[tuple[Shape, ...], _NOT_EMPTY] = ("rectangle", "square")
     max_regions: Annotated[int, msgspec.Meta(ge=2, le=MAX_REGIONS)] | None = 10
 
 
-class SurfSettings(TreeSettings, frozen=True):
+class SurfSettings(RegionTreeSettings, frozen=True):
     shapes: Annotated[tuple[Box, ...], _NOT_EMPTY] = ("rectangle", "square")
     max_regions: RegionCount | None = 10
     cost: Annotated[float, msgspec.Meta(ge=1e-6, le=1e3)] = 1.0
 
 
-class AutoSettings(Settings, frozen=True):
+class AutoImageSettings(Settings, frozen=True):
     max_regions: RegionCount | None = None
 
 
@@ -66,7 +66,7 @@ class Language(NamedTuple):
     has_constants: bool = True
 
 
-class Recipe(NamedTuple):
+class ImageMethod(NamedTuple):
     defaults: Settings
     language: Language
     population_size: int
@@ -78,15 +78,15 @@ class Recipe(NamedTuple):
 _ARITHMETIC = ("add", "sub", "mul", "div0")
 _TUTORIAL = "Zhang and Xue 2016, GECCO tutorial"
 RECIPES = {
-    "auto": Recipe(
-        AutoSettings(),
+    "auto": ImageMethod(
+        AutoImageSettings(),
         Language(("hog", "hog", "edges", "edges", "mean", "sd", "contrast")),
         500,
         30,
         "evofeatures",
         "Evolved regions' gradients and brightness under a calibrated linear head",
     ),
-    "ds-gp": Recipe(
+    "ds-gp": ImageMethod(
         FixedSettings(),
         Language(("mean", "sd"), _ARITHMETIC),
         500,
@@ -94,7 +94,7 @@ RECIPES = {
         _TUTORIAL,
         "A tree over the mean and deviation of fixed regions",
     ),
-    "two-tier": Recipe(
+    "two-tier": ImageMethod(
         TwoTierSettings(),
         Language(("mean", "median", "sd", "min", "max"), (*_ARITHMETIC, "if_positive"), 1),
         500,
@@ -102,7 +102,7 @@ RECIPES = {
         _TUTORIAL,
         "A tree over statistics of evolved regions of raw pixels",
     ),
-    "gp-surf": Recipe(
+    "gp-surf": ImageMethod(
         SurfSettings(),
         Language(("surf",), ("add",), 1, has_constants=False),  # `add` stands for a join.
         500,
@@ -110,7 +110,7 @@ RECIPES = {
         "Lensen, Al-Sahaf, Zhang and Xue, IVCNZ 2015",
         "Evolved regions' SURF descriptors, an SVM and a vote",
     ),
-    "gp-hog": Recipe(
+    "gp-hog": ImageMethod(
         HogSettings(),
         Language(("hog", "hog", "hog", "hog", "distance"), _ARITHMETIC, 2),
         3000,

@@ -6,14 +6,14 @@ import warnings
 from typing import Any, NamedTuple
 
 from evofeatures._image.auto import AutoSearch
-from evofeatures._image.job import Job, Search
+from evofeatures._image.job import ImageJob, RegionSearch
 from evofeatures._image.model import ImageModel
 from evofeatures._image.surf_search import SurfSearch
-from evofeatures._image.tree_search import TreeSearch
+from evofeatures._image.tree_search import RegionTreeSearch
 from evofeatures._search.loop import Budget, Record, StopReason, advance
 from evofeatures._search.progress import Progress
 
-_SEARCHES: dict[str, type[Search]] = {"auto": AutoSearch, "gp-surf": SurfSearch}
+_SEARCHES: dict[str, type[RegionSearch]] = {"auto": AutoSearch, "gp-surf": SurfSearch}
 _ALWAYS_AFFORDABLE_PIXELS, _ALWAYS_AFFORDABLE_IMAGES = 2**22, 1024
 _FIRST_GENERATION_SHARE = 0.25  # Of `max_time`.
 _GROWTH = 4
@@ -21,15 +21,15 @@ _GROWTH = 4
 Warm = tuple[int, Any, list[Record]]  # How many images are searched, the state, and the history.
 
 
-class Outcome(NamedTuple):
+class ImageResult(NamedTuple):
     model: ImageModel
     history: list[Record]
     stop_reason: StopReason
     warm_state: Warm
 
 
-def run_method(method: str, job: Job, warm: Warm | None) -> Outcome:
-    kind, budget = _SEARCHES.get(method, TreeSearch), job.budget
+def run_method(method: str, job: ImageJob, warm: Warm | None) -> ImageResult:
+    kind, budget = _SEARCHES.get(method, RegionTreeSearch), job.budget
     count, reserve = (warm[0], 0.0) if warm else _affordable_images(kind, job)
     if count < len(job.images):
         message = f"To keep within max_time, the fit uses {count:,} of {len(job.images):,} images."
@@ -53,10 +53,10 @@ def run_method(method: str, job: Job, warm: Warm | None) -> Outcome:
     with Progress("Evolving", job.max_iter + 1 - len(history), job.verbose) as progress:
         stop_reason = advance(step, history, job.max_iter, budget, progress, warm_state)
     budget.max_time, search.stack.budget = limit, Budget()
-    return Outcome(search.model(warm_state()[1]), history, stop_reason, warm_state())
+    return ImageResult(search.model(warm_state()[1]), history, stop_reason, warm_state())
 
 
-def _affordable_images(kind: type[Search], job: Job) -> tuple[int, float]:
+def _affordable_images(kind: type[RegionSearch], job: ImageJob) -> tuple[int, float]:
     """How many images `max_time` allows, and the seconds that a first generation on them takes.
 
     The first generation cannot be cut short, so it is tried on larger and larger samples.

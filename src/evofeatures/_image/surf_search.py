@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from evofeatures._image.job import BREEDING, FITNESS_DIGITS, Job
+from evofeatures._image.job import BREEDING, FITNESS_DIGITS, ImageJob
 from evofeatures._image.model import ImageModel, make_voting_model
-from evofeatures._image.population import Breeder, Population
+from evofeatures._image.population import Breeder, RegionPopulation
 from evofeatures._image.regions import Region, regions_of
 from evofeatures._image.surf import LENGTH, descriptors
 from evofeatures._image.svm import fit_svm, vote
@@ -19,7 +19,7 @@ _DESCRIPTOR_CACHE_BYTES = 2**27
 
 
 class SurfSearch:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ImageJob) -> None:
         # Every tree reads every image, so the integral images, 12 bytes a pixel, are all kept.
         self._job, self.stack = job, job.stack(math.inf)
         self._breeder = Breeder(job)
@@ -53,7 +53,9 @@ class SurfSearch:
         is_right = vote(margins).argmax(axis=1) == job.labels
         return round(float(is_right @ job.weights / job.weights.sum()), FITNESS_DIGITS)
 
-    def step(self, state: Population | None, generation: int) -> tuple[Population, Record]:
+    def step(
+        self, state: RegionPopulation | None, generation: int
+    ) -> tuple[RegionPopulation, Record]:
         children = self._breeder.offspring(state, BREEDING, generation)
         choices = [_regions(children, index) for index in range(len(children.trees))]
         known = {choice: self._known[choice] for choice in choices if choice in self._known}
@@ -69,20 +71,20 @@ class SurfSearch:
         self._known, fitness = known, np.array([known[choice] for choice in choices])
         numbers = {choice: number for number, choice in enumerate(choices)}
         order = children.order(fitness, np.array([numbers[choice] for choice in choices]))
-        ranked = Population(children.trees[order], children.rows)
+        ranked = RegionPopulation(children.trees[order], children.rows)
         return ranked, {
             "best_fitness": float(fitness.max()),
             "mean_fitness": float(fitness.mean()),
             "regions": len(_regions(ranked, 0)),
         }
 
-    def model(self, state: Population) -> ImageModel:
+    def model(self, state: RegionPopulation) -> ImageModel:
         regions = _regions(state, 0)
         machines = self._machines(self._rows(regions), self._costs, _FINAL_PASSES)
         return make_voting_model(self.stack, regions, machines[:, :LENGTH], machines[:, LENGTH])
 
 
-def _regions(population: Population, index: int) -> tuple[Region, ...]:
+def _regions(population: RegionPopulation, index: int) -> tuple[Region, ...]:
     """A tree's distinct boxes. A square and a rectangle that cover the same pixels are one."""
     boxes = {region[1:]: region for region in sorted(regions_of(population.measurements(index)))}
     return tuple(boxes.values())

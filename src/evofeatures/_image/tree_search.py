@@ -4,9 +4,9 @@ import numpy as np
 
 from evofeatures._image.accuracy import N_SUMS, Contest, Scores
 from evofeatures._image.integrals import Chunk
-from evofeatures._image.job import BREEDING, Job
+from evofeatures._image.job import BREEDING, ImageJob
 from evofeatures._image.model import ImageModel, make_model
-from evofeatures._image.population import Breeder, Population
+from evofeatures._image.population import Breeder, RegionPopulation
 from evofeatures._image.recipes import FixedSettings
 from evofeatures._image.regions import Measurement, Region, regions_of
 from evofeatures._search.loop import Record
@@ -14,10 +14,10 @@ from evofeatures._search.loop import Record
 _LEAST_SCALE = 1e-12
 
 
-class TreeSearch:
+class RegionTreeSearch:
     """Of more than two classes, each has a population that tells it from the rest."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ImageJob) -> None:
         self._job, self.stack = job, job.stack()
         fixed = []
         if isinstance(job.settings, FixedSettings):
@@ -27,7 +27,7 @@ class TreeSearch:
         labels = range(job.n_classes) if job.n_classes > 2 else [1]
         self._contests = [Contest(job, label) for label in labels]
 
-    def scores(self, populations: list[Population]) -> list[Scores]:
+    def scores(self, populations: list[RegionPopulation]) -> list[Scores]:
         sums = np.zeros((self.stack.n_groups, len(populations), len(populations[0].trees), N_SUMS))
 
         def add(group: int, part: slice, chunk: Chunk) -> None:
@@ -38,8 +38,8 @@ class TreeSearch:
         return list(map(Contest.scores, self._contests, sums.sum(axis=0)))
 
     def step(
-        self, state: list[Population] | None, generation: int
-    ) -> tuple[list[Population], Record]:
+        self, state: list[RegionPopulation] | None, generation: int
+    ) -> tuple[list[RegionPopulation], Record]:
         children = [
             self._breeder.offspring(state[index] if state else None, BREEDING, generation, index)
             for index in range(len(self._contests))
@@ -48,7 +48,7 @@ class TreeSearch:
         for population, scores in zip(children, self.scores(children), strict=True):
             fitness = getattr(scores, self._job.settings.fitness)
             order = population.order(fitness, scores.behaviour)
-            ranked.append(Population(population.trees[order], population.rows))
+            ranked.append(RegionPopulation(population.trees[order], population.rows))
             records.append([fitness.max(), fitness.mean(), scores.accuracy[order[0]]])
         best, mean, accuracy = np.mean(records, axis=0).tolist()
         regions = regions_of(m for population in ranked for m in population.measurements(0))
@@ -59,7 +59,7 @@ class TreeSearch:
             "regions": len(regions),
         }
 
-    def model(self, state: list[Population]) -> ImageModel:
+    def model(self, state: list[RegionPopulation]) -> ImageModel:
         best = [population.best() for population in state]
         scales = np.ones(1)
         if len(state) > 1:  # Only a tree's sign was evolved, so its typical size is divided out.

@@ -20,7 +20,7 @@ class RidgeData(NamedTuple):
     alpha: float
 
 
-class RidgeScratch(NamedTuple):
+class SubsetRidgeScratch(NamedTuple):
     selected: np.ndarray
     products: np.ndarray
     system: np.ndarray
@@ -29,9 +29,9 @@ class RidgeScratch(NamedTuple):
     outputs: np.ndarray
 
 
-def ridge_scratch(data: RidgeData) -> RidgeScratch:
+def ridge_scratch(data: RidgeData) -> SubsetRidgeScratch:
     side = min(data.columns.shape)
-    return RidgeScratch(
+    return SubsetRidgeScratch(
         selected=np.empty(len(data.columns) + 1, np.int32),
         products=np.empty((side, side)),
         system=np.empty((side, side)),
@@ -44,7 +44,7 @@ def ridge_scratch(data: RidgeData) -> RidgeScratch:
 @summing_kernel
 def ridge_losses(
     data: RidgeData,
-    scratch: RidgeScratch,
+    scratch: SubsetRidgeScratch,
     masks: np.ndarray,
     truth: np.ndarray,
     weights: np.ndarray,
@@ -96,7 +96,7 @@ def _row_products(columns: np.ndarray, selected: np.ndarray, out: np.ndarray) ->
 
 @summing_kernel
 def _predict_by_columns(
-    data: RidgeData, scratch: RidgeScratch, selected: np.ndarray, start: int, stop: int
+    data: RidgeData, scratch: SubsetRidgeScratch, selected: np.ndarray, start: int, stop: int
 ) -> None:
     columns, means, solution = data.columns, scratch.means, scratch.solution
     size, n_train = len(selected), columns.shape[1] - (stop - start)
@@ -123,7 +123,7 @@ def _predict_by_columns(
 
 
 @summing_kernel
-def _predict_by_rows(data: RidgeData, scratch: RidgeScratch, start: int, stop: int) -> None:
+def _predict_by_rows(data: RidgeData, scratch: SubsetRidgeScratch, start: int, stop: int) -> None:
     products, means, solution = scratch.products, scratch.means, scratch.solution
     gap = stop - start
     n_train = len(products) - gap

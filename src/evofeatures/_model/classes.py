@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from evofeatures._losses.classes import every_score
 from evofeatures._model.assemble import features_only
 from evofeatures._model.formula import Formula, Label, Term
 
@@ -20,11 +21,6 @@ def check_classes(classes: Sequence[Label]) -> None:
 
 def label_array(classes: Sequence[Label]) -> np.ndarray:
     return np.array(classes, object if isinstance(classes[0], str) else None)
-
-
-def every_score(outputs: np.ndarray) -> np.ndarray:
-    """A column for each class."""
-    return outputs if outputs.shape[1] > 1 else np.hstack([np.zeros_like(outputs), outputs])
 
 
 def winners(outputs: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The fitted formula: scaled inputs, then trees, then a linear head. Plain data only."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -24,17 +25,43 @@ class Input(msgspec.Struct, frozen=True, gc=False):
     high: float
 
 
+class Level(msgspec.Struct, frozen=True, array_like=True, order=True):
+    """The rows whose encoded `feature` equals `value`: an indicator's 1, a month or a weekday."""
+
+    feature: int
+    value: float = 1.0
+
+
+class Effect(msgspec.Struct, frozen=True):
+    levels: tuple[Level, ...]
+    value: float
+
+
+class Table(msgspec.Struct, frozen=True):
+    """The effects of one column's levels. No row has two of the levels.
+
+    Any other level, seen in training or not, has the effect `otherwise`.
+    """
+
+    effects: tuple[Effect, ...]
+    otherwise: float = 0.0
+
+
+UNIT: Program = (1.0,)  # The program of a term that is only a table.
+
+
 class Term(msgspec.Struct, frozen=True):
-    """One constructed feature: `clip(program(inputs), low, high)`."""
+    """One constructed feature: `clip(program(inputs), low, high)`, times its `table` if any."""
 
     program: Program
     low: float
     high: float
     importance: float  # This term's share of the model; the shares sum to 1.
+    table: Table | None = None
 
 
 class Output(msgspec.Struct, frozen=True):
-    """One linear head: `clip(intercept + sum(weights * terms), low, high)`.
+    """One score: `clip(intercept + sum(weights * terms), low, high)`.
 
     A bound that cuts into the training rows is more than a guard, so readable forms show it.
     """
@@ -56,12 +83,17 @@ class Formula(msgspec.Struct, frozen=True):
     """Every number is finite. A regressor has one output and a constructor has none.
 
     A classifier has one for each class, or of two classes for the second. A weight of zero leaves
-    a term out of an output.
+    a term out of an output. A regressor predicts its score, or under the log link exp(score),
+    times the encoded feature `exposure` if it has one.
     """
 
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
     outputs: tuple[Output, ...]
+    link: Literal["identity", "log"] = "identity"
+    exposure: int | None = None
+    # The published methods count nodes as their papers do, without the scaling of inputs.
+    is_sized_as_printed: bool = False
 
 
 def n_outputs(n_classes: int) -> int:
@@ -79,5 +111,6 @@ def split_outputs(formula: Formula) -> list[Formula]:
     for output in formula.outputs:
         used = [j for j, weight in enumerate(output.weights) if weight]
         own = replace(output, weights=tuple(output.weights[j] for j in used))
-        formulas.append(Formula(formula.inputs, tuple(formula.terms[j] for j in used), (own,)))
+        terms = tuple(formula.terms[j] for j in used)
+        formulas.append(replace(formula, terms=terms, outputs=(own,)))
     return formulas

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evofeatures._measures.moments import moments
 from evofeatures._measures.ridge import MIN_SLACK, NOISE_FLOOR
-from evofeatures._model.scaling import moments
 
 
 class Head(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evofeatures._core.lanes import padded, padded_rows
-from evofeatures._model.formula import Formula
+from evofeatures._model.formula import Formula, Table
 from evofeatures._model.scaling import input_table, scale_into
 from evofeatures._trees.expression import Expression, from_postfix, subtrees, to_nodes
 from evofeatures._trees.interpret import new_stack, run_trees
@@ -51,7 +51,15 @@ def term_values(formula: Formula, features: np.ndarray) -> np.ndarray:
 
 
 def predict(formula: Formula, features: np.ndarray) -> np.ndarray:
-    """A column for each output."""
+    """A column for each output: the scores, through the link and times the exposure."""
+    result = scores(formula, features)
+    if formula.link == "log":
+        result = np.exp(result)
+    return result if formula.exposure is None else result * features[:, [formula.exposure]]
+
+
+def scores(formula: Formula, features: np.ndarray) -> np.ndarray:
+    """A column for each output, before the link."""
     result = np.empty((len(features), len(formula.outputs)))
     for rows, values in _term_blocks(formula, features):
         for column, output in enumerate(formula.outputs):
@@ -60,6 +68,15 @@ def predict(formula: Formula, features: np.ndarray) -> np.ndarray:
             for weight, term in zip(output.weights, values, strict=True):
                 total += weight * term
             result[rows, column] = np.clip(total, output.low, output.high)
+    return result
+
+
+def look_up(table: Table, features: np.ndarray) -> np.ndarray:
+    """Each row's effect."""
+    result = np.full(len(features), table.otherwise)
+    for effect in table.effects:
+        for level in effect.levels:
+            result[features[:, level.feature] == level.value] = effect.value
     return result
 
 
@@ -75,4 +92,8 @@ def _term_blocks(formula: Formula, features: np.ndarray) -> Iterator[tuple[slice
         block = features[rows]
         scale_into(inputs, block, columns)
         run_trees(trees, columns, padded(len(block)), stack, values)
-        yield rows, np.clip(values[:, : len(block)], low, high)
+        guarded = np.clip(values[:, : len(block)], low, high)
+        for term, own in zip(formula.terms, guarded, strict=True):
+            if term.table:
+                own *= look_up(term.table, block)
+        yield rows, guarded

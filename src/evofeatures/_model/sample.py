@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._core.stored import stored
+from evofeatures._measures.moments import moments
 from evofeatures._model.formula import Formula, Input
 from evofeatures._model.predict import evaluate, predict
-from evofeatures._model.scaling import moments, scaled_columns
+from evofeatures._model.scaling import scaled_columns
 from evofeatures._trees.expression import Expression, Var, size, substitute, variables
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from evofeatures._core.jit import kernel
 from evofeatures._core.lanes import padded_rows
+from evofeatures._measures.moments import moments
 from evofeatures._model.formula import Input
 from evofeatures._trees.primitives import LIMIT
 
@@ -14,19 +15,6 @@ from evofeatures._trees.primitives import LIMIT
 # range, which keeps every output finite.
 UNGUARDED_REACH = 1000.0
 _LARGEST = float(np.finfo(np.float64).max)
-
-
-def moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and standard deviation along axis 0, exact for constants and safe near 1e±300."""
-    unit = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - 1)
-    offsets = values / unit
-    origin = offsets[0].copy()
-    offsets -= origin
-    shares = weights / weights.sum()
-    mean = np.einsum("i,i...->...", shares, offsets)
-    offsets -= mean
-    spread = np.sqrt(np.einsum("i,i...,i...->...", shares, offsets, offsets))
-    return (origin + mean) * unit, spread * unit
 
 
 def guard_range(values: np.ndarray, margin: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ _TILE_CELLS, _TILE_SIDE = 2**15, 128
 
 
 @dataclass(frozen=True)
-class Dataset:
+class SelectionData:
     """A unit is what a search keeps or drops whole: a column's features, or a group of columns.
 
     Units 0 to `n_units - 1` are searched. Features of unit `n_units` are fixed: always selected.

@@ -7,7 +7,7 @@ import numpy as np
 
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.objectives.choose import Scoring
 from evofeatures._selection.objectives.folds import restrict_cv
 from evofeatures._selection.space import Space
@@ -16,8 +16,8 @@ FOLD_STREAM, LEARNER_STREAM, SCREEN_STREAM, SEARCH_STREAM = range(4)
 
 
 @dataclass(frozen=True)
-class Job:
-    data: Dataset
+class SelectionJob:
+    data: SelectionData
     space: Space
     asked: Scoring
     seed: int

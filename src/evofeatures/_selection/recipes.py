@@ -7,7 +7,7 @@ from typing import Any
 
 from evofeatures._core.methods import MethodInfo
 from evofeatures._selection.auto.search import SeededSearch, smooth_plan
-from evofeatures._selection.auto.shortlist import AutoSettings, make_shortlist
+from evofeatures._selection.auto.shortlist import AutoSelectionSettings, make_shortlist
 from evofeatures._selection.objectives import plans
 from evofeatures._selection.searches import (
     ants,
@@ -23,19 +23,19 @@ from evofeatures._selection.searches import (
     trees,
     wide_swarm,
 )
-from evofeatures._selection.searches.base import Search, SearchSettings
+from evofeatures._selection.searches.base import SearchSettings, SubsetSearch
 
 _UNTIL_DONE = 10_000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SelectionMethod:
     name: str
-    search: Callable[..., Search]
+    search: Callable[..., SubsetSearch]
     defaults: SearchSettings
     reference: str
     summary: str
-    plan: Callable[..., plans.Plan] = plans.usual
+    plan: Callable[..., plans.ObjectivePlan] = plans.usual
     population: int | None = 30  # None: one per 20 units, from 30 to 300.
     max_iter: int = 100
     tasks: tuple[str, ...] = ("classification", "regression")
@@ -45,8 +45,8 @@ class Recipe:
         return self.population or min(max(n_units // 20, 30), 300)
 
 
-def _sequential(name: str, forward: bool, floating: bool, summary: str) -> Recipe:
-    return Recipe(
+def _sequential(name: str, forward: bool, floating: bool, summary: str) -> SelectionMethod:
+    return SelectionMethod(
         name,
         partial(sequential.Sequential, forward=forward, floating=floating),
         sequential.SequentialSettings(patience=3 if floating else 1),
@@ -62,16 +62,16 @@ def _sequential(name: str, forward: bool, floating: bool, summary: str) -> Recip
 
 
 _TABLE = (
-    Recipe(
+    SelectionMethod(
         "auto",
         SeededSearch,
-        AutoSettings(),
+        AutoSelectionSettings(),
         "evofeatures",
         "Several rankings seed a search that pays for each column; stable on wide data",
         plan=smooth_plan,
         screen=make_shortlist,
     ),
-    Recipe(
+    SelectionMethod(
         "relief",
         ranking.Relief,
         ranking.ReliefSettings(n_neighbors=1),
@@ -81,7 +81,7 @@ _TABLE = (
         population=1,
         max_iter=1,
     ),
-    Recipe(
+    SelectionMethod(
         "relieff",
         ranking.Relief,
         ranking.ReliefSettings(),
@@ -91,7 +91,7 @@ _TABLE = (
         population=1,
         max_iter=1,
     ),
-    Recipe(
+    SelectionMethod(
         "focus",
         sequential.Focus,
         sequential.FocusSettings(),
@@ -105,14 +105,14 @@ _TABLE = (
     _sequential("sbs", False, False, "Removes the worst column at each step"),
     _sequential("sffs", True, True, "Forward selection that backtracks"),
     _sequential("sbfs", False, True, "Backward selection that backtracks"),
-    Recipe(
+    SelectionMethod(
         "ga",
         genetic.Genetic,
         genetic.GeneticSettings(),
         "Leardi, Boggia and Terrile 1992",
         "Genetic algorithm on bit strings",
     ),
-    Recipe(
+    SelectionMethod(
         "mbega",
         genetic.Memetic,
         genetic.MemeticSettings(),
@@ -120,56 +120,56 @@ _TABLE = (
         "Genetic algorithm with Markov-blanket local search",
         population=50,
     ),
-    Recipe(
+    SelectionMethod(
         "pso",
         swarm.ContinuousSwarm,
         swarm.ContinuousSettings(),
         "Kennedy and Eberhart 1995",
         "Continuous particle swarm, decoded by a threshold",
     ),
-    Recipe(
+    SelectionMethod(
         "bpso",
         swarm.BinarySwarm,
         swarm.VelocitySettings(),
         "Kennedy and Eberhart 1997",
         "Binary particle swarm",
     ),
-    Recipe(
+    SelectionMethod(
         "pso-inipg",
         swarm.ContinuousSwarm,
         swarm.ContinuousSettings(start="mixed", update="error-then-size"),
         "Xue, Zhang and Browne 2014",
         "Swarm with small and large starts and size-aware bests",
     ),
-    Recipe(
+    SelectionMethod(
         "pso-be",
         swarm.EliminatingSwarm,
         swarm.EliminationSettings(),
         "Nguyen, Xue, Liu and Zhang 2014",
         "Swarm with backward elimination on its best subset",
     ),
-    Recipe(
+    SelectionMethod(
         "pbpso",
         swarm.FlippingSwarm,
         swarm.FlipSettings(),
         "Xue, Nguyen and Zhang 2014",
         "Binary swarm that flips bits by probability, with no velocity",
     ),
-    Recipe(
+    SelectionMethod(
         "pso-cluster",
         swarm.ClusterSwarm,
         swarm.ClusterSettings(),
         "Lane, Xue, Liu and Zhang 2013",
         "Swarm that takes one column from each cluster of similar ones",
     ),
-    Recipe(
+    SelectionMethod(
         "gpso",
         swarm.ClusterSwarm,
         swarm.ClusterSettings(pick="gaussian"),
         "Lane, Xue, Liu and Zhang 2014",
         "Swarm that takes a few columns from each cluster",
     ),
-    Recipe(
+    SelectionMethod(
         "pso-dfs",
         wide_swarm.CuttingSwarm,
         wide_swarm.CutSettings(),
@@ -179,7 +179,7 @@ _TABLE = (
         population=None,
         max_iter=70,
     ),
-    Recipe(
+    SelectionMethod(
         "pso-lsrg",
         wide_swarm.ResettingSwarm,
         wide_swarm.ResetSettings(),
@@ -189,7 +189,7 @@ _TABLE = (
         population=None,
         max_iter=70,
     ),
-    Recipe(
+    SelectionMethod(
         "pso-lssu",
         wide_swarm.UncertaintySwarm,
         wide_swarm.UncertaintySettings(),
@@ -199,70 +199,70 @@ _TABLE = (
         population=None,
         max_iter=70,
     ),
-    Recipe(
+    SelectionMethod(
         "nspsofs",
         pareto_swarm.SortingSwarm,
         pareto_swarm.SortingSettings(),
         "Xue, Zhang and Browne 2013",
         "Multi-objective swarm with non-dominated sorting",
     ),
-    Recipe(
+    SelectionMethod(
         "cmdpsofs",
         pareto_swarm.CrowdingSwarm,
         pareto_swarm.CrowdingSettings(),
         "Xue, Zhang and Browne 2013",
         "Multi-objective swarm with crowding, mutation and dominance",
     ),
-    Recipe(
+    SelectionMethod(
         "nsga2",
         pareto_genetic.Nsga2,
         pareto_genetic.BreedingSettings(),
         "Deb, Pratap, Agarwal and Meyarivan 2002",
         "Multi-objective genetic algorithm with non-dominated sorting",
     ),
-    Recipe(
+    SelectionMethod(
         "spea2",
         pareto_genetic.Spea2,
         pareto_genetic.BreedingSettings(),
         "Zitzler, Laumanns and Thiele 2001",
         "Multi-objective genetic algorithm with strength and density",
     ),
-    Recipe(
+    SelectionMethod(
         "paes",
         pareto_genetic.Paes,
         pareto_genetic.GridSettings(),
         "Knowles and Corne 2000",
         "Multi-objective (1+1) strategy with a grid archive",
     ),
-    Recipe(
+    SelectionMethod(
         "aco",
         ants.AntColony,
         ants.AntSettings(),
         "Kashef and Nezamabadi-pour 2014",
         "Binary ant colony, guided by correlation",
     ),
-    Recipe(
+    SelectionMethod(
         "de",
         differential.Differential,
         differential.DifferentialSettings(),
         "Storn and Price 1997",
         "Differential evolution, decoded by a threshold",
     ),
-    Recipe(
+    SelectionMethod(
         "de-wheel",
         differential.WheelDifferential,
         differential.WheelSettings(),
         "Al-Ani, Alsukker and Khushaba 2013",
         "Differential evolution of a subset of fixed size",
     ),
-    Recipe(
+    SelectionMethod(
         "abc",
         bees.BeeColony,
         bees.BeeSettings(),
         "Palanisamy and Kanmani 2012",
         "Artificial bee colony",
     ),
-    Recipe(
+    SelectionMethod(
         "lcs",
         rules.RuleLearner,
         rules.RuleSettings(),
@@ -271,7 +271,7 @@ _TABLE = (
         population=1000,
         tasks=("classification",),
     ),
-    Recipe(
+    SelectionMethod(
         "gp",
         trees.Embedded,
         trees.EmbeddedSettings(),
@@ -282,9 +282,9 @@ _TABLE = (
         max_iter=50,
         tasks=("classification",),
     ),
-    Recipe(
+    SelectionMethod(
         "gp-rank",
-        trees.Ranking,
+        trees.TreeRanking,
         trees.RankSettings(),
         "Ahmed, Zhang and Peng 2014",
         "Ranks biomarkers by how often the best trees of many runs use them",

@@ -13,9 +13,9 @@ from evofeatures._search.loop import Budget, Record, StopReason, advance
 from evofeatures._search.progress import Progress
 from evofeatures._selection import orders
 from evofeatures._selection.evaluator import WORST, Archive, Evaluator, Subset
-from evofeatures._selection.job import SEARCH_STREAM, Job
-from evofeatures._selection.recipes import Recipe
-from evofeatures._selection.searches.base import Search, SearchSettings, Turn
+from evofeatures._selection.job import SEARCH_STREAM, SelectionJob
+from evofeatures._selection.recipes import SelectionMethod
+from evofeatures._selection.searches.base import SearchSettings, SubsetSearch, Turn
 from evofeatures._selection.statistics import Statistics
 
 _GRACE_SECONDS = 0.3
@@ -25,23 +25,23 @@ _GRACE_SECONDS = 0.3
 class WarmState(NamedTuple):
     """All that is needed to continue a search, with none of the data."""
 
-    search: dict[str, Any]  # The attributes of the `Search`, less its settings.
+    search: dict[str, Any]  # The attributes of the `SubsetSearch`, less its settings.
     shortlist: Any
     front: list[Subset]
     history: list[Record]
 
 
 @dataclass
-class State:
+class SelectionState:
     """A search under way."""
 
-    search: Search
+    search: SubsetSearch
     shortlist: Any = None
     archive: Archive = field(default_factory=Archive)
     history: list[Record] = field(default_factory=list)
 
 
-class _OnlyFixed(Search):
+class _OnlyFixed(SubsetSearch):
     """Stands in for any method when no column is left to choose."""
 
     def start(self, turn: Turn) -> None:
@@ -57,7 +57,11 @@ class Run:
     stop_reason: StopReason
 
     def __init__(
-        self, job: Job, recipe: Recipe, settings: SearchSettings, warm: WarmState | None = None
+        self,
+        job: SelectionJob,
+        recipe: SelectionMethod,
+        settings: SearchSettings,
+        warm: WarmState | None = None,
     ) -> None:
         self.state = _starting_state(job, recipe, settings, copy.deepcopy(warm))
         self.job = job = self.state.shortlist.narrow(job) if self.state.shortlist else job
@@ -129,7 +133,7 @@ class Run:
         state.search = search
         return record
 
-    def _best(self, search: Search | None = None) -> Subset | None:
+    def _best(self, search: SubsetSearch | None = None) -> Subset | None:
         answer, front = (search or self.state.search).answer, self.state.archive.front
         if answer is not None and answer.loss < WORST:
             return answer
@@ -167,18 +171,18 @@ class Run:
 
 
 def _starting_state(
-    job: Job, recipe: Recipe, settings: SearchSettings, warm: WarmState | None
-) -> State:
+    job: SelectionJob, recipe: SelectionMethod, settings: SearchSettings, warm: WarmState | None
+) -> SelectionState:
     population = job.population_size or recipe.population_for(job.space.n_units)
     if warm and warm.shortlist and warm.shortlist.cut_short == "interrupted":
         warm = None  # Only whole rankings lead to the result of an uninterrupted run.
     if job.space.n_units == 0:
-        state = State(_OnlyFixed(settings, population))
+        state = SelectionState(_OnlyFixed(settings, population))
     elif recipe.screen is None:
-        state = State(recipe.search(settings, population))
+        state = SelectionState(recipe.search(settings, population))
     else:
         shortlist = warm.shortlist if warm else recipe.screen(job, settings)
-        state = State(recipe.search(settings, population, shortlist), shortlist)
+        state = SelectionState(recipe.search(settings, population, shortlist), shortlist)
     if warm:
         vars(state.search).update(warm.search)
         state.archive.front, state.history = warm.front, warm.history

@@ -14,7 +14,7 @@ from evofeatures._measures import information, relief
 from evofeatures._measures.discretise import MAX_LEVELS, equal_frequency, supervised_levels
 from evofeatures._model.scaling import standard_inputs
 from evofeatures._search.loop import Budget
-from evofeatures._selection.dataset import Dataset, scaled
+from evofeatures._selection.dataset import SelectionData, scaled
 
 _MAX_LINKED_UNITS = 2000
 _CLUSTER_EXEMPLARS = 20
@@ -22,7 +22,7 @@ _CHUNK_OPERATIONS = 1e8
 
 
 class Statistics:
-    def __init__(self, data: Dataset, bins: int | None = None) -> None:
+    def __init__(self, data: SelectionData, bins: int | None = None) -> None:
         self.data, self._bins = data, bins
         self.table = information.pair_table()
         self._clusters: dict[int, np.ndarray] = {}
@@ -131,7 +131,7 @@ class Statistics:
 
 
 def relief_weights(
-    data: Dataset, n_neighbors: int, queries: np.ndarray, threads: Threads, budget: Budget
+    data: SelectionData, n_neighbors: int, queries: np.ndarray, threads: Threads, budget: Budget
 ) -> np.ndarray:
     """ReliefF's weight for each unit, from the rows `queries`, or as many as `budget` allows."""
     rows = np.ascontiguousarray(scaled(data.columns, "minmax").T)

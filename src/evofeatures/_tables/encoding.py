@@ -14,7 +14,6 @@ from evofeatures._tables import cells, dates, frames
 from evofeatures._tables.dates import DateOrder
 from evofeatures._tables.frames import Table
 from evofeatures._tables.roles import Role
-from evofeatures._trees.primitives import BY_NAME
 
 Kind = Literal["value", "equals", "missing", "days", "month", "weekday", "hour"]
 
@@ -28,7 +27,12 @@ _KINDS_OF_ROLE: dict[Role, set[str]] = {
     "instant": {*dates.PARTS, "missing"},
     "ignored": set(),
 }
-_RESERVED = {*BY_NAME, *dates.PARTS, "missing"}
+# Names that formulas put in backticks. Labels are stored and shown, so this set never grows: a
+# later operator is told from a column by the bracket that follows it.
+_RESERVED = {
+    *("add", "sub", "mul", "aq", "div", "max", "min", "sin", "cos", "abs", "neg", "square"),
+    *("sqrt", "log", "div0", "if_positive", "missing", *dates.PARTS),
+}
 _BLOCK_CELLS = 1 << 20
 
 
@@ -53,6 +57,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
     features: tuple[Feature, ...]
     ignored: dict[str, str] = {}  # Column name to the reason why it was left out.
     date_orders: dict[str, DateOrder] = {}  # For columns of text such as 03/04/2020.
+    orders: dict[str, tuple[float | str, ...]] = {}  # An ordered category's levels, lowest first.
 
     @functools.cached_property
     def sources(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from evofeatures._core.files import StrPath
 from evofeatures._tables import cells, dates, roles
-from evofeatures._tables.files.blocks import Layout, read_blocks
+from evofeatures._tables.files.blocks import FileLayout, read_blocks
 from evofeatures._tables.files.columns import Expected
 from evofeatures._tables.names import find_column, find_columns, listed, loose, match_names
 
@@ -25,9 +25,9 @@ def read_table(
 ) -> pd.DataFrame:
     """A whole file, or stdin for "-", with its numbers and dates typed and its rows numbered.
 
-    `known` are column names that help to find the header. `layout` holds fields of `Layout`.
+    `known` are column names that help to find the header. `layout` holds fields of `FileLayout`.
     """
-    options = Layout(**layout)
+    options = FileLayout(**layout)
     flags = [*(categorical or ()), *(ignore or ())]
     texts = [*flags, *(part for flag in flags for part in flag.split(","))]
     table = pd.concat(read_blocks(path, options, Expected(names=known, texts=texts)))
@@ -75,7 +75,7 @@ def _split_off(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, pd.Series]
     return table.drop(columns=name), table[name]
 
 
-def _finish_text(column: pd.Series, layout: Layout) -> pd.Series:
+def _finish_text(column: pd.Series, layout: FileLayout) -> pd.Series:
     """Dates are read here, once, so that every later split of the rows reads them alike."""
     role = roles.infer_role(column)
     if role in ("date", "instant"):

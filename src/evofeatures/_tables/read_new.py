@@ -11,7 +11,7 @@ import pandas as pd
 from evofeatures._core.files import StrPath
 from evofeatures._tables import cells, dates
 from evofeatures._tables.encoding import Encoding
-from evofeatures._tables.files.blocks import Layout, read_blocks
+from evofeatures._tables.files.blocks import FileLayout, read_blocks
 from evofeatures._tables.files.columns import Expected
 from evofeatures._tables.names import find_column, listed, loose, match_names
 
@@ -23,7 +23,7 @@ class Block(NamedTuple):
 
 def read_new_rows(
     path: StrPath,
-    layout: Layout,
+    layout: FileLayout,
     encoding: Encoding,
     needed: Collection[str],
     keep: Collection[str] = (),

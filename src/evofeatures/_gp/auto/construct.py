@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from evofeatures._gp.auto.method import finish
 from evofeatures._gp.auto.search import Search, State, search
 from evofeatures._gp.auto.settings import AutoSettings
-from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.job import FormulaJob, FormulaResult
+from evofeatures._measures.moments import moments
 from evofeatures._model.assemble import Scored, features_only
 from evofeatures._model.describe import model_size
 from evofeatures._model.formula import Formula
 from evofeatures._model.predict import term_values
 from evofeatures._model.sample import Draft
-from evofeatures._model.scaling import moments
 from evofeatures._trees.expression import Var, subtrees
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
 
@@ -28,12 +28,12 @@ _LEAST_GAIN = 1e-5
 
 
 def run_construction(
-    job: Job,
+    job: FormulaJob,
     targets: Sequence[np.ndarray],
     settings: AutoSettings,
     passthrough: bool,
     warm: Sequence[State | None] | None,
-) -> Outcome:
+) -> FormulaResult:
     """`targets` is the target, or a 0/1 column for each class. Each gets a search."""
     wanted = job.n_components or N_COMPONENTS
     # The columns that pass through come free, so the search may spend any number of terms on them.
@@ -61,11 +61,11 @@ def run_construction(
     rows = tuple(front) or (Scored(Formula((), (), ()), 0.0),)
     states = [found.state for found in searches]
     stop_reason = job.budget.cut_short or searches[0].stop_reason
-    return Outcome(rows, len(rows) - 1, SCORE_KIND, states[0].history, stop_reason, states)
+    return FormulaResult(rows, len(rows) - 1, SCORE_KIND, states[0].history, stop_reason, states)
 
 
 def _search_each(
-    job: Job,
+    job: FormulaJob,
     targets: Sequence[np.ndarray],
     settings: AutoSettings,
     warm: Sequence[State | None] | None,

@@ -11,7 +11,7 @@ from evofeatures._gp.auto.polish import Fit, Polisher
 from evofeatures._gp.auto.rows import make_rows
 from evofeatures._gp.auto.search import SEARCH_ROWS, Search, State, search
 from evofeatures._gp.auto.settings import AutoSettings
-from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._model.assemble import Scored, assemble, pareto_front, trusted_reach
 from evofeatures._model.readable import make_readable
 from evofeatures._model.sample import Draft
@@ -24,7 +24,7 @@ _REFIT_STEPS, _REFIT_SHARE = 3, 0.15  # Of `max_time`.
 _REFINING_SECONDS = 0.5  # The teacher cannot pause, so it does not start with less than this left.
 
 
-def run_auto(job: Job, settings: AutoSettings, warm: State | None) -> Outcome:
+def run_auto(job: FormulaJob, settings: AutoSettings, warm: State | None) -> FormulaResult:
     budget = job.budget
     is_sampled = len(job.target) > SEARCH_ROWS
     budget.reserve = _REFIT_SHARE * (budget.max_time or 0.0) * is_sampled
@@ -46,12 +46,12 @@ def run_auto(job: Job, settings: AutoSettings, warm: State | None) -> Outcome:
     return budget.finish(lambda: _outcome(fit, found, budget))
 
 
-def _outcome(fit: Fit, found: Search, budget: Budget) -> Outcome:
+def _outcome(fit: Fit, found: Search, budget: Budget) -> FormulaResult:
     chosen = finish(fit.draft, found)
     smaller = (finish(d, found) for d in _steps(found.rounds.polisher.archive, fit.draft.size))
     front = pareto_front([row for row in smaller if row.score < chosen.score], chosen)
     stop_reason, state = budget.cut_short or found.stop_reason, found.state
-    return Outcome(front, front.index(chosen), SCORE_KIND, state.history, stop_reason, state)
+    return FormulaResult(front, front.index(chosen), SCORE_KIND, state.history, stop_reason, state)
 
 
 def finish(draft: Draft, found: Search) -> Scored:

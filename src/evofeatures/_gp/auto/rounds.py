@@ -14,10 +14,10 @@ from evofeatures._core.threads import Threads
 from evofeatures._gp.auto.forecast import Library, make_library
 from evofeatures._gp.auto.polish import Fit, Polisher
 from evofeatures._gp.auto.settings import SearchSettings
-from evofeatures._gp.breeding import SizePressure
-from evofeatures._gp.evolution import Evolution, make_dataset
-from evofeatures._gp.plan import Plan, Shape, make_plan
-from evofeatures._gp.recipes import MapElitesSettings
+from evofeatures._gp.multi_tree.breeding import SizePressure
+from evofeatures._gp.multi_tree.evolution import Evolution, make_dataset
+from evofeatures._gp.multi_tree.plan import Plan, Shape, make_plan
+from evofeatures._gp.multi_tree.recipes import MapElitesSettings
 from evofeatures._model.head import fit_head
 from evofeatures._model.predict import divide_by_zero
 from evofeatures._model.sample import Draft, Sample

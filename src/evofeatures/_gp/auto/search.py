@@ -12,7 +12,7 @@ from evofeatures._gp.auto.rounds import EMPTY, RATES, Rounds, Standing
 from evofeatures._gp.auto.rows import make_rows, piled_ends
 from evofeatures._gp.auto.settings import AutoSettings
 from evofeatures._gp.auto.tariff import EXACT, Limits, tariff_for
-from evofeatures._gp.job import Job
+from evofeatures._gp.job import FormulaJob
 from evofeatures._model.sample import Sample
 from evofeatures._search.loop import Record, StopReason, advance
 from evofeatures._search.progress import Progress
@@ -38,7 +38,7 @@ class Search(NamedTuple):
     stop_reason: StopReason
 
 
-def search(job: Job, settings: AutoSettings, warm: State | None, term_size: int) -> Search:
+def search(job: FormulaJob, settings: AutoSettings, warm: State | None, term_size: int) -> Search:
     whole_sample, final_sample, rounds = _set_up(job, settings, term_size)
     standing, archive, history = warm or (None, {}, [])
     rounds.polisher.archive, history = dict(archive), list(history)
@@ -65,7 +65,9 @@ def search(job: Job, settings: AutoSettings, warm: State | None, term_size: int)
     return Search(whole_sample, final_sample, rounds, state(), stop_reason)
 
 
-def _set_up(job: Job, settings: AutoSettings, term_size: int) -> tuple[Sample, Sample, Rounds]:
+def _set_up(
+    job: FormulaJob, settings: AutoSettings, term_size: int
+) -> tuple[Sample, Sample, Rounds]:
     part = job.part(SEARCH_ROWS)
     scaled_by = (job.features[part.rows], part.weights) if part else (job.features, job.weights)
     whole, own = job.prepare(auto_inputs(*scaled_by))

@@ -14,8 +14,8 @@ from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
+from evofeatures._measures.moments import moments
 from evofeatures._model.sample import Sample
-from evofeatures._model.scaling import moments
 from evofeatures._search.loop import Budget
 
 Predictor = Callable[[np.ndarray], np.ndarray]

@@ -6,7 +6,7 @@ import numpy as np
 
 from evofeatures._core.draws import below, restart, uniform
 from evofeatures._core.jit import inlined, kernel
-from evofeatures._gp.variation import random_point
+from evofeatures._gp.multi_tree.variation import random_point
 from evofeatures._trees.generate import Grammar, grow_tree
 from evofeatures._trees.nodes import copy_tree, splice
 

@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.single_tree.fitness import one_vs_rest
-from evofeatures._gp.single_tree.run import Evolved, Recipe, WarmState, evolve
+from evofeatures._gp.single_tree.run import Evolved, SingleTreeMethod, WarmState, evolve
 from evofeatures._gp.single_tree.settings import ClassifierSettings
 from evofeatures._model.assemble import Scored, pareto_front
 from evofeatures._model.classes import join_outputs, winners
@@ -28,15 +28,15 @@ _KNEES = (0.1, 0.5, 0.9)  # Quantiles of |output| at which a score may level off
 
 
 def run_tree_classifier(
-    job: Job, settings: ClassifierSettings, class_weights: np.ndarray, warm: WarmState | None
-) -> Outcome:
+    job: FormulaJob, settings: ClassifierSettings, class_weights: np.ndarray, warm: WarmState | None
+) -> FormulaResult:
     count = n_outputs(len(class_weights))
     if job.max_size and job.max_size <= count * _HEAD:
         raise ValueError(f"max_size must be at least {count * (_HEAD + 1)} for {count} tree(s).")
     if job.n_components and job.n_components < count:
         message = f"single-tree has a tree per class: {count}, not n_components={job.n_components}."
         warnings.warn(message, stacklevel=1)
-    recipe = Recipe(
+    recipe = SingleTreeMethod(
         settings,
         lambda rows: one_vs_rest(rows, settings.positive_weight, class_weights),
         job.max_size and job.max_size // count - _HEAD,
@@ -45,10 +45,12 @@ def run_tree_classifier(
     front = job.budget.finish(lambda: _front(evolved, job, len(class_weights)))
     stop_reason = job.budget.cut_short or evolved.stop_reason
     history = evolved.history
-    return Outcome(front, len(front) - 1, SCORE_KIND, history, stop_reason, evolved.warm_state)
+    return FormulaResult(
+        front, len(front) - 1, SCORE_KIND, history, stop_reason, evolved.warm_state
+    )
 
 
-def _front(evolved: Evolved, job: Job, n_classes: int) -> tuple[Scored, ...]:
+def _front(evolved: Evolved, job: FormulaJob, n_classes: int) -> tuple[Scored, ...]:
     sample, codes, rows = evolved.sample, evolved.codes, []
     totals = np.bincount(codes, sample.weights, n_classes)
     balance = sample.weights / np.maximum(totals, 1e-300)[codes] / np.count_nonzero(totals)
@@ -66,7 +68,7 @@ def _front(evolved: Evolved, job: Job, n_classes: int) -> tuple[Scored, ...]:
     return pareto_front([row for row in rows if model_size(row.formula) < chosen_size], rows[0])
 
 
-def _simplified(tree: Expression, sample: Sample, job: Job) -> Expression:
+def _simplified(tree: Expression, sample: Sample, job: FormulaJob) -> Expression:
     """Unless the rounding of a rewritten tree would move a row across zero."""
     shorter = simplify(tree, job.operators or BY_NAME)
     before, after = sample.values([tree, shorter]) > 0

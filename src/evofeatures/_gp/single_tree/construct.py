@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.single_tree.fitness import one_vs_rest
 from evofeatures._gp.single_tree.interval import IntervalEntropy
-from evofeatures._gp.single_tree.run import Evolved, Recipe, WarmState, evolve
+from evofeatures._gp.single_tree.run import Evolved, SingleTreeMethod, WarmState, evolve
 from evofeatures._gp.single_tree.separation import Separation
 from evofeatures._gp.single_tree.settings import (
     TRAN_OPERATORS,
@@ -32,12 +32,12 @@ _SAME_FEATURE = 1 - 1e-10  # The absolute correlation from which two features ar
 
 
 def run_class_interval(
-    job: Job, settings: IntervalSettings, passthrough: bool, warm: WarmState | None
-) -> Outcome:
+    job: FormulaJob, settings: IntervalSettings, passthrough: bool, warm: WarmState | None
+) -> FormulaResult:
     """Two classes may end with the same feature: each still has its column."""
     n_classes = int(job.target.max()) + 1
     trim = settings.trim if settings.interval == "trimmed" else None
-    recipe = Recipe(
+    recipe = SingleTreeMethod(
         settings,
         lambda rows: [IntervalEntropy(rows, code, trim) for code in range(n_classes)],
         _nodes_each(job, min(n_classes, job.n_components or n_classes)),
@@ -47,18 +47,20 @@ def run_class_interval(
 
 
 def run_subtrees(
-    job: Job, settings: TreeSettings, passthrough: bool, warm: WarmState | None
-) -> Outcome:
-    evolved = evolve(job, Recipe(settings, lambda rows: [Separation(rows)], job.max_size), warm)
+    job: FormulaJob, settings: TreeSettings, passthrough: bool, warm: WarmState | None
+) -> FormulaResult:
+    evolved = evolve(
+        job, SingleTreeMethod(settings, lambda rows: [Separation(rows)], job.max_size), warm
+    )
     kind = "mean of log(Fisher criterion / p) on the training rows (optimistic)"
     return _outcome(job, evolved, lambda t: parts(t, "subtrees", evolved.sample), 0.0, kind)
 
 
 def run_single_tree(
-    job: Job, settings: OutputSettings, passthrough: bool, warm: WarmState | None
-) -> Outcome:
+    job: FormulaJob, settings: OutputSettings, passthrough: bool, warm: WarmState | None
+) -> FormulaResult:
     population_size = tran_population(job.features.shape[1])
-    recipe = Recipe(settings, one_vs_rest, job.max_size, population_size, TRAN_OPERATORS)
+    recipe = SingleTreeMethod(settings, one_vs_rest, job.max_size, population_size, TRAN_OPERATORS)
     evolved = evolve(job, recipe, warm)
     outputs = settings.outputs.removesuffix("+leaves") if passthrough else settings.outputs
     kind = "mean balanced accuracy of the trees on the training rows (optimistic)"
@@ -86,19 +88,19 @@ def parts(trees: Sequence[Expression], outputs: str, sample: Sample) -> list[Exp
     return [wanted[varying[j]] for j in dict.fromkeys(shortest)] or list(trees[:1])
 
 
-def _nodes_each(job: Job, n_trees: int) -> int | None:
+def _nodes_each(job: FormulaJob, n_trees: int) -> int | None:
     if job.max_size and job.max_size < n_trees:
         raise ValueError(f"max_size must be at least {n_trees}, a node for each class's feature.")
     return job.max_size and job.max_size // n_trees
 
 
 def _outcome(
-    job: Job,
+    job: FormulaJob,
     evolved: Evolved,
     features_of: Callable[[list[Expression]], list[Expression]],
     best_score: float,
     score_kind: str,
-) -> Outcome:
+) -> FormulaResult:
     def rows() -> Iterator[Scored]:
         for trees, losses in evolved.smaller_and_smaller():
             formula = _formula(features_of(trees), evolved, job)
@@ -110,10 +112,12 @@ def _outcome(
     smaller = [row for row in others if model_size(row.formula) < model_size(chosen.formula)]
     front, stop_reason = pareto_front(smaller, chosen), job.budget.cut_short or evolved.stop_reason
     history = evolved.history
-    return Outcome(front, len(front) - 1, score_kind, history, stop_reason, evolved.warm_state)
+    return FormulaResult(
+        front, len(front) - 1, score_kind, history, stop_reason, evolved.warm_state
+    )
 
 
-def _formula(features: list[Expression], evolved: Evolved, job: Job) -> Formula:
+def _formula(features: list[Expression], evolved: Evolved, job: FormulaJob) -> Formula:
     """In their given order. Where the limits leave no room, the weakest are left out."""
     sample = evolved.sample
     values = sample.values(features)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._gp.auto.inputs import auto_inputs
-from evofeatures._gp.job import Job
+from evofeatures._gp.job import FormulaJob
 from evofeatures._gp.single_tree.engine import Generation, TreeSearch
 from evofeatures._gp.single_tree.fitness import Fitness
 from evofeatures._gp.single_tree.rows import ClassRows, class_rows
@@ -28,7 +28,7 @@ _FINISHING_ROWS = 20_000
 _FRONT_STEP = 0.8
 
 
-class Recipe(NamedTuple):
+class SingleTreeMethod(NamedTuple):
     """What one method makes of the engine."""
 
     settings: TreeSettings
@@ -63,7 +63,7 @@ class Evolved(NamedTuple):
             limit = _FRONT_STEP * max(map(len, trees))
 
 
-def evolve(job: Job, recipe: Recipe, warm: WarmState | None) -> Evolved:
+def evolve(job: FormulaJob, recipe: SingleTreeMethod, warm: WarmState | None) -> Evolved:
     """The terminals are the columns as z-scores, except that a 0/1 column stays as it is."""
     n_columns, part = job.features.shape[1], job.part(_FINISHING_ROWS)
     some = job

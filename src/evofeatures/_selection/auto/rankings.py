@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
-from evofeatures._selection.dataset import Dataset, scaled
+from evofeatures._selection.dataset import SelectionData, scaled
 from evofeatures._selection.objectives.metrics import standardised
 from evofeatures._selection.statistics import relief_weights
 
@@ -28,7 +28,7 @@ class Ranking(NamedTuple):
     significant: np.ndarray = np.empty(0, np.int64)  # Those that pass the ranking's own test.
 
 
-def by_least_squares(data: Dataset, length: int) -> Ranking:
+def by_least_squares(data: SelectionData, length: int) -> Ranking:
     """Forward selection for a linear model: each unit best explains what the others left."""
     columns = scaled(data.columns, "standard") / math.sqrt(data.n_rows)
     targets = _targets(data, _MOST_FITTED_CLASSES)
@@ -59,7 +59,7 @@ def by_least_squares(data: Dataset, length: int) -> Ranking:
 
 
 def by_relief(
-    data: Dataset, length: int, rng: np.random.Generator, threads: Threads, budget: Budget
+    data: SelectionData, length: int, rng: np.random.Generator, threads: Threads, budget: Budget
 ) -> Ranking:
     """ReliefF, repeated on its best quarter: neighbours get truer as the noise is removed."""
     units = np.arange(data.n_units)
@@ -75,7 +75,7 @@ def by_relief(
         units, data = units[kept], data.with_units(kept)
 
 
-def by_trees(data: Dataset, length: int, seed: int) -> Ranking:
+def by_trees(data: SelectionData, length: int, seed: int) -> Ranking:
     """Importance in extremely randomised trees."""
     kind = ExtraTreesRegressor if data.classes is None else ExtraTreesClassifier
     tried = min(2 * math.isqrt(len(data.columns)), len(data.columns))
@@ -85,7 +85,7 @@ def by_trees(data: Dataset, length: int, seed: int) -> Ranking:
     return _ranking(data, np.argsort(-forest.feature_importances_, kind="stable"), length)
 
 
-def by_pairs(data: Dataset, length: int, strengths: np.ndarray) -> Ranking:
+def by_pairs(data: SelectionData, length: int, strengths: np.ndarray) -> Ranking:
     """Pairs whose product with the target is far from zero, as in XOR or epistasis.
 
     Each column is cut in three and described by a slope and a bend. Where there are too many
@@ -120,7 +120,7 @@ def _slopes_and_bends(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return slopes.astype(np.float32), bends.astype(np.float32)
 
 
-def _targets(data: Dataset, most_classes: int) -> np.ndarray:
+def _targets(data: SelectionData, most_classes: int) -> np.ndarray:
     """Centred rows: the target, or membership of each of the commonest classes."""
     if data.classes is None:
         return standardised(data.target)[0][None]
@@ -129,7 +129,9 @@ def _targets(data: Dataset, most_classes: int) -> np.ndarray:
     return members - members.mean(axis=1, keepdims=True)
 
 
-def _ranking(data: Dataset, features: np.ndarray, length: int, significant: Any = False) -> Ranking:
+def _ranking(
+    data: SelectionData, features: np.ndarray, length: int, significant: Any = False
+) -> Ranking:
     """From features in order, and a flag for each, to searched units without repeats."""
     units = data.unit_of[features]
     firsts = np.sort(np.unique(units, return_index=True)[1])

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from evofeatures._measures.row_losses import BRIER
-from evofeatures._selection.auto.shortlist import LARGEST_PANEL, AutoSettings, Shortlist
+from evofeatures._selection.auto.shortlist import LARGEST_PANEL, AutoSelectionSettings, Shortlist
 from evofeatures._selection.evaluator import WORST, Subset
-from evofeatures._selection.job import Job
+from evofeatures._selection.job import SelectionJob
 from evofeatures._selection.objectives import plans
 from evofeatures._selection.objectives.base import Guided
 from evofeatures._selection.objectives.compiled import CompiledWrapper, Neighbours
 from evofeatures._selection.objectives.filters import FILTERS
 from evofeatures._selection.objectives.metrics import make_metric
-from evofeatures._selection.searches.base import Search, Turn, tournament
+from evofeatures._selection.searches.base import SubsetSearch, Turn, tournament
 from evofeatures._selection.statistics import Statistics
 
 _CROSSOVER_RATE = 0.5
@@ -24,7 +24,7 @@ _LUCK, _FEW_UNITS = 1.5, 5
 _RANK_OFFSET = 10  # A unit is proposed in proportion to 1 / (its best rank + this).
 
 
-def smooth_plan(job: Job, stats: Statistics, settings: Any) -> plans.Plan:
+def smooth_plan(job: SelectionJob, stats: Statistics, settings: Any) -> plans.ObjectivePlan:
     """The usual objective, but kNN is steered by a loss with less luck in it.
 
     Tied neighbours all vote, and unless a scorer is named the loss is the Brier score of the
@@ -35,20 +35,22 @@ def smooth_plan(job: Job, stats: Statistics, settings: Any) -> plans.Plan:
     data, wrapping = job.data, plans.usual_wrapping(job)
     learner = wrapping.compiled_learner(data)
     if not isinstance(learner, Neighbours):
-        return plans.Plan(wrapping(data), wrapping)
+        return plans.ObjectivePlan(wrapping(data), wrapping)
     metric = make_metric(wrapping.scoring, data, wrapping.folds)
     if job.asked.scoring is None and data.classes is not None:
         metric = metric._replace(kind=BRIER)
     guide = CompiledWrapper(
         data, wrapping.folds, replace(learner, count_ties=True), metric, wrapping.scaling
     )
-    return plans.Plan(Guided(guide, wrapping(data)), wrapping)
+    return plans.ObjectivePlan(Guided(guide, wrapping(data)), wrapping)
 
 
-class SeededSearch(Search):
+class SeededSearch(SubsetSearch):
     """A (mu + lambda) search. `masks` and `losses` are kept in order of cost, lowest first."""
 
-    def __init__(self, settings: AutoSettings, population: int, shortlist: Shortlist) -> None:
+    def __init__(
+        self, settings: AutoSelectionSettings, population: int, shortlist: Shortlist
+    ) -> None:
         super().__init__(settings, population)
         self.shortlist, self.stalled = shortlist, 0
         self.panel: Subset | None = None

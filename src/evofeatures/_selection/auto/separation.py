@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from evofeatures._selection.auto.rankings import SIGNIFICANCE, Ranking
-from evofeatures._selection.dataset import Dataset, scaled
+from evofeatures._selection.dataset import SelectionData, scaled
 from evofeatures._selection.objectives.metrics import standardised
 
 _CLIPPED_SHARE = 0.05
@@ -13,7 +13,7 @@ _MOST_PAIRED_CLASSES = 50
 _BLOCK_CELLS = 2**20
 
 
-def rank_by_separation(data: Dataset, length: int) -> tuple[Ranking, np.ndarray]:
+def rank_by_separation(data: SelectionData, length: int) -> tuple[Ranking, np.ndarray]:
     """Order units by F statistic, with two changes; also return every unit's statistic.
 
     A unit gains less for a pair of classes that earlier units already separate, and a little less
@@ -43,12 +43,12 @@ def _clipped(columns: np.ndarray) -> np.ndarray:
     return scaled(np.where(low < high, np.clip(columns, low, high), columns), "standard")
 
 
-def _degrees_of_freedom(data: Dataset) -> tuple[int, int]:
+def _degrees_of_freedom(data: SelectionData) -> tuple[int, int]:
     between = 1 if data.classes is None else max(len(np.unique(data.target)) - 1, 1)
     return between, max(data.n_rows - between - 1, 1)
 
 
-def _class_means(columns: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+def _class_means(columns: np.ndarray, data: SelectionData) -> tuple[np.ndarray, np.ndarray]:
     """(features, classes) means, and each class's share of the rows."""
     counts = np.bincount(data.target)
     present = np.flatnonzero(counts)
@@ -57,7 +57,7 @@ def _class_means(columns: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.nda
     return sums / counts[present], counts[present] / data.n_rows
 
 
-def _f_statistics(columns: np.ndarray, data: Dataset) -> np.ndarray:
+def _f_statistics(columns: np.ndarray, data: SelectionData) -> np.ndarray:
     if data.classes is None:
         explained = (columns @ standardised(data.target)[0] / data.n_rows) ** 2
     else:
@@ -68,7 +68,7 @@ def _f_statistics(columns: np.ndarray, data: Dataset) -> np.ndarray:
 
 
 def _spread_over_classes(
-    columns: np.ndarray, strengths: np.ndarray, data: Dataset, length: int
+    columns: np.ndarray, strengths: np.ndarray, data: SelectionData, length: int
 ) -> list[int]:
     gaps, weights = strengths[:, None], np.ones(1)
     if 2 < data.n_outputs <= _MOST_PAIRED_CLASSES:

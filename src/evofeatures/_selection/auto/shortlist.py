@@ -13,7 +13,7 @@ from evofeatures._search.loop import Budget, OutOfTime
 from evofeatures._selection.auto import rankings
 from evofeatures._selection.auto.separation import rank_by_separation
 from evofeatures._selection.evaluator import Archive, Evaluator
-from evofeatures._selection.job import SCREEN_STREAM, Job
+from evofeatures._selection.job import SCREEN_STREAM, SelectionJob
 from evofeatures._selection.objectives.plans import usual_wrapping
 from evofeatures._selection.searches.base import NonNegative, SearchSettings
 from evofeatures._selection.space import Space
@@ -25,7 +25,7 @@ _SEARCH_SHARE = 0.6  # Of `max_time`: no ranking starts with less than this left
 _WIDE = 2  # Columns per row.
 
 
-class AutoSettings(SearchSettings, frozen=True, kw_only=True):
+class AutoSelectionSettings(SearchSettings, frozen=True, kw_only=True):
     parsimony: NonNegative = 1.0
     ranking_length: Count = 80
     max_rows: Count = 3000
@@ -44,7 +44,7 @@ class Shortlist:
     objective: str | None
     cut_short: str | None = None  # Why some rankings were left out.
 
-    def narrow(self, job: Job) -> Job:
+    def narrow(self, job: SelectionJob) -> SelectionJob:
         job = job.with_rows(self.rows)
         return replace(
             job,
@@ -68,7 +68,7 @@ class Shortlist:
         priority[ranking[:size]] = np.arange(len(ranking[:size]), 0, -1)
         return space.best_of(priority > 0, priority)
 
-    def with_best_learner(self, job: Job) -> Self:
+    def with_best_learner(self, job: SelectionJob) -> Self:
         """For regression, ridge or kNN, whichever does better on the seeds."""
         if job.data.classes is not None or job.asked.objective or job.asked.estimator is not None:
             return self
@@ -89,7 +89,7 @@ class Shortlist:
         return replace(self, objective=min(lowest, key=lambda name: lowest[name]))
 
 
-def make_shortlist(job: Job, settings: AutoSettings) -> Shortlist:
+def make_shortlist(job: SelectionJob, settings: AutoSelectionSettings) -> Shortlist:
     data, space, rng = job.data, job.space, generator(job.seed, SCREEN_STREAM)
     counted = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
     shuffled = rng.permutation(counted)

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from evofeatures._core.threads import Threads
-from evofeatures._selection.dataset import Dataset, Scaling, scaled
+from evofeatures._selection.dataset import Scaling, SelectionData, scaled
 from evofeatures._selection.objectives.base import Objective
 from evofeatures._selection.objectives.folds import Folds
 
@@ -23,7 +23,7 @@ class EstimatorWrapper(Objective):
     is_compiled = False
 
     def __init__(
-        self, data: Dataset, folds: Folds, estimator: Any, scoring: Any, scaling: Scaling
+        self, data: SelectionData, folds: Folds, estimator: Any, scoring: Any, scaling: Scaling
     ) -> None:
         self._data = data
         self._columns = data.columns if scaling == "none" else scaled(data.columns, scaling)
@@ -51,7 +51,7 @@ class EstimatorWrapper(Objective):
 class _Validation:
     """All that a worker process needs besides the subset's columns."""
 
-    def __init__(self, data: Dataset, folds: Folds, estimator: Any, scoring: Any) -> None:
+    def __init__(self, data: SelectionData, folds: Folds, estimator: Any, scoring: Any) -> None:
         self._y = data.target if data.classes is None else data.classes[data.target]
         self._folds, self._estimator, self._weights = folds, estimator, data.weights
         self._scorer = check_scoring(estimator, scoring)

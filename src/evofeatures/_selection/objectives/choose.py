@@ -13,7 +13,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from evofeatures._core.settings import unknown_name
-from evofeatures._selection.dataset import Dataset, Scaling
+from evofeatures._selection.dataset import Scaling, SelectionData
 from evofeatures._selection.objectives import compiled
 from evofeatures._selection.objectives.any_estimator import EstimatorWrapper
 from evofeatures._selection.objectives.base import Objective
@@ -40,7 +40,7 @@ class Scoring:
     scoring: Any = None
     cv: Any = None
 
-    def check(self, data: Dataset) -> None:
+    def check(self, data: SelectionData) -> None:
         """Refuse a combination that has no meaning."""
         name = self.objective
         if name is not None and name not in OBJECTIVES:
@@ -70,14 +70,14 @@ class Wrapping:
     scaling: Scaling
     count_ties: bool
 
-    def __call__(self, data: Dataset) -> Objective:
+    def __call__(self, data: SelectionData) -> Objective:
         learner = self.compiled_learner(data)
         if learner is None:
             return EstimatorWrapper(data, self.folds, self.estimator, self.scoring, self.scaling)
         metric = make_metric(self.scoring, data, self.folds)
         return compiled.CompiledWrapper(data, self.folds, learner, metric, self.scaling)
 
-    def compiled_learner(self, data: Dataset) -> compiled.Learner | None:
+    def compiled_learner(self, data: SelectionData) -> compiled.KernelLearner | None:
         """The kernel that computes the same as the estimator and scorer, if there is one."""
         is_named = isinstance(self.scoring, str) and self.scoring in compiled_metrics(data)
         if not (is_named and self.folds.rounds):
@@ -94,7 +94,7 @@ class Wrapping:
         return None
 
 
-def make_wrapping(asked: Scoring, data: Dataset, folds: Folds, seed: int) -> Wrapping:
+def make_wrapping(asked: Scoring, data: SelectionData, folds: Folds, seed: int) -> Wrapping:
     """A built-in learner sees scaled columns. A user's estimator sees them as they are."""
     scoring = asked.scoring or ("r2" if data.classes is None else "accuracy")
     if asked.estimator is not None:

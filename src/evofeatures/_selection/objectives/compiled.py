@@ -6,22 +6,24 @@ from typing import Any, ClassVar
 import numpy as np
 
 from evofeatures._measures import knn, naive_bayes, subset_ridge
-from evofeatures._selection.dataset import Dataset, Scaling, scaled
+from evofeatures._selection.dataset import Scaling, SelectionData, scaled
 from evofeatures._selection.objectives.base import KernelObjective
 from evofeatures._selection.objectives.folds import Folds, Round
 from evofeatures._selection.objectives.metrics import Metric
 
 
-class Learner:
+class KernelLearner:
     """Connects one kernel to `CompiledWrapper`."""
 
     losses: ClassVar[Any]
 
-    def arrange(self, columns: np.ndarray, truth: np.ndarray, data: Dataset, fold: Round) -> Any:
+    def arrange(
+        self, columns: np.ndarray, truth: np.ndarray, data: SelectionData, fold: Round
+    ) -> Any:
         """The kernel's data for one round. `columns` and `truth` are in the round's order."""
         raise NotImplementedError
 
-    def scratch(self, arranged: Any, data: Dataset) -> Any:
+    def scratch(self, arranged: Any, data: SelectionData) -> Any:
         raise NotImplementedError
 
     def seconds(self, n_features: int, fold: Round) -> float:
@@ -30,12 +32,14 @@ class Learner:
 
 
 @dataclass(frozen=True)
-class Neighbours(Learner):
+class Neighbours(KernelLearner):
     n_neighbors: int = 5
     count_ties: bool = False
     losses = staticmethod(knn.knn_losses)
 
-    def arrange(self, columns: np.ndarray, truth: np.ndarray, data: Dataset, fold: Round) -> Any:
+    def arrange(
+        self, columns: np.ndarray, truth: np.ndarray, data: SelectionData, fold: Round
+    ) -> Any:
         classify = data.classes is not None
         return knn.KnnData(
             panels=knn.to_panels(columns),
@@ -46,7 +50,7 @@ class Neighbours(Learner):
             count_ties=self.count_ties,
         )
 
-    def scratch(self, arranged: Any, data: Dataset) -> Any:
+    def scratch(self, arranged: Any, data: SelectionData) -> Any:
         return knn.knn_scratch(arranged, data.n_outputs)
 
     def seconds(self, n_features: int, fold: Round) -> float:
@@ -55,32 +59,36 @@ class Neighbours(Learner):
 
 
 @dataclass(frozen=True)
-class NaiveBayes(Learner):
+class NaiveBayes(KernelLearner):
     smoothing: float = 1e-9
     losses = staticmethod(naive_bayes.bayes_losses)
 
-    def arrange(self, columns: np.ndarray, truth: np.ndarray, data: Dataset, fold: Round) -> Any:
+    def arrange(
+        self, columns: np.ndarray, truth: np.ndarray, data: SelectionData, fold: Round
+    ) -> Any:
         columns = np.ldexp(columns, -np.frexp(np.abs(columns).max())[1])
         labels = truth.astype(np.int64)
         return naive_bayes.bayes_data(columns, labels, data.n_outputs, fold.starts, self.smoothing)
 
-    def scratch(self, arranged: Any, data: Dataset) -> Any:
+    def scratch(self, arranged: Any, data: SelectionData) -> Any:
         return naive_bayes.bayes_scratch(arranged)
 
 
 @dataclass(frozen=True)
-class Ridge(Learner):
+class Ridge(KernelLearner):
     alpha: float = 1.0
     losses = staticmethod(subset_ridge.ridge_losses)
 
-    def arrange(self, columns: np.ndarray, truth: np.ndarray, data: Dataset, fold: Round) -> Any:
+    def arrange(
+        self, columns: np.ndarray, truth: np.ndarray, data: SelectionData, fold: Round
+    ) -> Any:
         targets = truth[None]
         if data.classes is not None:
             targets = np.where(np.arange(data.n_outputs)[:, None] == truth, 1.0, -1.0)
         centred = columns - columns.mean(axis=1, keepdims=True)
         return subset_ridge.RidgeData(centred, targets, fold.starts, self.alpha)
 
-    def scratch(self, arranged: Any, data: Dataset) -> Any:
+    def scratch(self, arranged: Any, data: SelectionData) -> Any:
         return subset_ridge.ridge_scratch(arranged)
 
     def seconds(self, n_features: int, fold: Round) -> float:
@@ -92,7 +100,12 @@ class CompiledWrapper(KernelObjective[list[Any]]):
     """The cross-validated loss of a compiled learner."""
 
     def __init__(
-        self, data: Dataset, folds: Folds, learner: Learner, metric: Metric, scaling: Scaling
+        self,
+        data: SelectionData,
+        folds: Folds,
+        learner: KernelLearner,
+        metric: Metric,
+        scaling: Scaling,
     ) -> None:
         self._data, self._folds, self._learner, self._metric = data, folds, learner, metric
         self.ceiling, self.scale = metric.ceiling, metric.scale

@@ -14,7 +14,7 @@ from sklearn.model_selection import (
     check_cv,
 )
 
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 
 DEFAULT_FOLDS = 10
 Split = tuple[np.ndarray, np.ndarray]
@@ -54,7 +54,7 @@ def leave_one_out(n_rows: int) -> Folds:
     return Folds([Round(np.arange(n_rows), np.arange(n_rows + 1))], pooled=True)
 
 
-def shuffled_folds(data: Dataset, rng: np.random.Generator, repeats: int = 1) -> Folds:
+def shuffled_folds(data: SelectionData, rng: np.random.Generator, repeats: int = 1) -> Folds:
     """The default: ten shuffled folds, stratified for classes, that never split a group."""
     if data.groups is not None:
         n_groups = len(np.unique(data.groups))
@@ -75,7 +75,7 @@ def shuffled_folds(data: Dataset, rng: np.random.Generator, repeats: int = 1) ->
     return Folds(rounds)
 
 
-def list_folds(cv: Any, data: Dataset) -> Folds:
+def list_folds(cv: Any, data: SelectionData) -> Folds:
     """Read `cv` as scikit-learn does. With groups, a number of folds keeps each group whole."""
     classify = data.classes is not None
     if isinstance(cv, LeaveOneOut):

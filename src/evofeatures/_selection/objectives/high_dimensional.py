@@ -7,7 +7,7 @@ import numpy as np
 
 from evofeatures._core.threads import Threads
 from evofeatures._measures import pair_sums
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.objectives.base import KernelObjective, Objective
 from evofeatures._selection.statistics import Statistics
 
@@ -63,7 +63,7 @@ class WithMargin(Objective):
 class Binarised(Objective):
     """A wrapper on the bits `value > cut`. Cuts are shares of a feature's range."""
 
-    def __init__(self, stats: Statistics, wrap: Callable[[Dataset], Objective]) -> None:
+    def __init__(self, stats: Statistics, wrap: Callable[[SelectionData], Objective]) -> None:
         self._stats, self._wrap = stats, wrap
         self._data = replace(stats.data, columns=stats.unit_range)
         self._fixed_cuts = stats.entropy_cuts[0][stats.data.unit_of == stats.data.n_units]
@@ -90,7 +90,7 @@ class Binarised(Objective):
         threads.share(work, len(masks), 1)
         return losses
 
-    def binarise(self, mask: np.ndarray, cuts: np.ndarray) -> Dataset:
+    def binarise(self, mask: np.ndarray, cuts: np.ndarray) -> SelectionData:
         subset = self._data.with_units(np.flatnonzero(mask))
         searched = subset.unit_of[subset.unit_of < subset.n_units]
         feature_cuts = np.concatenate([cuts[mask][searched], self._fixed_cuts])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._measures.row_losses import ABSOLUTE_ERROR, MISCLASSIFIED, SQUARED_ERROR
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.objectives.folds import Folds
 
 CLASSIFICATION_METRICS = {"accuracy": MISCLASSIFIED, "balanced_accuracy": MISCLASSIFIED}
@@ -26,11 +26,11 @@ class Metric(NamedTuple):
     scale: float = 1.0
 
 
-def compiled_metrics(data: Dataset) -> dict[str, int]:
+def compiled_metrics(data: SelectionData) -> dict[str, int]:
     return REGRESSION_METRICS if data.classes is None else CLASSIFICATION_METRICS
 
 
-def make_metric(name: str, data: Dataset, folds: Folds) -> Metric:
+def make_metric(name: str, data: SelectionData, folds: Folds) -> Metric:
     truth, spread = data.target.astype(np.float64), 1.0
     if data.classes is None:
         truth, spread = standardised(truth)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evofeatures._core.seeds import derive, generator
-from evofeatures._selection.job import FOLD_STREAM, LEARNER_STREAM, SCREEN_STREAM, Job
+from evofeatures._selection.job import FOLD_STREAM, LEARNER_STREAM, SCREEN_STREAM, SelectionJob
 from evofeatures._selection.objectives.base import Guided, Objective
 from evofeatures._selection.objectives.choose import Wrapping, make_wrapping
 from evofeatures._selection.objectives.compiled import Neighbours
@@ -25,20 +25,20 @@ from evofeatures._selection.statistics import Statistics
 _SAMPLED_ROWS = 3000
 
 
-class Plan(NamedTuple):
+class ObjectivePlan(NamedTuple):
     objective: Objective
     wrapping: Wrapping | None  # None for a filter.
 
 
-def usual(job: Job, stats: Statistics, settings: Any) -> Plan:
+def usual(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
     """Ten-fold 5-NN on standardised columns."""
     if job.asked.objective in FILTERS:
         return _filter(job.asked.objective, stats, settings)
     wrapping = usual_wrapping(job)
-    return Plan(wrapping(job.data), wrapping)
+    return ObjectivePlan(wrapping(job.data), wrapping)
 
 
-def on_a_sample(job: Job, stats: Statistics, settings: Any) -> Plan:
+def on_a_sample(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
     """`usual`, for a method that only reports the score: a learner gets a sample of the rows."""
     data = job.data
     if data.n_rows <= _SAMPLED_ROWS or job.asked.objective in FILTERS:
@@ -48,7 +48,7 @@ def on_a_sample(job: Job, stats: Statistics, settings: Any) -> Plan:
     return usual(job.with_rows(rows), stats, settings)
 
 
-def usual_wrapping(job: Job, repeats: int = 1) -> Wrapping:
+def usual_wrapping(job: SelectionJob, repeats: int = 1) -> Wrapping:
     if job.asked.cv is None:
         folds = shuffled_folds(job.data, generator(job.seed, FOLD_STREAM), repeats)
     else:
@@ -56,7 +56,7 @@ def usual_wrapping(job: Job, repeats: int = 1) -> Wrapping:
     return make_wrapping(job.asked, job.data, folds, derive(job.seed, LEARNER_STREAM))
 
 
-def consistency(job: Job, stats: Statistics, settings: Any) -> Plan:
+def consistency(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
     if job.asked.objective not in (None, "consistency") or job.asked.estimator is not None:
         raise ValueError(
             "FOCUS has its own objective, 'consistency', and takes no other and no estimator. "
@@ -66,17 +66,17 @@ def consistency(job: Job, stats: Statistics, settings: Any) -> Plan:
     return _filter("consistency", stats, settings)
 
 
-def nearest_row(job: Job, stats: Statistics, settings: Any) -> Plan:
+def nearest_row(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
     """Leave-one-out 1-NN on min-max scaled columns, from cached distances where they fit."""
     if job.asked.objective in FILTERS:
         return _filter(job.asked.objective, stats, settings)
     wrapping = _nearest_row_wrapping(job)
     if (weights := _error_weights(job, wrapping)) is None:
-        return Plan(wrapping(job.data), wrapping)
-    return Plan(PairedRows(stats, weights, manhattan=False), wrapping)
+        return ObjectivePlan(wrapping(job.data), wrapping)
+    return ObjectivePlan(PairedRows(stats, weights, manhattan=False), wrapping)
 
 
-def nearest_row_and_margin(job: Job, stats: Statistics, settings: Any) -> Plan:
+def nearest_row_and_margin(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
     _refuse_filters(job, "mixes a learner's score with a filter of its own")
     if job.data.n_rows > MAX_PAIRED_ROWS:
         raise ValueError(
@@ -86,19 +86,21 @@ def nearest_row_and_margin(job: Job, stats: Statistics, settings: Any) -> Plan:
     wrapping = _nearest_row_wrapping(job)
     if (weights := _error_weights(job, wrapping)) is None:
         wrapper = wrapping(job.data)
-        return Plan(Guided(WithMargin(wrapper, stats, settings.margin_weight), wrapper), wrapping)
+        return ObjectivePlan(
+            Guided(WithMargin(wrapper, stats, settings.margin_weight), wrapper), wrapping
+        )
     wrapping.estimator.set_params(p=1)
     mixed = PairedRows(stats, weights, manhattan=True, margin_weight=settings.margin_weight)
-    return Plan(Guided(mixed, PairedRows(stats, weights, manhattan=True)), wrapping)
+    return ObjectivePlan(Guided(mixed, PairedRows(stats, weights, manhattan=True)), wrapping)
 
 
-def binarised(job: Job, stats: Statistics, settings: Any) -> Plan:
+def binarised(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
     _refuse_filters(job, "chooses cut points for a learner")
     wrapping = _nearest_row_wrapping(job)
-    return Plan(Binarised(stats, replace(wrapping, scaling="none")), wrapping)
+    return ObjectivePlan(Binarised(stats, replace(wrapping, scaling="none")), wrapping)
 
 
-def _nearest_row_wrapping(job: Job) -> Wrapping:
+def _nearest_row_wrapping(job: SelectionJob) -> Wrapping:
     asked, data = job.asked, job.data
     if asked.scoring is None and data.classes is not None:
         asked = replace(asked, scoring="balanced_accuracy")
@@ -113,7 +115,7 @@ def _nearest_row_wrapping(job: Job) -> Wrapping:
     return wrapping
 
 
-def _error_weights(job: Job, wrapping: Wrapping) -> Any:
+def _error_weights(job: SelectionJob, wrapping: Wrapping) -> Any:
     """Each row's share of the error, if `PairedRows` can stand in for the wrapper; else None."""
     data = job.data
     is_own = job.asked.estimator is None and isinstance(wrapping.compiled_learner(data), Neighbours)
@@ -127,7 +129,7 @@ def _error_weights(job: Job, wrapping: Wrapping) -> Any:
     return None
 
 
-def _filter(name: Any, stats: Statistics, settings: Any) -> Plan:
+def _filter(name: Any, stats: Statistics, settings: Any) -> ObjectivePlan:
     if stats.data.weights is not None:
         warnings.warn("A filter counts every row once: sample_weight is ignored.", stacklevel=2)
     if stats.discrete.levels.max() == 1:
@@ -136,10 +138,10 @@ def _filter(name: Any, stats: Statistics, settings: Any) -> Plan:
             "subsets apart. Set method_params={'bins': 3} to cut every column at its quantiles.",
             stacklevel=2,
         )
-    return Plan(make_filter(name, stats, settings.relevance_weight, settings.purity), None)
+    return ObjectivePlan(make_filter(name, stats, settings.relevance_weight, settings.purity), None)
 
 
-def _refuse_filters(job: Job, reason: str) -> None:
+def _refuse_filters(job: SelectionJob, reason: str) -> None:
     if job.asked.objective in FILTERS:
         raise ValueError(
             f"This method {reason}, so it cannot take the filter {job.asked.objective!r}. "

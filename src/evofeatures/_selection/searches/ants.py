@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from evofeatures._core.settings import Probability
-from evofeatures._selection.searches.base import Search, SearchSettings, Turn
+from evofeatures._selection.searches.base import SearchSettings, SubsetSearch, Turn
 
 MIN_PHEROMONE, MAX_PHEROMONE = 0.1, 6.0
 MAX_UNITS_WITH_EDGES = 300
@@ -19,7 +19,7 @@ class AntSettings(SearchSettings, frozen=True, kw_only=True):
     evaporation: Probability = 0.05
 
 
-class AntColony(Search):
+class AntColony(SubsetSearch):
     """Pheromone lies on the edges between nodes or, on wide data, on the nodes."""
 
     def start(self, turn: Turn) -> None:

@@ -10,7 +10,7 @@ from msgspec import Meta
 from evofeatures._core.settings import Probability, Settings
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.evaluator import Subset
 from evofeatures._selection.space import Space
 from evofeatures._selection.statistics import Statistics
@@ -53,7 +53,7 @@ class Turn:
         return self.space.repair_at_random(masks, self.rng)
 
 
-class Search:
+class SubsetSearch:
     """A search's attributes are its state in checkpoints: plain data, under lasting names."""
 
     answer: Subset | None = None
@@ -70,7 +70,7 @@ class Search:
     def __init__(self, settings: Any, population: int) -> None:
         self.settings, self.population = settings, population
 
-    def check_size(self, data: Dataset) -> None:
+    def check_size(self, data: SelectionData) -> None:
         """Raise ValueError, naming a method that does scale, if this one does not."""
 
     def start(self, turn: Turn) -> None:

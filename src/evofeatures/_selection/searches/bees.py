@@ -4,7 +4,7 @@ import numpy as np
 
 from evofeatures._core.settings import Count
 from evofeatures._selection import decoders
-from evofeatures._selection.searches.base import Search, SearchSettings, Threshold, Turn
+from evofeatures._selection.searches.base import SearchSettings, SubsetSearch, Threshold, Turn
 
 
 class BeeSettings(SearchSettings, frozen=True, kw_only=True):
@@ -12,7 +12,7 @@ class BeeSettings(SearchSettings, frozen=True, kw_only=True):
     limit: Count | None = None
 
 
-class BeeColony(Search):
+class BeeColony(SubsetSearch):
     """`population` food sources, each with one employed bee, and as many onlookers."""
 
     def start(self, turn: Turn) -> None:

@@ -7,8 +7,8 @@ from evofeatures._selection import decoders
 from evofeatures._selection.evaluator import Subset
 from evofeatures._selection.searches.base import (
     NonNegative,
-    Search,
     SearchSettings,
+    SubsetSearch,
     Threshold,
     Turn,
     distinct_others,
@@ -32,7 +32,7 @@ class WheelSettings(_StepSettings, frozen=True, kw_only=True):
     patience: Count = 5
 
 
-class Differential(Search):
+class Differential(SubsetSearch):
     """DE/rand/1/bin. A trial replaces its parent if it is no worse."""
 
     def start(self, turn: Turn) -> None:

@@ -10,8 +10,8 @@ from evofeatures._core.settings import Count, Probability
 from evofeatures._selection import refiners
 from evofeatures._selection.searches.base import (
     NonNegative,
-    Search,
     SearchSettings,
+    SubsetSearch,
     Turn,
     tournament,
 )
@@ -55,7 +55,7 @@ def mutate(masks: np.ndarray, rate: float, turn: Turn) -> np.ndarray:
     return turn.space.repair_at_random(flipped, turn.rng, masks)
 
 
-class Genetic(Search):
+class Genetic(SubsetSearch):
     """Generational, with one elite."""
 
     def start(self, turn: Turn) -> None:

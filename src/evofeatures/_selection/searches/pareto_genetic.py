@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from evofeatures._core.settings import Count, Probability
 from evofeatures._selection import orders
-from evofeatures._selection.searches.base import Search, SearchSettings, Turn, tournament
+from evofeatures._selection.searches.base import SearchSettings, SubsetSearch, Turn, tournament
 from evofeatures._selection.searches.genetic import breed, mutate
 
 
@@ -34,7 +34,7 @@ def _mutation_rate(settings: BreedingSettings | GridSettings, turn: Turn) -> flo
     return 1 / turn.space.n_units if settings.mutation_rate is None else settings.mutation_rate
 
 
-class Nsga2(Search):
+class Nsga2(SubsetSearch):
     """`masks` and `points` are kept in order, best first."""
 
     def start(self, turn: Turn) -> None:
@@ -79,7 +79,7 @@ def strength_fitness(points: np.ndarray, distances: np.ndarray) -> np.ndarray:
     return beats.sum(axis=1) @ beats + 1 / (kth_nearest + 2)
 
 
-class Paes(Search):
+class Paes(SubsetSearch):
     """A (1+1) strategy. An iteration is `population` steps, for a budget equal to the others'."""
 
     def start(self, turn: Turn) -> None:

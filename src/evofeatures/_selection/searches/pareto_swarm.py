@@ -8,7 +8,13 @@ import numpy as np
 from evofeatures._core.settings import Probability
 from evofeatures._selection import decoders, orders
 from evofeatures._selection.searches import motion
-from evofeatures._selection.searches.base import NonNegative, Search, Threshold, Turn, tournament
+from evofeatures._selection.searches.base import (
+    NonNegative,
+    SubsetSearch,
+    Threshold,
+    Turn,
+    tournament,
+)
 from evofeatures._selection.searches.pareto_genetic import ParetoSettings, objectives
 
 _UNIFORM_STEP = 0.25
@@ -30,7 +36,7 @@ class CrowdingSettings(ParetoSettings, frozen=True, kw_only=True):
     mutation_rate: Probability | None = None
 
 
-class _ParetoSwarm(Search):
+class _ParetoSwarm(SubsetSearch):
     def start(self, turn: Turn) -> None:
         self.positions = turn.rng.random((self.population, turn.space.n_units))
         self.velocities = np.zeros_like(self.positions)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from evofeatures._core.settings import Count
-from evofeatures._selection.dataset import Dataset
-from evofeatures._selection.searches.base import Search, SearchSettings, Turn
+from evofeatures._selection.dataset import SelectionData
+from evofeatures._selection.searches.base import SearchSettings, SubsetSearch, Turn
 from evofeatures._selection.statistics import relief_weights
 
 _MOST_DIFFERENCES = 1e12  # About five minutes.
@@ -16,8 +16,8 @@ class ReliefSettings(SearchSettings, frozen=True, kw_only=True):
     threshold: float | None = None
 
 
-class Relief(Search):
-    def check_size(self, data: Dataset) -> None:
+class Relief(SubsetSearch):
+    def check_size(self, data: SelectionData) -> None:
         # Ranking a row's distance costs as much as eight columns.
         affordable = int(_MOST_DIFFERENCES / data.n_rows / (len(data.columns) + 8))
         if min(self.settings.n_samples or data.n_rows, data.n_rows) > affordable:

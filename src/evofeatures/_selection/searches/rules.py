@@ -3,7 +3,7 @@
 import numpy as np
 
 from evofeatures._core.settings import Count, Probability
-from evofeatures._selection.searches.base import NonNegative, Search, SearchSettings, Turn
+from evofeatures._selection.searches.base import NonNegative, SearchSettings, SubsetSearch, Turn
 
 Condition = dict[int, tuple[float, float]]
 """The interval that a rule requires of each feature that it specifies."""
@@ -36,7 +36,7 @@ class RuleSettings(SearchSettings, frozen=True, kw_only=True):
     mutation_rate: Probability = 0.04
 
 
-class RuleLearner(Search):
+class RuleLearner(SubsetSearch):
     """`population` caps the number of rules, copies included."""
 
     def start(self, turn: Turn) -> None:

@@ -7,9 +7,9 @@ import warnings
 import numpy as np
 
 from evofeatures._core.settings import Count
-from evofeatures._selection.dataset import Dataset
+from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.evaluator import WORST, Subset
-from evofeatures._selection.searches.base import Search, SearchSettings, Turn
+from evofeatures._selection.searches.base import SearchSettings, SubsetSearch, Turn
 
 MAX_BACKWARD_UNITS = 1000
 _BATCH_CELLS = 2**22
@@ -24,7 +24,7 @@ class FocusSettings(SearchSettings, frozen=True, kw_only=True):
     max_evaluations: Count = 500_000
 
 
-class Sequential(Search):
+class Sequential(SubsetSearch):
     """An iteration adds the best unit or removes the worst; a floating one may then backtrack."""
 
     def __init__(
@@ -35,7 +35,7 @@ class Sequential(Search):
         self.records: dict[int, float] = {}  # The lowest loss for each number of units.
         self.best_loss, self.stalled = math.inf, 0
 
-    def check_size(self, data: Dataset) -> None:
+    def check_size(self, data: SelectionData) -> None:
         if not self.forward and data.n_units > MAX_BACKWARD_UNITS:
             raise ValueError(
                 f"Backward selection takes at most {MAX_BACKWARD_UNITS:,} columns, since its cost "
@@ -123,10 +123,10 @@ def checked_size(n_features: int, turn: Turn) -> int:
     return n_features - space.n_fixed
 
 
-class Focus(Search):
+class Focus(SubsetSearch):
     """An iteration tries every subset of the next size, until one is as consistent as the table."""
 
-    def check_size(self, data: Dataset) -> None:
+    def check_size(self, data: SelectionData) -> None:
         n_units = data.n_units
         if n_units + math.comb(n_units, 2) > self.settings.max_evaluations:
             raise ValueError(

@@ -11,8 +11,8 @@ from evofeatures._selection.orders import Update, improves
 from evofeatures._selection.searches import motion
 from evofeatures._selection.searches.base import (
     NonNegative,
-    Search,
     SearchSettings,
+    SubsetSearch,
     Threshold,
     Turn,
 )
@@ -75,7 +75,7 @@ def starting_masks(start: Start, population: int, turn: Turn) -> np.ndarray:
     return turn.space.repair_at_random(masks, rng)
 
 
-class Swarm(Search):
+class Swarm(SubsetSearch):
     """Keeps each particle's best and the swarm's. A subclass places and moves the particles."""
 
     positions: np.ndarray

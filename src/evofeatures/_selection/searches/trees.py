@@ -7,7 +7,7 @@ from evofeatures._gp.single_tree.engine import Generation, TreeSearch
 from evofeatures._gp.single_tree.fitness import one_vs_rest
 from evofeatures._gp.single_tree.rows import ClassRows
 from evofeatures._gp.single_tree.settings import GENERATIONS, Depth, TreeSettings, tree_plan
-from evofeatures._selection.searches.base import Search, SearchSettings, Turn
+from evofeatures._selection.searches.base import SearchSettings, SubsetSearch, Turn
 from evofeatures._selection.statistics import relief_weights
 from evofeatures._trees.expression import Var, subtrees
 
@@ -24,7 +24,7 @@ class RankSettings(EmbeddedSettings, frozen=True, kw_only=True):
     generations: Count = GENERATIONS
 
 
-class Embedded(Search):
+class Embedded(SubsetSearch):
     """One run, of which an iteration is a generation."""
 
     def start(self, turn: Turn) -> None:
@@ -42,7 +42,7 @@ class Embedded(Search):
         self.answer = turn.scored(turn.space.best_of(counts > 0, counts))
 
 
-class Ranking(Search):
+class TreeRanking(SubsetSearch):
     """Iteration 0 chooses the terminals, and each later one is a whole run."""
 
     def start(self, turn: Turn) -> None:
@@ -80,7 +80,7 @@ def _new_seed(turn: Turn) -> int:
 
 
 def _tree_search(
-    method: Search, turn: Turn, rows: ClassRows, seed: int, state: tuple[Generation, ...] = ()
+    method: SubsetSearch, turn: Turn, rows: ClassRows, seed: int, state: tuple[Generation, ...] = ()
 ) -> TreeSearch:
     settings = method.settings
     plan = tree_plan(

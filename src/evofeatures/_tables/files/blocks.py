@@ -23,7 +23,7 @@ from evofeatures._tables.files.structure import find_table
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class FileLayout:
     """What the user says about a file; None is inferred. docs/tables.md describes each."""
 
     sep: str | None = None
@@ -44,7 +44,7 @@ class Layout:
             raise ValueError("--header-row counts from 1, and 0 means that there is no header.")
 
 
-def read_blocks(path: StrPath, layout: Layout, expected: Expected) -> Iterator[pd.DataFrame]:
+def read_blocks(path: StrPath, layout: FileLayout, expected: Expected) -> Iterator[pd.DataFrame]:
     """Frames indexed by row number in the file or, when transposed, by sample name."""
     known = () if layout.transpose else expected.names
     with sources.open_bytes(path) as file:
@@ -67,7 +67,7 @@ def read_blocks(path: StrPath, layout: Layout, expected: Expected) -> Iterator[p
             yield from row_blocks(table, spelling, expected)
 
 
-def _parquet_blocks(file: Any, layout: Layout) -> Iterator[pd.DataFrame]:
+def _parquet_blocks(file: Any, layout: FileLayout) -> Iterator[pd.DataFrame]:
     parquet = import_extra("pyarrow.parquet", "files", "Reading Parquet").ParquetFile(file)
     if parquet.metadata.num_rows == 0:
         raise ValueError("The table has a header but no rows.")

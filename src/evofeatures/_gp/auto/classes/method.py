@@ -8,7 +8,7 @@ from evofeatures._gp.auto.classes.distil import distil
 from evofeatures._gp.auto.classes.joint import Joint
 from evofeatures._gp.auto.classes.search import Search, State, search
 from evofeatures._gp.auto.settings import SearchSettings
-from evofeatures._gp.job import Job, Outcome
+from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._model.assemble import Scored, assemble, pareto_front, trusted_reach
 from evofeatures._model.check import MAX_TERMS
 from evofeatures._model.classes import join_outputs, probabilities
@@ -26,7 +26,9 @@ _REFINING_SECONDS = 0.5
 _RESERVED_SHARE = 0.1  # Of `max_time`, for putting the formulas in the user's units.
 
 
-def run_auto_classes(job: Job, settings: SearchSettings, warm: State | None) -> Outcome:
+def run_auto_classes(
+    job: FormulaJob, settings: SearchSettings, warm: State | None
+) -> FormulaResult:
     budget = job.budget
     budget.reserve = _RESERVED_SHARE * (budget.max_time or 0.0)
     found = search(job, settings, warm)
@@ -48,7 +50,7 @@ def run_auto_classes(job: Job, settings: SearchSettings, warm: State | None) -> 
     return budget.finish(lambda: _outcome(drafts, found, job))
 
 
-def _outcome(drafts: Sequence[Draft], found: Search, job: Job) -> Outcome:
+def _outcome(drafts: Sequence[Draft], found: Search, job: FormulaJob) -> FormulaResult:
     chosen, smaller = _finish(drafts, found, job), []
     for step in _steps(found, max(draft.size for draft in drafts)):
         if job.budget.remaining() < 0 or job.budget.cut_short == "interrupted":
@@ -58,10 +60,10 @@ def _outcome(drafts: Sequence[Draft], found: Search, job: Job) -> Outcome:
             smaller.append(row)
     front, state = pareto_front(smaller, chosen), found.state
     stop_reason = job.budget.cut_short or found.stop_reason
-    return Outcome(front, front.index(chosen), SCORE_KIND, state.history, stop_reason, state)
+    return FormulaResult(front, front.index(chosen), SCORE_KIND, state.history, stop_reason, state)
 
 
-def _finish(drafts: Sequence[Draft], found: Search, job: Job) -> Scored:
+def _finish(drafts: Sequence[Draft], found: Search, job: FormulaJob) -> Scored:
     """The drafts as one guarded, readable formula over the table's own columns."""
     rows, n_terms = found.rows, job.n_components or MAX_TERMS
     whole = Joint(rows, drafts, found.searches)

@@ -20,9 +20,9 @@ from evofeatures._gp.auto.rows import make_rows
 from evofeatures._gp.auto.search import SEARCH_ROWS
 from evofeatures._gp.auto.settings import SearchSettings
 from evofeatures._gp.auto.tariff import Limits, tariff_for
-from evofeatures._gp.job import Job
+from evofeatures._gp.job import FormulaJob
+from evofeatures._measures.moments import moments
 from evofeatures._model.formula import n_outputs
-from evofeatures._model.scaling import moments
 from evofeatures._search.loop import Record, StopReason, advance
 from evofeatures._search.progress import Progress
 from evofeatures._trees.expression import Expression, Var, substitute, variables
@@ -57,7 +57,7 @@ def default_rounds(n_outputs: int) -> int:
     return max(_ROUNDS // n_outputs, 1)
 
 
-def search(job: Job, settings: SearchSettings, warm: State | None) -> Search:
+def search(job: FormulaJob, settings: SearchSettings, warm: State | None) -> Search:
     rows, columns, own_features = _labelled_rows(job)
     searches = _set_up(job, rows, own_features, settings)
     standings, archives, history = warm or ((), [{}] * len(searches), [])
@@ -90,7 +90,7 @@ def search(job: Job, settings: SearchSettings, warm: State | None) -> Search:
 
 
 def _set_up(
-    job: Job, rows: Labelled, own_features: tuple[Expression, ...], settings: SearchSettings
+    job: FormulaJob, rows: Labelled, own_features: tuple[Expression, ...], settings: SearchSettings
 ) -> list[ClassRounds]:
     n_classes, count = len(rows.counts), n_outputs(len(rows.counts))
     if job.max_size and job.max_size < count:
@@ -112,7 +112,7 @@ def _set_up(
     return searches
 
 
-def _labelled_rows(job: Job) -> tuple[Labelled, np.ndarray, tuple[Expression, ...]]:
+def _labelled_rows(job: FormulaJob) -> tuple[Labelled, np.ndarray, tuple[Expression, ...]]:
     """The rows and columns to search on, those columns' places, and the user's own features."""
     part, weights = _some_rows(job)
     codes, features = job.target[part], job.features[part]
@@ -133,7 +133,7 @@ def _labelled_rows(job: Job) -> tuple[Labelled, np.ndarray, tuple[Expression, ..
     return Labelled(inputs, features, chances, sample.weights, np.bincount(codes)), columns, own
 
 
-def _some_rows(job: Job) -> tuple[np.ndarray, np.ndarray]:
+def _some_rows(job: FormulaJob) -> tuple[np.ndarray, np.ndarray]:
     """Of a long table, a sample in which a rare class keeps its rows, at a lower weight."""
     if len(job.target) <= SEARCH_ROWS:
         return np.arange(len(job.target)), job.weights

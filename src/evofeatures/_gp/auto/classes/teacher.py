@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from evofeatures._gp.auto.classes.sample import Labelled
-from evofeatures._model.scaling import moments
+from evofeatures._measures.moments import moments
 from evofeatures._search.loop import Budget
 
 Predictor = Callable[[np.ndarray], np.ndarray]

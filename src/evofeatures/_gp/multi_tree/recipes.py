@@ -44,7 +44,7 @@ class MapElitesSettings(MacroSettings, frozen=True):
     grid_size: Annotated[Count, msgspec.Meta(le=1000)] = 10
 
 
-class Recipe(NamedTuple):
+class MultiTreeMethod(NamedTuple):
     """The class of `defaults` says which macro-crossover, if any, the method has."""
 
     mode: Mode
@@ -53,11 +53,19 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "mapmx-p": Recipe("parallel", MapElitesSettings(), "MAP-Elites GSMX beside micro variation"),
-    "mapmx-s": Recipe("sequential", MapElitesSettings(), "MAP-Elites GSMX, then micro variation"),
-    "admx-p": Recipe("parallel", MacroSettings(), "Angle-driven GSMX beside micro variation"),
-    "admx-s": Recipe("sequential", MacroSettings(), "Angle-driven GSMX, then micro variation"),
-    "std-gp": Recipe("parallel", GPSettings(), "Multi-tree GP with no macro-crossover"),
+    "mapmx-p": MultiTreeMethod(
+        "parallel", MapElitesSettings(), "MAP-Elites GSMX beside micro variation"
+    ),
+    "mapmx-s": MultiTreeMethod(
+        "sequential", MapElitesSettings(), "MAP-Elites GSMX, then micro variation"
+    ),
+    "admx-p": MultiTreeMethod(
+        "parallel", MacroSettings(), "Angle-driven GSMX beside micro variation"
+    ),
+    "admx-s": MultiTreeMethod(
+        "sequential", MacroSettings(), "Angle-driven GSMX, then micro variation"
+    ),
+    "std-gp": MultiTreeMethod("parallel", GPSettings(), "Multi-tree GP with no macro-crossover"),
 }
 
 _REFERENCE = "Zhang, Chen, Xue, Banzhaf and Zhang 2023, doi:10.1007/s10710-023-09465-z"

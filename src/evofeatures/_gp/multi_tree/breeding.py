@@ -10,16 +10,21 @@ import numpy as np
 from evofeatures._core.draws import below, new_stream, restart
 from evofeatures._core.jit import kernel
 from evofeatures._core.lanes import padded_rows
-from evofeatures._gp.gsmx import (
+from evofeatures._gp.multi_tree.gsmx import (
     Candidates,
     measure_angles,
     new_candidates,
     pick_by_angle,
     pick_by_map_elites,
 )
-from evofeatures._gp.lexicase import LexicaseScratch, lexicase, lexicase_scratch
-from evofeatures._gp.population import Population, copy_individual, individual_hash, model_size
-from evofeatures._gp.variation import Variation, cross, mutate, trim
+from evofeatures._gp.multi_tree.lexicase import LexicaseScratch, lexicase, lexicase_scratch
+from evofeatures._gp.multi_tree.population import (
+    Population,
+    copy_individual,
+    individual_hash,
+    model_size,
+)
+from evofeatures._gp.multi_tree.variation import Variation, cross, mutate, trim
 from evofeatures._measures.gram import whole_tiles
 from evofeatures._measures.ridge import RidgeProblem, RidgeScratch, fit_ridge, ridge_scratch
 from evofeatures._trees.generate import Grammar, grow_tree

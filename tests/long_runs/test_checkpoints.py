@@ -21,7 +21,7 @@ from evofeatures._core.stored import pack, unpack
 from evofeatures._search import checkpoint
 from evofeatures._search.checkpoint import Checkpoint
 from evofeatures._trees.nodes import NODE
-from tests.survival.subjects import METHODS, fit_with_checkpoint, scrambled, subject
+from tests.long_runs.subjects import METHODS, fit_with_checkpoint, scrambled, subject
 
 pytestmark = pytest.mark.filterwarnings("ignore:No column has a cut point", "ignore:A filter count")
 FIXTURES = Path(__file__).with_name("fixtures")

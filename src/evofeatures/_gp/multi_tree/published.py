@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evofeatures._gp.evolution import Evolution, Snapshot, make_dataset
-from evofeatures._gp.job import Job, Outcome
-from evofeatures._gp.plan import Shape, make_plan
-from evofeatures._gp.recipes import (
+from evofeatures._gp.job import FormulaJob, FormulaResult
+from evofeatures._gp.multi_tree.evolution import Evolution, Snapshot, make_dataset
+from evofeatures._gp.multi_tree.plan import Shape, make_plan
+from evofeatures._gp.multi_tree.recipes import (
     PAPER_GENERATIONS,
     PAPER_OPERATORS,
     PAPER_TREES,
     GPSettings,
-    Recipe,
+    MultiTreeMethod,
     paper_population,
 )
 from evofeatures._model.assemble import Scored, assemble, pareto_front
@@ -31,8 +31,11 @@ _HURRIED_ROWS = 20_000  # A fit that was cut short refits on no more.
 
 
 def run_published(
-    job: Job, recipe: Recipe, settings: GPSettings, warm: tuple[Snapshot, list[Record]] | None
-) -> Outcome:
+    job: FormulaJob,
+    recipe: MultiTreeMethod,
+    settings: GPSettings,
+    warm: tuple[Snapshot, list[Record]] | None,
+) -> FormulaResult:
     reach = 0.0 if settings.range_guards else UNGUARDED_REACH
     sample, own_features = job.prepare(standard_inputs(job.features, job.weights, reach))
     n_columns = job.features.shape[1]
@@ -78,11 +81,13 @@ def run_published(
     # An interruption can fall within the start, or between a generation and its record.
     is_whole = 0 < snapshot.generation == len(history) - 1
     warm_state = (snapshot, history) if is_whole else None
-    return Outcome(front, front.index(candidates[0]), SCORE_KIND, history, stop_reason, warm_state)
+    return FormulaResult(
+        front, front.index(candidates[0]), SCORE_KIND, history, stop_reason, warm_state
+    )
 
 
 def _final_fits(
-    job: Job, best: list[Expression], sample: Sample, settings: GPSettings, reach: float
+    job: FormulaJob, best: list[Expression], sample: Sample, settings: GPSettings, reach: float
 ) -> list[Scored]:
     """The model, then as many of its shorter forms as there is time for."""
     budget, fits = job.budget, []

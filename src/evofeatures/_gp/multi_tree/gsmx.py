@@ -11,7 +11,7 @@ import numpy as np
 from evofeatures._core.draws import mix, spin
 from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import LANES32, load, padded_rows, store
-from evofeatures._gp.kernel_pca import kernel_pca
+from evofeatures._gp.multi_tree.kernel_pca import kernel_pca
 from evofeatures._measures.gram import gram, whole_tiles
 from evofeatures._measures.ridge import RidgeProblem
 

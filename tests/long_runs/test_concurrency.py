@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import cross_val_score
 
-from tests.survival.subjects import METHODS, subject
+from tests.long_runs.subjects import METHODS, subject
 
 DEFAULTS = [key for key in METHODS if key.endswith("-auto")]
 

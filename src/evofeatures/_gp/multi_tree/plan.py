@@ -5,9 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._gp.breeding import ANGLE_DRIVEN, SizePressure
-from evofeatures._gp.recipes import GPSettings, MacroSettings, MapElitesSettings
-from evofeatures._gp.variation import AT_RANDOM, BY_IMPORTANCE, SELF_COMPETITIVE, Variation
+from evofeatures._gp.multi_tree.breeding import ANGLE_DRIVEN, SizePressure
+from evofeatures._gp.multi_tree.recipes import GPSettings, MacroSettings, MapElitesSettings
+from evofeatures._gp.multi_tree.variation import (
+    AT_RANDOM,
+    BY_IMPORTANCE,
+    SELF_COMPETITIVE,
+    Variation,
+)
 from evofeatures._trees.expression import Expression, size
 from evofeatures._trees.primitives import BY_NAME
 

@@ -10,10 +10,10 @@ import numpy as np
 from evofeatures._core.seeds import derive, generator
 from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
-from evofeatures._gp import breeding
-from evofeatures._gp.breeding import ELITE, Matings
-from evofeatures._gp.plan import Plan
-from evofeatures._gp.population import (
+from evofeatures._gp.multi_tree import breeding
+from evofeatures._gp.multi_tree.breeding import ELITE, Matings
+from evofeatures._gp.multi_tree.plan import Plan
+from evofeatures._gp.multi_tree.population import (
     Population,
     add_leaf_weights,
     copy_individual,
@@ -33,14 +33,14 @@ _MAX_BREEDING_ROUNDS = 5  # A tiny search space runs out of new genotypes.
 _CELLS_PER_CALL = 5_000_000  # Tree outputs; about 10 ms, so that Ctrl-C is prompt.
 
 
-class Dataset(NamedTuple):
+class RidgeData(NamedTuple):
     columns: np.ndarray  # float32, from `scaled_columns`.
     problem: RidgeProblem
 
 
-def make_dataset(sample: Sample, penalties: tuple[float, ...]) -> Dataset:
+def make_dataset(sample: Sample, penalties: tuple[float, ...]) -> RidgeData:
     columns = scaled_columns(sample.inputs, sample.features, np.float32)
-    return Dataset(columns, ridge_problem(sample.target, sample.weights, penalties))
+    return RidgeData(columns, ridge_problem(sample.target, sample.weights, penalties))
 
 
 @stored("population")
@@ -65,7 +65,7 @@ class Evolution:
     """`step` scores the starting population, and after that breeds a generation per call."""
 
     def __init__(
-        self, plan: Plan, dataset: Dataset, seed: int, threads: Threads, budget: Budget
+        self, plan: Plan, dataset: RidgeData, seed: int, threads: Threads, budget: Budget
     ) -> None:
         self._budget = budget
         self._plan, self._dataset, self._seed, self._threads = plan, dataset, seed, threads

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from evofeatures import EvolutionaryRegressor
-from evofeatures._gp import breeding, published
 from evofeatures._gp.auto import method
+from evofeatures._gp.multi_tree import breeding, published
 from evofeatures._model import sample
 from evofeatures._model.scaling import standard_inputs
 from evofeatures._trees.expression import Var

@@ -6,7 +6,7 @@ import numpy as np
 
 from evofeatures._core.draws import below, uniform
 from evofeatures._core.jit import inlined, kernel
-from evofeatures._gp.population import Population, model_size
+from evofeatures._gp.multi_tree.population import Population, model_size
 from evofeatures._trees.generate import Grammar, grow_tree
 from evofeatures._trees.nodes import argument_at, arity, copy_tree, splice
 from evofeatures._trees.primitives import CONSTANT

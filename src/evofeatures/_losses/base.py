@@ -1,0 +1,122 @@
+"""The interface of a loss: a link, a deviance, and the weighted least squares that lower it."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+Link = Literal["identity", "log"]
+_NEWTON_STEPS = 50
+
+
+class Quadratic(NamedTuple):
+    """The deviance near some scores. Moving them by d changes it by mean(curvature*d² - 2*pull*d).
+
+    So a Newton step fits the working response `pull / curvature` with the weights `curvature`.
+    Both arrays include the rows' weights.
+    """
+
+    deviance: float
+    pull: np.ndarray
+    curvature: np.ndarray
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss on some rows. A score is a prediction before the link, and for each output.
+
+    A subclass implements `quadratic`. One with several outputs overrides `given` and `deviance`.
+    """
+
+    target: np.ndarray
+    weights: np.ndarray  # With a mean of 1.
+
+    name: ClassVar[str]
+    link: ClassVar[Link] = "identity"
+    is_likelihood: ClassVar[bool] = False  # Whether the deviance is -2 log L, with no free scale.
+    has_intercept: ClassVar[bool] = True  # False if shifting every score changes nothing.
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The scores that a model is clipped to, which the deviance allows for."""
+        return -np.inf, np.inf
+
+    def check(self) -> None:
+        """Raise ValueError, naming the cause, if this loss does not accept the target."""
+
+    def quadratic(self, scores: np.ndarray) -> Quadratic:
+        raise NotImplementedError
+
+    def deviance(self, scores: np.ndarray) -> float:
+        """The weighted mean over the rows. `scores` is a vector, or has a column per output."""
+        return self.quadratic(scores.reshape(len(self))).deviance
+
+    def given(self, scores: np.ndarray, output: int) -> "Loss":
+        """The loss of one output, while the other columns of `scores` are held still."""
+        return self
+
+    def best_shift(self, scores: np.ndarray) -> float:
+        """The constant to add to one output's scores that gives the least deviance."""
+        shift = 0.0
+        for _ in range(_NEWTON_STEPS * self.has_intercept):
+            _, pull, curvature = self.quadratic(scores + shift)
+            step = pull.sum() / (curvature.sum() or 1.0)
+            shift += step
+            if abs(step) <= 1e-12 * abs(shift):
+                break
+        return float(shift)
+
+    def null_scores(self) -> np.ndarray:
+        """The best constant for each output."""
+        return np.array([self.best_shift(np.zeros(len(self)))])
+
+    def null_deviance(self) -> float:
+        return self.deviance(np.tile(self.null_scores(), (len(self), 1)))
+
+    def explained(self, scores: np.ndarray) -> float:
+        """The share of the best constant's deviance that these scores explain."""
+        null = self.null_deviance()
+        return 1.0 - self.deviance(scores) / null if null > 0 else 1.0
+
+    def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        """The same loss on some of the rows, with their own weights or the given ones."""
+        weights = self.weights[rows] if weights is None else weights
+        return replace(self, target=self.target[rows], weights=weights / weights.mean())
+
+    def standardised(self) -> tuple[Self, float, float]:
+        """The loss on a target of about unit size: our scores are `center + scale` times its."""
+        return self, 0.0, 1.0
+
+    def strata(self) -> np.ndarray:
+        """A code for each row. A sample of the rows, or a fold, should keep some of each code."""
+        return np.zeros(len(self), np.int64)
+
+    def imitating(self, scores: np.ndarray, weights: np.ndarray) -> "Loss":
+        """A loss, on any rows, that is least at these scores and grows about as this one does."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class RowLoss(Loss):
+    """A loss that is a sum over the rows. A subclass implements `by_row`."""
+
+    def by_row(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's unweighted deviance, pull, and expected curvature."""
+        raise NotImplementedError
+
+    def quadratic(self, scores: np.ndarray) -> Quadratic:
+        deviances, pull, curvature = self.by_row(scores)
+        # The curvature can vanish on a confident mistake, which would then ask for a huge move. No
+        # row may promise more than its own deviance.
+        curvature = np.maximum(curvature, pull * pull / (deviances + 1e-9 * curvature + 1e-300))
+        weights = self.weights
+        return Quadratic(
+            float(deviances @ weights) / len(self), pull * weights, curvature * weights
+        )

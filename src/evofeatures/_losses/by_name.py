@@ -1,0 +1,40 @@
+"""The one table of losses."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from evofeatures._losses.additive import Huber, Quantile, SquaredError
+from evofeatures._losses.base import Loss
+from evofeatures._losses.classes import LogLoss
+from evofeatures._losses.multiplicative import Gamma, Poisson, Tweedie
+from evofeatures._losses.survival import Cox
+
+REGRESSION_LOSSES = (SquaredError, Poisson, Gamma, Tweedie, Huber, Quantile)
+_MAKERS: dict[str, Any] = {
+    **{kind.name: kind for kind in (*REGRESSION_LOSSES, Cox)},
+    LogLoss.name: LogLoss.of_codes,
+}
+
+
+class LossChoice(msgspec.Struct, frozen=True):
+    """A loss apart from any rows, as a model file holds it."""
+
+    name: str = SquaredError.name
+    parameters: dict[str, float] = {}  # The `power` of tweedie, or the `quantile`.
+    reason: str = ""  # Why `auto` chose it.
+
+    def on(
+        self, target: np.ndarray, weights: np.ndarray, exposure: np.ndarray | None = None
+    ) -> Loss:
+        """`target` is numbers, class codes, or the columns time and event.
+
+        With an `exposure`, the loss is that of the rate, weighted so that its best fit is that of
+        `exposure * prediction` to the target. (For Huber, only where no row is far out.)
+        """
+        make = _MAKERS[self.name]
+        if exposure is not None:
+            power = make(target, weights, **self.parameters).exposure_power
+            target, weights = target / exposure, weights * (exposure / exposure.max()) ** power
+        return make(target, weights / weights.mean(), **self.parameters)

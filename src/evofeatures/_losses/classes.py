@@ -1,0 +1,100 @@
+"""The log loss of two or more classes."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import entr, log_softmax, logit, softmax
+
+from evofeatures._losses.base import Loss, Quadratic, RowLoss
+
+
+def every_score(outputs: np.ndarray) -> np.ndarray:
+    """A column for each class. Two classes have one output, and the first then scores zero."""
+    return outputs if outputs.shape[1] > 1 else np.hstack([np.zeros_like(outputs), outputs])
+
+
+@dataclass(frozen=True)
+class Logistic(RowLoss):
+    """One class against the rest: `target` is its probability, and `scores + offsets` its logit.
+
+    The target stays within `ends`, and overshooting an end costs nothing. With ends short of 0
+    and 1, separable classes have a finite best fit.
+    """
+
+    offsets: np.ndarray | float = 0.0
+    ends: tuple[float, float] = (0.0, 1.0)
+
+    name = "log_loss"
+    is_likelihood = True
+
+    def by_row(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        lowest, highest, entropies = self._constants
+        logits = scores + self.offsets
+        held = np.minimum(np.maximum(logits, lowest), highest)
+        odds = np.exp(-np.abs(held))
+        halves = np.log(1 + odds) + np.maximum(held, 0) - self.target * held - entropies
+        share = 1 / (1 + odds)
+        pull = self.target - 0.5 - np.copysign(share - 0.5, held)
+        return np.maximum(2 * halves, 0), pull, odds * share * share * (held == logits)
+
+    @functools.cached_property
+    def _constants(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each row, the logits past which it is free, and the least log loss that it allows."""
+        (low, high), target = self.ends, self.target
+        lowest = np.where(target <= low, logit(low), -np.inf)
+        highest = np.where(target >= high, logit(high), np.inf)
+        return lowest, highest, entr(target) + entr(1 - target)
+
+    def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        offsets = np.broadcast_to(self.offsets, len(self))[rows]
+        return replace(super().take(rows, weights), offsets=offsets)
+
+
+@dataclass(frozen=True)
+class LogLoss(Loss):
+    """`target` has a column for each class: its probability, which is 0 or 1 on real rows."""
+
+    counts: np.ndarray  # The real rows of each class.
+
+    name = "log_loss"
+    is_likelihood = True
+
+    @classmethod
+    def of_codes(cls, codes: np.ndarray, weights: np.ndarray) -> Self:
+        counts = np.bincount(codes)
+        return cls(codes[:, None] == np.arange(len(counts)), weights, counts)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.counts) if len(self.counts) > 2 else 1
+
+    def deviance(self, scores: np.ndarray) -> float:
+        logs = log_softmax(every_score(scores.reshape(len(self), -1)), axis=1)
+        return -2 * float(self.weights @ (logs * self.target).sum(axis=1)) / len(self)
+
+    def quadratic(self, scores: np.ndarray) -> Quadratic:
+        """Of two classes only. For more, use `given`."""
+        return Logistic(self.target[:, 1].astype(float), self.weights).quadratic(scores)
+
+    def given(self, scores: np.ndarray, output: int) -> Logistic:
+        """The ends are Platt's: no probability is more certain than its rows can show."""
+        code = output + len(self.counts) - self.n_outputs
+        own, rest = self.counts[code], self.counts.sum() - self.counts[code]
+        ends = 1 / (rest + 2), (own + 1) / (own + 2)
+        others = np.delete(every_score(scores), code, axis=1)
+        top = others.max(axis=1)
+        offsets = -top - np.log(np.exp(others - top[:, None]).sum(axis=1))
+        target = np.clip(self.target[:, code].astype(float), *ends)
+        return Logistic(target, self.weights, offsets, ends)
+
+    def null_scores(self) -> np.ndarray:
+        logs = np.log(np.maximum(self.weights @ self.target / len(self), 1e-300))
+        return logs - logs.mean() if self.n_outputs > 1 else np.diff(logs)
+
+    def strata(self) -> np.ndarray:
+        return self.target.argmax(axis=1)
+
+    def imitating(self, scores: np.ndarray, weights: np.ndarray) -> Loss:
+        return replace(self, target=softmax(every_score(scores), axis=1), weights=weights)
