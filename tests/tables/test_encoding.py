@@ -227,3 +227,17 @@ def test_names_in_formulas():
 def test_repeated_column_names_are_refused():
     with pytest.raises(ValueError, match="Two columns are named 'a'"):
         as_table(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+
+
+def test_an_ordered_category_keeps_its_order():
+    levels = ["low", "unused", "mid", "high"]
+    values = ["high"] * 20 + ["low"] * 20 + ["mid", None]
+    frame = column(pd.Categorical(values, levels, ordered=True))
+    for X in (frame, pl.DataFrame({"c": pl.Series(values, dtype=pl.Enum(levels))})):
+        assert learn_encoding(as_table(X)).orders == {"c": ("low", "mid", "high")}
+    assert learn_encoding(frame).labels == ("(c = 'high')", "(c = 'low')")
+    assert "(c = 'mid')" in learn_encoding(frame, every_ordered_level=True).labels
+    pair = learn_encoding(
+        column(pd.Categorical([2, 1] * 4, [2, 1], True)), every_ordered_level=True
+    )
+    assert (pair.labels, pair.orders) == (("(c = 1)", "(c = 2)"), {"c": (2, 1)})

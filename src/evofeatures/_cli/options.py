@@ -153,6 +153,10 @@ class Reading(FileOptions):
     categorical: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Treat as categories. Repeatable.")
     ] = None
+    ordered: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=LOW,MID,HIGH", help="A category with an order. Repeatable."),
+    ] = None
     numeric: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Must hold numbers. Repeatable.")
     ] = None

@@ -9,6 +9,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from evofeatures._estimators.display import ShowsResult
 from evofeatures._estimators.searching import SearchingEstimator
+from evofeatures._model.formula import Formula
+from evofeatures._model.predict import predict
+from evofeatures._tables.copies import copy_groups, group_codes, merge_groups
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.frames import Table, as_table, take_rows
 from evofeatures._tables.learn import learn_encoding
@@ -23,6 +26,9 @@ class TrainingData(NamedTuple):
     classes: np.ndarray | None
     task: Task
     rows: np.ndarray  # Positions in the user's table, for picking weights and groups.
+    # A code for each set of rows that are not independent: the user's groups, joined with exact
+    # copies for a method that asks. None if every row stands alone.
+    groups: np.ndarray | None = None
 
 
 class TableEstimator(ShowsResult, SearchingEstimator):
@@ -37,7 +43,9 @@ class TableEstimator(ShowsResult, SearchingEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _learn_table(self, X: Any, y: Any, task: str) -> TrainingData:
+    def _learn_table(
+        self, X: Any, y: Any, task: str, groups: Any = None, *, group_copies: bool = False
+    ) -> TrainingData:
         """Validate the training data, learn its encoding and encode it.
 
         The estimator counts as unfitted from here until `fit` sets `n_iter_`, so a failed refit
@@ -51,18 +59,26 @@ class TableEstimator(ShowsResult, SearchingEstimator):
             raise ValueError("Found 1 sample, but a fit needs at least 2 rows.")
         target = read_target(y, task)
         check_consistent_length(table, np.asarray(y))
+        codes = None if groups is None else group_codes(groups, len(table))[target.rows]
         if len(target.rows) < 2:
             raise ValueError("Fewer than 2 rows have a target: a fit needs more than 1 sample.")
         if dropped := len(table) - len(target.rows):
             message = f"Left out {dropped:,} of {len(table):,} rows, which have no target."
             warnings.warn(message, stacklevel=3)
             table = take_rows(table, target.rows)
-        encoding = learn_encoding(table)
+        encoding = self._learn_encoding(table)
         features = encoding.transform(table)
         validate_data(self, table, y, skip_check_array=True)
         self.__dict__.pop("n_iter_", None)
         self._adopt_encoding(encoding)
-        return TrainingData(features, target.values, target.classes, target.task, target.rows)
+        if group_copies:
+            codes = merge_groups(codes, copy_groups(features, target.values, encoding.sources))
+        return TrainingData(
+            features, target.values, target.classes, target.task, target.rows, codes
+        )
+
+    def _learn_encoding(self, table: Table) -> Encoding:
+        return learn_encoding(table)
 
     def _adopt_encoding(self, encoding: Encoding) -> None:
         self._encoding = encoding
@@ -82,3 +98,7 @@ class TableEstimator(ShowsResult, SearchingEstimator):
         """New rows as encoded features. For blocks, pass parts of `_check_table(X)` instead."""
         table = self._check_table(X)
         return self._encoding.transform(table)
+
+    def _predict(self, X: Any, formula: Formula) -> np.ndarray:
+        """The formula's outputs for new rows."""
+        return predict(formula, self._encode(X))

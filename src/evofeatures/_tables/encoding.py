@@ -48,6 +48,16 @@ class Feature(msgspec.Struct, frozen=True, array_like=True, gc=False):
     value: float | str = 0.0
 
 
+class Notation(msgspec.Struct, frozen=True):
+    """How the training table spelt its cells. New rows are read by the same rules."""
+
+    decimal: Literal[".", ","] | None = None  # None if no cell proved it.
+    separator: str | None = None  # Of the text file, if there was one.
+    missing: tuple[str, ...] = ()  # What the user said means missing, in every column.
+    # For columns of numbers such as $1,200.50: the currency or percent sign, or "" for neither.
+    symbols: dict[str, str] = {}
+
+
 class Encoding(msgspec.Struct, frozen=True, dict=True):
     """`names` and `roles` have an entry per source column; `features` are in column order."""
 
@@ -58,6 +68,9 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
     ignored: dict[str, str] = {}  # Column name to the reason why it was left out.
     date_orders: dict[str, DateOrder] = {}  # For columns of text such as 03/04/2020.
     orders: dict[str, tuple[float | str, ...]] = {}  # An ordered category's levels, lowest first.
+    notation: Notation = msgspec.field(default_factory=Notation)
+    # A category's levels that have no indicator, to tell them from unseen ones. Absent if many.
+    other_levels: dict[str, tuple[float | str, ...]] = {}
 
     @functools.cached_property
     def sources(self) -> np.ndarray:

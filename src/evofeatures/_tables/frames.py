@@ -33,7 +33,9 @@ def as_series(column: Any) -> pd.Series:
     if not (polars and isinstance(column, polars.Series)):
         return pd.Series(column, copy=False)
     series = pd.Series(column.to_numpy(), name=column.name)  # `to_pandas` would need pyarrow.
-    if column.dtype in (polars.Categorical, polars.Enum):
+    if column.dtype == polars.Enum:
+        return series.astype(pd.CategoricalDtype(column.dtype.categories.to_list(), ordered=True))
+    if column.dtype == polars.Categorical:
         return series.astype("category")
     return series.dt.tz_localize("UTC") if getattr(column.dtype, "time_zone", None) else series
 

@@ -20,9 +20,11 @@ class _Column(msgspec.Struct, gc=False):  # Collecting a wide table's would doub
     features: tuple[Feature, ...]
     reason: str = "constant"  # Why it is left out, if it has no features.
     date_order: DateOrder | None = None
+    order: tuple[float | str, ...] = ()
 
 
-def learn_encoding(table: Table) -> Encoding:
+def learn_encoding(table: Table, *, every_ordered_level: bool = False) -> Encoding:
+    """With `every_ordered_level`, each level of an ordered category gets an indicator."""
     given = frames.column_names(table)
     names = given or tuple(f"x{column}" for column in range(table.shape[1]))
     in_bulk = frames.has_number_type(table)
@@ -30,7 +32,7 @@ def learn_encoding(table: Table) -> Encoding:
         in_bulk &= [not (roles.is_named_as_id(n) or roles.is_named_as_counter(n)) for n in names]
     learnt = _learn_in_bulk(table, np.flatnonzero(in_bulk))
     for index in np.flatnonzero(~in_bulk).tolist():
-        learnt[index] = _learn_column(frames.take_column(table, index), index)
+        learnt[index] = _learn_column(frames.take_column(table, index), index, every_ordered_level)
     columns = [learnt[index] for index in range(len(names))]
     if not any(column.features for column in columns):
         # A search needs one feature, even if it can learn nothing from it.
@@ -43,6 +45,7 @@ def learn_encoding(table: Table) -> Encoding:
         features=tuple(feature for column in columns for feature in column.features),
         ignored={name: column.reason for name, column in by_name.items() if not column.features},
         date_orders={name: c.date_order for name, c in by_name.items() if c.date_order},
+        orders={name: c.order for name, c in by_name.items() if c.order and c.features},
     )
 
 
@@ -75,7 +78,7 @@ def _summarise(block: np.ndarray) -> tuple[list[int], list[bool], list[float]]:
     return present.tolist(), (low < high).tolist(), medians.tolist()
 
 
-def _learn_column(column: pd.Series, index: int) -> _Column:
+def _learn_column(column: pd.Series, index: int, every_ordered_level: bool) -> _Column:
     role, name = roles.infer_role(column), str(column.name)
     order = dates.date_order(column) if role in ("date", "instant") else None
     values = read_column(column, role, order)
@@ -86,7 +89,13 @@ def _learn_column(column: pd.Series, index: int) -> _Column:
         if roles.is_named_as_id(name) and (present == np.round(present)).all():
             role = "code"
     if role in ("category", "code"):
-        return _learn_categories(role, present, index, len(column))
+        levels = _ordered_levels(column, values)
+        if every_ordered_level and levels:
+            features = [Feature(index, "equals", level) for level in sorted(levels)]
+            learnt = _finish(role, features, index, len(present), len(column))
+        else:
+            learnt = _learn_categories(role, present, index, len(column))
+        return msgspec.structs.replace(learnt, order=levels)
     parts: dict[Kind, np.ndarray] = {"value": values}
     if role in ("date", "instant"):
         parts = {part: dates.date_part(values, part) for part in dates.PARTS}
@@ -95,6 +104,15 @@ def _learn_column(column: pd.Series, index: int) -> _Column:
     features = [Feature(index, kind, median) for kind, varies, median in summaries if varies]
     learnt = _finish(role, features, index, len(present), len(column))
     return msgspec.structs.replace(learnt, date_order=order)
+
+
+def _ordered_levels(column: pd.Series, values: ColumnValues) -> tuple[float | str, ...]:
+    """The levels that an ordered category takes in training, lowest first; else nothing."""
+    if not (isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered):
+        return ()
+    first_rows = np.unique(column.cat.codes, return_index=True)[1]
+    levels = pd.Series(values[first_rows]).dropna().drop_duplicates().tolist()
+    return tuple(levels) if 2 <= len(levels) <= MAX_CATEGORIES else ()
 
 
 def _learn_categories(role: Role, present: ColumnValues, index: int, n_rows: int) -> _Column:

@@ -1,5 +1,6 @@
 """Reads a table from a file as people really save it. docs/tables.md gives the rules."""
 
+import csv
 import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -21,6 +22,7 @@ def read_table(
     categorical: Collection[str] | None = None,
     numeric: Collection[str] | None = None,
     ignore: Collection[str] | None = None,
+    ordered: Collection[str] | None = None,
     **layout: Any,
 ) -> pd.DataFrame:
     """A whole file, or stdin for "-", with its numbers and dates typed and its rows numbered.
@@ -29,13 +31,17 @@ def read_table(
     """
     options = FileLayout(**layout)
     flags = [*(categorical or ()), *(ignore or ())]
-    texts = [*flags, *(part for flag in flags for part in flag.split(","))]
+    orders = dict(map(_name_and_levels, ordered or ()))
+    texts = [*orders, *flags, *(part for flag in flags for part in flag.split(","))]
     table = pd.concat(read_blocks(path, options, Expected(names=known, texts=texts)))
     table = table.drop(columns=find_columns(ignore, table.columns))
     for name in find_columns(numeric, table.columns):
         table[name] = cells.as_numbers(table[name])
     for name in find_columns(categorical, table.columns):
         table[name] = table[name].astype("category")
+    for given, levels in orders.items():
+        name = find_column(given, table.columns)
+        table[name] = _in_order(table[name], levels)
     for name, dtype in table.dtypes.items():
         if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype):
             table[name] = _finish_text(table[name], options)
@@ -68,6 +74,24 @@ def read_training_table(
         raise ValueError(f"The table has no column besides the target {y.name!r}.")
     is_whole = y.dtype.kind == "f" and y.abs().max() < 2**53 and (y % 1 == 0).all()
     return table, y.astype(np.int64) if is_whole else y  # So that classes show as 1, not 1.0.
+
+
+def _name_and_levels(flag: str) -> tuple[str, list[str]]:
+    name, equals, text = flag.partition("=")
+    levels = [level.strip() for level in next(csv.reader([text], skipinitialspace=True), [])]
+    if not equals or len(levels) < 2 or len(set(levels)) < len(levels):
+        raise ValueError(f"--ordered takes COLUMN=low,mid,high, each level once; got {flag!r}.")
+    return name, levels
+
+
+def _in_order(column: pd.Series, levels: list[str]) -> pd.Categorical:
+    codes, texts = cells.distinct_texts(column)
+    unlisted = [text not in levels and not cells.is_missing_mark(text) for text in texts]
+    if any(unlisted):
+        problem = "is not among the levels that --ordered lists."
+        raise cells.cell_error(column, cells.first_row(codes, unlisted), problem)
+    ranks = np.append(pd.Index(levels).get_indexer(texts), -1)
+    return pd.Categorical.from_codes(ranks[codes], levels, ordered=True)
 
 
 def _split_off(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, pd.Series]:
