@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "EvolutionaryClassifier": "_estimators.classifier",
     "EvolutionaryRegressor": "_estimators.regressor",
+    "EvolutionarySurvival": "_estimators.survival",
     "FeatureConstructor": "_estimators.constructor",
     "FeatureSelector": "_estimators.selector",
     "ImageClassifier": "_estimators.image_classifier",

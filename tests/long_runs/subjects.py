@@ -4,6 +4,7 @@ import numpy as np
 
 import evofeatures
 from evofeatures._search.checkpoint import Checkpoint
+from evofeatures._tables.survival import as_structured
 
 METHODS = {f"{method.estimator}-{method.name}": method for method in evofeatures.list_methods()}
 
@@ -20,6 +21,8 @@ def subject(key, **params):
     y = X[:, 0] * X[:, 1] + X[:, 2] + scrambled(49)[1:]
     if "classification" in method.tasks:
         y = np.argsort(np.argsort(y, kind="stable")) // 16
+    elif "survival" in method.tasks:
+        y = as_structured(np.column_stack([y.max() - y, scrambled(50)[2:] > 1]))
     if method.estimator == "ImageClassifier":
         X = scrambled(48, 16, 16)
     budget = {"population_size": 6, "max_iter": 4, "random_state": 0}

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -64,6 +65,8 @@ def main(arguments: list[str] | None = None) -> None:
         # Sweeping the objects that imports create, then again at exit, is a fifth of a short run.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be beyond the console's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)

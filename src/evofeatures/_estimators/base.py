@@ -13,6 +13,7 @@ from evofeatures._model.formula import Formula
 from evofeatures._model.predict import predict
 from evofeatures._tables.copies import copy_groups, group_codes, merge_groups
 from evofeatures._tables.encoding import Encoding
+from evofeatures._tables.exposure import check_exposure
 from evofeatures._tables.frames import Table, as_table, take_rows
 from evofeatures._tables.learn import learn_encoding
 from evofeatures._tables.target import Task, read_target
@@ -101,4 +102,6 @@ class TableEstimator(ShowsResult, SearchingEstimator):
 
     def _predict(self, X: Any, formula: Formula) -> np.ndarray:
         """The formula's outputs for new rows."""
-        return predict(formula, self._encode(X))
+        features = self._encode(X)
+        check_exposure(self._encoding, formula.exposure, features)
+        return predict(formula, features)

@@ -1,27 +1,25 @@
 """The classifier: a formula for each class's score."""
 
-import dataclasses
 import math
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import asdict, replace
 from sklearn.base import ClassifierMixin
 
-from evofeatures._core.settings import override, unknown_name
+from evofeatures._core.settings import unknown_name
 from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.formulas import FormulaEstimator, FormulaState
-from evofeatures._gp.auto.classes.method import run_auto_classes
-from evofeatures._gp.auto.settings import SearchSettings
 from evofeatures._gp.job import FormulaJob, FormulaResult
-from evofeatures._gp.single_tree.classify import run_tree_classifier
-from evofeatures._gp.single_tree.settings import ClassifierSettings
+from evofeatures._gp.methods import ClassWeights
+from evofeatures._losses.by_name import LossChoice
 from evofeatures._model import classes, describe, predict
 from evofeatures._model.formula import Formula, Label, n_outputs
 
 
-class ClassifierState(FormulaState, frozen=True):
+class ClassifierState(FormulaState, frozen=True, kw_only=True):
     classes: tuple[Label, ...]
 
 
@@ -35,6 +33,8 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
     ----------
     method : "auto", our best, or "single-tree".
     class_weight : None, "balanced", or a dict from label to weight, which is 1 where not given.
+    monotonic_cst : for two classes. 1 means that the chance of the second never falls as the column
+        rises.
 
     The other parameters are those of `EvolutionaryRegressor`. `max_size` and `n_components` count
     over all classes.
@@ -47,6 +47,7 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
     """
 
     _State = ClassifierState
+    _estimator_name = "EvolutionaryClassifier"
     classes_: np.ndarray
 
     def __init__(
@@ -54,6 +55,8 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
         method: str = "auto",
         *,
         class_weight: str | Mapping[Any, float] | None = None,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        fixed_features: Sequence[str] | None = None,
         method_params: Mapping[str, Any] | None = None,
         n_components: int | None = None,
         max_size: int | None = None,
@@ -69,6 +72,8 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
     ) -> None:
         self.method = method
         self.class_weight = class_weight
+        self.monotonic_cst = monotonic_cst
+        self.fixed_features = fixed_features
         self.method_params = method_params
         self.n_components = n_components
         self.max_size = max_size
@@ -82,8 +87,9 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._evolve(X, y, sample_weight, "classification")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows that share a label in `groups`, such as a patient's, are not independent."""
+        return self._evolve(X, y, "classification", sample_weight, groups)
 
     def predict(self, X: Any) -> np.ndarray:
         winners = classes.winners(self._scores(X))
@@ -114,37 +120,34 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
 
     @property
     def _search_scoring(self) -> str | None:
-        return "balanced_accuracy" if self.method == "single-tree" else None
+        return self._method.scoring
 
     def _text(self, formula: Formula, digits: int | None = None, gap: str = "; ") -> str:
         return gap.join(describe.score_texts(formula, self._labels, self._encoding.label, digits))
 
     def _scores(self, X: Any) -> np.ndarray:
-        return predict.predict(self._formula, self._encode(X))
+        return self._predict(X, self._formula)
 
-    def _search(self, job: FormulaJob, data: TrainingData, warm_state: Any) -> FormulaResult:
+    def _run_options(self, job: FormulaJob, data: TrainingData) -> tuple[ClassWeights]:
+        assert data.classes is not None
+        if job.directions and len(data.classes) > 2:
+            raise ValueError(
+                f"monotonic_cst needs two classes, and the target has {len(data.classes)}."
+            )
+        by_class = _class_weights(self.class_weight, data.classes, job)
+        return (ClassWeights(by_class, self.class_weight == "balanced"),)
+
+    def _state_of(
+        self, result: FormulaResult, job: FormulaJob, data: TrainingData
+    ) -> ClassifierState:
         assert data.classes is not None
         self.classes_ = data.classes
-        if self.method == "single-tree":
-            settings = override(ClassifierSettings(), self.method_params)
-            # Its fitness balances the classes already.
-            is_balanced = self.class_weight == "balanced" and settings.positive_weight is not None
-            weights = _class_weights(None if is_balanced else self.class_weight, data.classes, job)
-            return run_tree_classifier(job, settings, weights, warm_state)
-        if self.method != "auto":
-            raise unknown_name("method", self.method, ["auto", "single-tree"])
-        weights = job.weights * _class_weights(self.class_weight, data.classes, job)[job.target]
-        job = dataclasses.replace(job, weights=weights / weights.max())
-        return run_auto_classes(job, override(SearchSettings(), self.method_params), warm_state)
-
-    def _dump_state(self) -> ClassifierState:
-        state = self._state
-        return ClassifierState(state.front, state.chosen, state.score_kind, self._labels)
+        return ClassifierState(**asdict(super()._state_of(result, job, data)), classes=self._labels)
 
     def _restore_state(self, state: ClassifierState) -> None:  # type: ignore[override]
         classes.check_classes(state.classes)
         self.classes_ = classes.label_array(state.classes)
-        super()._restore_state(state)
+        super()._restore_state(replace(state, loss=LossChoice("log_loss")))
 
     @property
     def _n_outputs(self) -> int:

@@ -5,21 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from evofeatures._core.settings import override, unknown_name
 from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.formulas import FormulaEstimator
-from evofeatures._gp.auto.construct import run_construction
-from evofeatures._gp.auto.settings import AutoSettings
-from evofeatures._gp.job import FormulaJob, FormulaResult
-from evofeatures._gp.single_tree import construct
-from evofeatures._gp.single_tree.settings import IntervalSettings, OutputSettings, TreeSettings
+from evofeatures._gp.job import FormulaJob
 from evofeatures._model import predict
-
-_FOR_CLASSES: dict[str, tuple[Any, TreeSettings]] = {
-    "class-interval": (construct.run_class_interval, IntervalSettings()),
-    "subtrees": (construct.run_subtrees, TreeSettings()),
-    "single-tree": (construct.run_single_tree, OutputSettings()),
-}
 
 
 class FeatureConstructor(FormulaEstimator):
@@ -38,6 +27,7 @@ class FeatureConstructor(FormulaEstimator):
     or for a published method, of the R2 that each has with the classes.
     """
 
+    _estimator_name = "FeatureConstructor"
     _n_outputs = 0
 
     def __init__(
@@ -75,17 +65,15 @@ class FeatureConstructor(FormulaEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows that share a label in `groups`, such as a patient's, are not independent."""
         if not isinstance(self.passthrough, bool | np.bool_):
             raise ValueError(f"passthrough must be True or False; got {self.passthrough!r}.")
-        if self.method == "auto":
-            return self._evolve(X, y, sample_weight, self.task)
-        if not isinstance(self.method, str) or self.method not in _FOR_CLASSES:
-            raise unknown_name("method", self.method, ["auto", *_FOR_CLASSES])
-        if self.task == "regression":
-            raise ValueError(f"{self.method} needs classes. For regression, use the method 'auto'.")
-        task = "classification" if self.task == "auto" else self.task
-        return self._evolve(X, y, sample_weight, task)
+        task, tasks = self.task, self._method.info.tasks
+        if task in ("regression", "survival") and len(tasks) == 1:
+            raise ValueError(f"{self.method} needs classes. For {task}, use the method 'auto'.")
+        task = tasks[0] if task == "auto" and len(tasks) == 1 else task
+        return self._evolve(X, y, task, sample_weight, groups)
 
     def transform(self, X: Any) -> np.ndarray:
         features = self._encode(X)
@@ -111,13 +99,5 @@ class FeatureConstructor(FormulaEstimator):
     def _keeps_columns(self) -> bool:
         return self.passthrough or (self.method_params or {}).get("outputs") == "columns+root"
 
-    def _search(self, job: FormulaJob, data: TrainingData, warm_state: Any) -> FormulaResult:
-        if self.method != "auto":
-            run, defaults = _FOR_CLASSES[self.method]
-            return run(job, override(defaults, self.method_params), self.passthrough, warm_state)
-        targets = [job.target]
-        if data.classes is not None:
-            codes = range(len(data.classes)) if len(data.classes) > 2 else [1]
-            targets = [(job.target == code).astype(float) for code in codes]
-        settings = override(AutoSettings(), self.method_params)
-        return run_construction(job, targets, settings, self.passthrough, warm_state)
+    def _run_options(self, job: FormulaJob, data: TrainingData) -> tuple[bool]:
+        return (self.passthrough,)

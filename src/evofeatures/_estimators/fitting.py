@@ -17,6 +17,7 @@ from evofeatures._search.loop import Budget
 
 _FREE = ("max_time", "warm_start", "n_jobs", "verbose")  # These do not steer a search.
 _FREE_IN_WARM_START = (*_FREE, "max_iter", "random_state")
+_NEGLIGIBLE = 1e-15  # A weight below this share of another is lost when the two are added.
 
 
 def starting_point(estimator: Any, data: Iterable[Any], budget: Budget) -> WarmStart:
@@ -87,6 +88,12 @@ def row_weights(sample_weight: Any, n_rows: int, rows: np.ndarray) -> np.ndarray
         raise ValueError("sample_weight must not be negative.")
     if np.count_nonzero(weights[rows]) < 2:
         raise ValueError("sample_weight must be above zero for at least 2 rows.")
+    second, largest = np.partition(weights[rows], -2)[-2:]
+    if second < _NEGLIGIBLE * largest:
+        raise ValueError(
+            f"One sample_weight of {largest:g} outweighs all others, the largest of which is "
+            f"{second:g}: a fit needs at least 2 rows that count."
+        )
     return weights[rows]
 
 

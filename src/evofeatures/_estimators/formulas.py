@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from evofeatures._core.settings import unknown_name
+from evofeatures._core.settings import override, unknown_name
 from evofeatures._core.threads import Threads, single_threaded_libraries
 from evofeatures._estimators.base import TableEstimator, TrainingData
 from evofeatures._estimators.fitting import (
@@ -21,27 +21,39 @@ from evofeatures._estimators.fitting import (
     unchanged_on_failure,
 )
 from evofeatures._estimators.searching import is_integer
+from evofeatures._estimators.steering import column_directions
 from evofeatures._gp.job import FormulaJob, FormulaResult
+from evofeatures._gp.methods import STEERING, FormulaMethod, find_method
+from evofeatures._losses.by_name import LossChoice
 from evofeatures._model import describe
 from evofeatures._model.assemble import Scored
 from evofeatures._model.check import MAX_TERMS, check_formula
 from evofeatures._model.formula import Formula, Label
 from evofeatures._search.loop import Budget
+from evofeatures._tables.encoding import Encoding
+from evofeatures._tables.frames import Table
+from evofeatures._tables.learn import learn_encoding
 from evofeatures._trees.primitives import BY_NAME
 
 _TABLE_DIGITS = 4
+_LOSS_OF_TASK = {"regression": "squared_error", "classification": "log_loss", "survival": "cox"}
 
 
 class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     front: tuple[Scored, ...]
     chosen: int
     score_kind: str
+    # A file of version 1 has none of the rest.
+    loss: LossChoice = LossChoice()
+    target_name: str = "y"
+    recommended: int = -1  # The row that the search chose, whichever was picked since.
 
 
 class FormulaEstimator(TransformerMixin, TableEstimator):
     """Base of the estimators whose fitted state is a front of formulas, one of them chosen."""
 
     _State: ClassVar[type[FormulaState]] = FormulaState
+    _estimator_name: ClassVar[str]  # As the table of methods has it.
     _state: FormulaState
 
     @property
@@ -124,6 +136,36 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return self._state.front[self._state.chosen].formula
 
     @property
+    def _loss(self) -> LossChoice:
+        check_is_fitted(self)
+        return self._state.loss
+
+    @property
+    def _target_name(self) -> str:
+        return self._state.target_name
+
+    @property
+    def _picked_size(self) -> int | None:
+        """The size of the formula, if it was picked in place of the search's own choice."""
+        if not self.__sklearn_is_fitted__():
+            return None
+        state = self._state
+        return None if state.chosen == state.recommended % len(state.front) else self.model_size_
+
+    @property
+    def _method(self) -> FormulaMethod:
+        return find_method(self._estimator_name, self.method)
+
+    @property
+    def _declined(self) -> set[str]:
+        """The arguments that this method would refuse."""
+        return set(STEERING) - set(self._method.honours)
+
+    @property
+    def _least_max_iter(self) -> int:
+        return 0 if getattr(self, "fixed_features", None) is not None else 1
+
+    @property
     def _n_outputs(self) -> int:
         raise NotImplementedError
 
@@ -135,23 +177,26 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     def _text(self, formula: Formula, digits: int | None = None) -> str:
         return describe.formula_text(formula, self._encoding.label, digits)
 
-    def _search(self, job: FormulaJob, data: TrainingData, warm_state: Any) -> FormulaResult:
-        raise NotImplementedError
-
-    def _evolve(self, X: Any, y: Any, sample_weight: Any, task: str) -> Self:
+    def _evolve(self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> Self:
         """The body of `fit`. A fit that fails leaves the estimator as it was."""
         self._check_common_params()
+        self._refuse_declined(groups)
         budget = Budget(self.max_time)
         with unchanged_on_failure(self):
-            data = self._learn_table(X, y, task)
+            data = self._learn_table(
+                X, y, task, groups, group_copies="groups" not in self._declined
+            )
             weights = np.ones(len(data.rows))
             if sample_weight is not None:
                 weights = row_weights(sample_weight, len(np.asarray(y)), data.rows)
                 data, weights = _with_weight(data, weights)
-            outcome = self._run(data, weights / weights.max(), budget)
-        self._state = FormulaState(outcome.front, outcome.chosen, outcome.score_kind)
-        self._history, self.stop_reason_ = outcome.history, outcome.stop_reason
-        self.n_iter_ = max(len(outcome.history) - 1, 1)
+            result, state = self._run(data, weights / weights.max(), groups is not None, budget)
+        name = getattr(y, "name", None)
+        self._state = msgspec.structs.replace(
+            state, target_name=name if name and isinstance(name, str) else "y"
+        )
+        self._history, self.stop_reason_ = result.history, result.stop_reason
+        self.n_iter_ = 0 if self.max_iter == 0 else max(len(result.history) - 1, 1)
         if self.n_components and (found := len(self._formula.terms)) < self.n_components:
             message = (
                 f"Found {found} distinct, useful features of the {self.n_components} asked for."
@@ -159,24 +204,65 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             warnings.warn(message, stacklevel=3)
         return self
 
-    def _run(self, data: TrainingData, weights: np.ndarray, budget: Budget) -> FormulaResult:
+    def _refuse_declined(self, groups: Any) -> None:
+        params = self.get_params(deep=False) | {"groups": groups}
+        if params.get("loss") in ("auto", "squared_error"):
+            del params["loss"]
+        for name in STEERING:
+            if name in self._declined and params.get(name) is not None:
+                shown = f"the loss {params[name]!r}" if name == "loss" else name
+                raise ValueError(
+                    f"The method {self.method!r} cannot honour {shown}. Use the method 'auto', "
+                    "or leave that out."
+                )
+
+    def _run(
+        self, data: TrainingData, weights: np.ndarray, has_own_groups: bool, budget: Budget
+    ) -> tuple[FormulaResult, FormulaState]:
+        method, shape = self._method, self._checked_shape()
+        settings = override(method.defaults, self.method_params)
         arrays = (data.features, data.target, weights)
-        start = starting_point(self, (*arrays, self._encoding.labels), budget)
+        grouping = (data.groups,) if has_own_groups else ()  # Copies follow from the arrays.
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
+            problem = self._problem(data, weights)
+            start = starting_point(self, (*arrays, self._encoding.labels, *grouping), budget)
             job = FormulaJob(
                 *arrays,
                 encoding=self._encoding,
                 population_size=self.population_size and int(self.population_size),
-                max_iter=self.max_iter,
-                **self._checked_shape(),
+                max_iter=self.max_iter and int(self.max_iter),
+                **shape,
                 seed=start.seed,
                 budget=budget,
                 threads=threads,
                 verbose=self.verbose,
+                groups=data.groups,
+                directions=column_directions(
+                    getattr(self, "monotonic_cst", None), self._encoding, problem.get("exposure")
+                ),
+                **problem,
             )
-            outcome = self._search(job, data, start.state)
-        self._warm = start._replace(state=outcome.warm_state)
-        return outcome
+            result = method.run(job, settings, *self._run_options(job, data), start.state)
+            state = self._state_of(result, job, data)
+        self._warm = start._replace(state=result.warm_state)
+        return result, state
+
+    def _learn_encoding(self, table: Table) -> Encoding:
+        return learn_encoding(table, every_ordered_level="monotonic_cst" not in self._declined)
+
+    def _problem(self, data: TrainingData, weights: np.ndarray) -> dict[str, Any]:
+        """The fields of the job that say what a good prediction is, checked against the target."""
+        loss = LossChoice(_LOSS_OF_TASK[data.task])
+        loss.on(data.target, weights).check()
+        return {"loss": loss}
+
+    def _run_options(self, job: FormulaJob, data: TrainingData) -> tuple[Any, ...]:
+        """What this estimator's methods take besides the job: see `FormulaMethod`."""
+        return ()
+
+    def _state_of(self, result: FormulaResult, job: FormulaJob, data: TrainingData) -> FormulaState:
+        front, chosen = result.front, result.chosen
+        return FormulaState(front, chosen, result.score_kind, job.loss, recommended=chosen)
 
     def _checked_shape(self) -> dict[str, Any]:
         """The parameters that only formula estimators have."""
@@ -196,13 +282,16 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             if name not in BY_NAME:
                 raise unknown_name("operator", name, BY_NAME)
         own = _texts("initial_features", self.initial_features)
-        if len(own) > (n_components or MAX_TERMS):
-            raise ValueError(f"There are {len(own)} initial_features, more than n_components.")
+        fixed = _texts("fixed_features", getattr(self, "fixed_features", None))
+        for name, texts in (("initial_features", own), ("fixed_features", fixed)):
+            if len(texts) > (n_components or MAX_TERMS):
+                raise ValueError(f"There are {len(texts)} {name}, more than n_components.")
         return {
             "n_components": n_components and int(n_components),
             "max_size": max_size and int(max_size),
             "operators": tuple(name for name in BY_NAME if name in operators) or None,
             "initial_features": own,
+            "fixed_features": fixed,
         }
 
     def _check_input_features(self, input_features: Any) -> None:
@@ -220,7 +309,9 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return self._state
 
     def _restore_state(self, state: FormulaState) -> None:
-        if not 0 <= state.chosen < len(state.front):
+        if not (
+            0 <= state.chosen < len(state.front) and -1 <= state.recommended < len(state.front)
+        ):
             raise ValueError("the chosen formula is not in the front")
         for row in state.front:
             check_formula(row.formula, len(self._encoding.features), self._n_outputs)
@@ -234,6 +325,8 @@ def _with_weight(data: TrainingData, weights: np.ndarray) -> tuple[TrainingData,
     data = data._replace(
         features=data.features[kept], target=data.target[kept], rows=data.rows[kept]
     )
+    if data.groups is not None:
+        data = data._replace(groups=pd.factorize(data.groups[kept])[0])
     if data.classes is not None:
         present, codes = np.unique(data.target, return_inverse=True)
         if len(present) < 2:

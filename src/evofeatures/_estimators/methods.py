@@ -1,9 +1,7 @@
-"""The list of every method, gathered from the recipe tables."""
+"""The list of every method, gathered from the tables that the estimators run."""
 
 from evofeatures._core.methods import MethodInfo
-from evofeatures._gp.auto import settings as auto_settings
-from evofeatures._gp.multi_tree import recipes as gp_recipes
-from evofeatures._gp.single_tree import settings as tree_settings
+from evofeatures._gp.methods import FORMULA_METHODS
 from evofeatures._image import recipes as image_recipes
 from evofeatures._selection import recipes as selection_recipes
 
@@ -11,9 +9,7 @@ from evofeatures._selection import recipes as selection_recipes
 def list_methods() -> list[MethodInfo]:
     """A record for each method: `name`, `estimator`, `tasks`, `reference` and `summary`."""
     return [
-        *auto_settings.METHODS,
-        *gp_recipes.METHODS,
-        *tree_settings.METHODS,
+        *(method.info for method in FORMULA_METHODS),
         *selection_recipes.METHODS,
         *image_recipes.METHODS,
     ]

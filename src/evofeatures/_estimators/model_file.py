@@ -6,7 +6,7 @@ This module does not import scikit-learn, which would double the time of `evofea
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,15 +17,17 @@ from evofeatures._core.files import StrPath, write_atomically
 from evofeatures._model.check import check_formula
 from evofeatures._model.classes import check_classes
 from evofeatures._model.formula import Formula, Label, n_outputs
+from evofeatures._model.survival import Baseline
 from evofeatures._search.loop import StopReason
 from evofeatures._tables.encoding import Encoding
 
 FORMAT = "evofeatures-model"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 256 * 2**20
 ESTIMATORS = (
     "EvolutionaryClassifier",
     "EvolutionaryRegressor",
+    "EvolutionarySurvival",
     "FeatureConstructor",
     "FeatureSelector",
     "ImageClassifier",
@@ -62,10 +64,19 @@ class _Front(msgspec.Struct):
     front: list[_FrontRow]
     chosen: int
     classes: tuple[Label, ...] = ()
+    baselines: tuple[Baseline, ...] = ()
 
 
-def write_content(content: Content, path: StrPath) -> None:
+def write_content(content: Content, path: StrPath, check: Callable[[Content], object]) -> None:
+    """`check` is given the content as a reader would get it, and raises if it is of no use."""
     plain = msgspec.json.decode(msgspec.json.encode(content, enc_hook=lambda item: item.tolist()))
+    try:
+        check(msgspec.convert(plain, Content))
+    except (ValueError, msgspec.ValidationError) as error:
+        raise ValueError(
+            f"This model cannot be saved, since it would not load: {str(error).rstrip('.')}. "
+            "If its numbers are near 1e308, fit them in a larger unit."
+        ) from None
     envelope = _Envelope(FORMAT, VERSION, evofeatures.__version__, checksum(plain), plain)
     text = msgspec.json.encode(envelope) + b"\n"
     if len(text) > MAX_FILE_BYTES:
@@ -90,7 +101,7 @@ def read_content(path: StrPath) -> Content:
 
 
 def chosen_formula(content: Content, path: StrPath) -> tuple[Formula, tuple[Label, ...]]:
-    """A saved regressor's or classifier's formula, and the classes if it has any, validated."""
+    """A saved predictor's formula, and the classes if it has any, validated."""
     assert content.encoding is not None
     with blaming(path):
         state = msgspec.convert(content.state, _Front)
@@ -101,6 +112,16 @@ def chosen_formula(content: Content, path: StrPath) -> tuple[Formula, tuple[Labe
         formula = state.front[state.chosen].formula
         check_formula(formula, len(content.encoding.features), n_outputs(len(state.classes)))
     return formula, state.classes
+
+
+def chosen_baseline(content: Content, path: StrPath) -> Baseline:
+    """A saved survival model's baseline hazard, validated."""
+    with blaming(path):
+        state = msgspec.convert(content.state, _Front)
+        if not 0 <= state.chosen < len(state.baselines):
+            raise ValueError("the chosen formula has no baseline")
+        state.baselines[state.chosen].validate()
+    return state.baselines[state.chosen]
 
 
 @contextlib.contextmanager
@@ -120,8 +141,9 @@ def checksum(content: Any) -> str:
 
 def _read_envelope(path: Path) -> _Envelope:
     with path.open("rb") as file:
-        text = file.read(MAX_FILE_BYTES + 1)
-    if len(text) > MAX_FILE_BYTES:
+        size = path.stat().st_size  # Zero for a pipe, which only reading can measure.
+        text = b"" if size > MAX_FILE_BYTES else file.read(MAX_FILE_BYTES + 1)
+    if max(size, len(text)) > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for a model file.")
     not_a_model = ValueError(f"{path} is not an evofeatures model file.")
     try:

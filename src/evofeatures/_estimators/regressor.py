@@ -5,16 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
-from evofeatures._core.settings import override, unknown_name
 from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.formulas import FormulaEstimator
-from evofeatures._gp.auto.method import run_auto
-from evofeatures._gp.auto.settings import AutoSettings
-from evofeatures._gp.job import FormulaJob, FormulaResult
-from evofeatures._gp.multi_tree.published import run_published
-from evofeatures._gp.multi_tree.recipes import RECIPES
+from evofeatures._estimators.steering import column_index, given_loss
+from evofeatures._losses.by_name import LossChoice
+from evofeatures._losses.choose import choose_loss
 from evofeatures._model import describe, predict
+from evofeatures._tables.encoding import Encoding
+from evofeatures._tables.exposure import check_exposure, with_exposure
+from evofeatures._tables.frames import Table
 
 
 class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
@@ -23,6 +24,15 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
     Parameters
     ----------
     method : "auto", our best, or a published method from `list_methods()`.
+    loss : "squared_error", "poisson", "gamma", "tweedie", "huber" or "quantile". Poisson, gamma and
+        Tweedie predict the exp of the sum. "auto" chooses from the training rows, and for a named
+        method is squared error.
+    power, quantile : of the Tweedie loss and of the quantile loss.
+    exposure : a column of X, such as years at risk. It is no feature: it multiplies the prediction.
+    monotonic_cst : a dict from column to 1 if the prediction may only rise with it, or -1 if it may
+        only fall; or 1, -1 or 0 for each column.
+    fixed_features : terms that stay in the model, such as `["log(age)"]`. With `max_iter=0` there
+        is no search, and only their weights are fitted.
     method_params : the method's own settings, such as `{"macro_rate": 0.5}`.
     n_components : the most constructed features; None is the method's own number.
     max_size : a hard limit on `model_size_`.
@@ -37,16 +47,24 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
 
     Attributes
     ----------
-    formula_, expressions_, model_size_, feature_importances_, pareto_front_, search_score_,
-    history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_, ignored_features_
+    formula_, expressions_, model_size_, feature_importances_, pareto_front_, search_score_, loss_,
+    loss_reason_, history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_,
+    ignored_features_
     """
 
+    _estimator_name = "EvolutionaryRegressor"
     _n_outputs = 1
 
     def __init__(
         self,
         method: str = "auto",
         *,
+        loss: str = "auto",
+        power: float = 1.5,
+        quantile: float = 0.5,
+        exposure: str | int | None = None,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        fixed_features: Sequence[str] | None = None,
         method_params: Mapping[str, Any] | None = None,
         n_components: int | None = None,
         max_size: int | None = None,
@@ -61,6 +79,12 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         verbose: int | None = None,
     ) -> None:
         self.method = method
+        self.loss = loss
+        self.power = power
+        self.quantile = quantile
+        self.exposure = exposure
+        self.monotonic_cst = monotonic_cst
+        self.fixed_features = fixed_features
         self.method_params = method_params
         self.n_components = n_components
         self.max_size = max_size
@@ -74,11 +98,13 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._evolve(X, y, sample_weight, "regression")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows that share a label in `groups`, such as a patient's, are not independent."""
+        given_loss(self.loss, self.power, self.quantile)
+        return self._evolve(X, y, "regression", sample_weight, groups)
 
     def predict(self, X: Any) -> np.ndarray:
-        return predict.predict(self._formula, self._encode(X))[:, 0]
+        return self._predict(X, self._formula)[:, 0]
 
     def transform(self, X: Any) -> np.ndarray:
         """The constructed features: a column for each of `expressions_`."""
@@ -89,10 +115,41 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         """The whole prediction formula over your columns, without its range guards."""
         return describe.formula_text(self._formula, self._encoding.label)
 
-    def _search(self, job: FormulaJob, data: TrainingData, warm_state: Any) -> FormulaResult:
-        if self.method == "auto":
-            return run_auto(job, override(AutoSettings(), self.method_params), warm_state)
-        if not isinstance(self.method, str) or self.method not in RECIPES:
-            raise unknown_name("method", self.method, ["auto", *RECIPES])
-        recipe = RECIPES[self.method]
-        return run_published(job, recipe, override(recipe.defaults, self.method_params), warm_state)
+    @property
+    def loss_(self) -> str:
+        """The name of the loss that the formula was fitted by."""
+        return self._loss.name
+
+    @property
+    def loss_reason_(self) -> str:
+        """Why `loss="auto"` chose `loss_`, in a sentence. Empty if it had no choice."""
+        return self._loss.reason
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
+        return tags
+
+    def _learn_encoding(self, table: Table) -> Encoding:
+        encoding = super()._learn_encoding(table)
+        if self.exposure is None:
+            return encoding
+        return with_exposure(
+            encoding, table, column_index("exposure", self.exposure, encoding.names)
+        )
+
+    def _problem(self, data: TrainingData, weights: np.ndarray) -> dict[str, Any]:
+        encoding, feature, exposure = self._encoding, None, None
+        if self.exposure is not None:
+            column = column_index("exposure", self.exposure, encoding.names)
+            feature = int(encoding.sources.searchsorted(column))
+            check_exposure(encoding, feature, data.features)
+            exposure = data.features[:, feature]
+        loss = given_loss(self.loss, self.power, self.quantile)
+        is_ours_to_choose = loss is None and "loss" not in self._declined
+        if is_ours_to_choose:
+            loss = choose_loss(data.features, data.target, weights, feature, data.groups)
+        loss = loss or LossChoice()
+        loss.on(data.target, weights, exposure).check()
+        is_never_negative = is_ours_to_choose and bool(data.target.min() >= 0)
+        return {"loss": loss, "exposure": feature, "is_never_negative": is_never_negative}

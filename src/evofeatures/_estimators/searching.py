@@ -45,6 +45,11 @@ class SearchingEstimator(BaseEstimator):
         check_is_fitted(self)
         return pd.DataFrame(self._history)
 
+    @property
+    def _least_max_iter(self) -> int:
+        """0 if there is something to fit without a search."""
+        return 1
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_iter_")
 
@@ -70,6 +75,8 @@ class SearchingEstimator(BaseEstimator):
                 )
         for name, (is_valid, expected) in _COMMON_PARAMS.items():
             value = params[name]
+            if name == "max_iter" and is_integer(value) and value == self._least_max_iter:
+                continue
             if not ((value is None and name != "warm_start") or is_valid(value)):
                 raise ValueError(f"{name} must be {expected}; got {value!r}.")
 
@@ -81,7 +88,10 @@ def is_integer(value: Any) -> bool:
 _COMMON_PARAMS: dict[str, tuple[Any, str]] = {
     "method_params": (lambda v: isinstance(v, Mapping), "None or a dict"),
     "population_size": (lambda v: is_integer(v) and v >= 2, "None or an integer of 2 or more"),
-    "max_iter": (lambda v: is_integer(v) and v >= 1, "None or an integer of 1 or more"),
+    "max_iter": (
+        lambda v: is_integer(v) and v >= 1,
+        "None or an integer of 1 or more (0 refits a formula's fixed_features alone)",
+    ),
     "max_time": (lambda v: isinstance(v, numbers.Real) and float(v) > 0, "None or seconds above 0"),
     "warm_start": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
     "n_jobs": (lambda v: is_integer(v) and v != 0, "None or an integer other than 0"),

@@ -42,7 +42,7 @@ def save(model: SearchingEstimator, path: StrPath) -> None:
         stop_reason=model.stop_reason_,
         state=model._dump_state(),
     )
-    write_content(content, path)
+    write_content(content, path, _restore)
 
 
 def load(path: StrPath) -> Any:

@@ -14,7 +14,7 @@ from evofeatures._core.files import check_writable, write_atomically
 from evofeatures._core.stored import pack, unpack
 from evofeatures._search.loop import Budget, StateMaker
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"evofeatures-checkpoint\n"
 _LEAST_INTERVAL = 1.0  # Seconds between writes.
 _MOST_OVERHEAD = 0.05  # The share of the search's time that writing may take.

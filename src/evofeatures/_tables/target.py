@@ -8,13 +8,14 @@ import pandas as pd
 
 from evofeatures._core.settings import unknown_name
 from evofeatures._tables import cells, frames, roles
+from evofeatures._tables.survival import is_survival, read_survival
 
-Task = Literal["regression", "classification"]
-TASKS = ("auto", "regression", "classification")
+Task = Literal["regression", "classification", "survival"]
+TASKS = ("auto", "regression", "classification", "survival")
 
 
 class Target(NamedTuple):
-    values: np.ndarray  # float64 for regression; int64 indices into `classes` otherwise.
+    values: np.ndarray  # Numbers, int64 indices into `classes`, or the columns time and event.
     classes: np.ndarray | None
     task: Task
     rows: np.ndarray  # The positions of the rows that have a target.
@@ -23,6 +24,13 @@ class Target(NamedTuple):
 def read_target(y: Any, task: str) -> Target:
     if task not in TASKS:
         raise unknown_name("task", task, TASKS)
+    if task == "survival" or (task == "auto" and is_survival(y)):
+        values, rows = read_survival(y)
+        return Target(values, None, "survival", rows)
+    if is_survival(y):
+        raise ValueError(
+            f"y holds a time and an event, which is not {task}: use EvolutionarySurvival."
+        )
     column = _as_column(y)
     is_text = column.dtype.kind == "O"
     rows = np.flatnonzero(cells.distinct_texts(column)[0] >= 0 if is_text else column.notna())

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 
-from evofeatures._core.methods import MethodInfo
 from evofeatures._core.settings import Count, Probability, Settings
 from evofeatures._gp.single_tree.breeding import Breeding
 from evofeatures._gp.single_tree.engine import TreePlan
@@ -87,35 +86,3 @@ def tree_plan(
         ),
         initial_features=own,
     )
-
-
-def _method(name: str, estimator: str, reference: str, summary: str) -> MethodInfo:
-    return MethodInfo(name, estimator, ("classification",), reference, summary)
-
-
-METHODS = (
-    _method(
-        "single-tree",
-        "EvolutionaryClassifier",
-        "Zhang and Xue 2016, GECCO tutorial",
-        "One tree per class whose sign is the label, with a fitness for imbalanced classes",
-    ),
-    _method(
-        "class-interval",
-        "FeatureConstructor",
-        "Neshatian, Zhang and Andreae 2012",
-        "One feature per class, by the entropy of the class's interval",
-    ),
-    _method(
-        "subtrees",
-        "FeatureConstructor",
-        "Ahmed, Zhang, Peng and Xue 2014",
-        "Every operator's output in one tree, by Fisher criterion and p-value",
-    ),
-    _method(
-        "single-tree",
-        "FeatureConstructor",
-        "Tran, Xue and Zhang 2016",
-        "One tree as classifier, giving its root, its subtrees or its leaves",
-    ),
-)

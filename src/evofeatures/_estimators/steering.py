@@ -1,0 +1,83 @@
+"""Checks the arguments by which a user steers a formula, and puts them in the search's terms."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._core.settings import unknown_name
+from evofeatures._estimators.searching import is_integer
+from evofeatures._losses.by_name import REGRESSION_LOSSES, LossChoice
+from evofeatures._tables.encoding import Encoding
+
+_TWEEDIE_ENDS = {0: "squared_error", 1: "poisson", 2: "gamma"}
+
+
+def given_loss(name: Any, power: Any, quantile: Any) -> LossChoice | None:
+    """The loss that the arguments name, or None for "auto"."""
+    names = ["auto", *(loss.name for loss in REGRESSION_LOSSES)]
+    if not isinstance(name, str) or name not in names:
+        raise unknown_name("loss", name, names)
+    if not (isinstance(power, numbers.Real) and (power == 0 or 1 <= float(power) <= 2)):
+        raise ValueError(f"power must lie from 1 (Poisson) to 2 (gamma); got {power!r}.")
+    if not (isinstance(quantile, numbers.Real) and 0 < float(quantile) < 1):
+        raise ValueError(f"quantile must lie strictly between 0 and 1; got {quantile!r}.")
+    if name == "tweedie" and power in _TWEEDIE_ENDS:
+        return LossChoice(_TWEEDIE_ENDS[int(float(power))])
+    parameters = {"tweedie": {"power": float(power)}, "quantile": {"quantile": float(quantile)}}
+    return None if name == "auto" else LossChoice(name, parameters.get(name, {}))
+
+
+def column_index(argument: str, column: Any, names: tuple[str, ...]) -> int:
+    """The position of a column that `argument` gives by name or by position."""
+    if is_integer(column) and 0 <= column < len(names):
+        return int(column)
+    if not isinstance(column, str):
+        raise ValueError(
+            f"{argument} takes a column of X: its name, or a position from 0 to {len(names) - 1}; "
+            f"got {_brief(column)}."
+        )
+    if column not in names:
+        raise unknown_name(f"{argument} column", column, names)
+    return names.index(column)
+
+
+def column_directions(
+    monotonic_cst: Any, encoding: Encoding, exposure: int | None
+) -> dict[int, int]:
+    """1 or -1 for each constrained column of the table that the encoding uses."""
+    directions = {}
+    for key, sign in _signs(monotonic_cst, len(encoding.names)).items():
+        column = column_index("monotonic_cst", key, encoding.names)
+        name, role = encoding.names[column], encoding.roles[column]
+        if not (isinstance(sign, numbers.Real) and sign in (-1, 0, 1)):
+            raise ValueError(f"monotonic_cst for {name!r} must be 1, -1 or 0; got {sign!r}.")
+        if sign == 0 or role == "ignored":
+            continue
+        if role in ("category", "code") and name not in encoding.orders:
+            raise ValueError(
+                f"Column {name!r} is a category with no order, so it cannot be monotonic. Give it "
+                "an ordered category dtype, or on the command line --ordered."
+            )
+        if exposure is not None and column == encoding.sources[exposure]:
+            raise ValueError(f"Column {name!r} is the exposure, so it takes no monotonic_cst.")
+        directions[column] = int(float(sign))
+    return directions
+
+
+def _signs(monotonic_cst: Any, n_columns: int) -> Mapping[Any, Any]:
+    if monotonic_cst is None or isinstance(monotonic_cst, Mapping):
+        return monotonic_cst or {}
+    if np.shape(monotonic_cst) != (n_columns,):
+        raise ValueError(
+            "monotonic_cst must be a dict from column to 1, -1 or 0, or one such value for each of "
+            f"the {n_columns:,} columns; got {_brief(monotonic_cst)}."
+        )
+    is_named = isinstance(monotonic_cst, pd.Series)
+    return dict(monotonic_cst.items() if is_named else enumerate(monotonic_cst))
+
+
+def _brief(value: Any) -> str:
+    return f"values of shape {np.shape(value)}" if np.ndim(value) else repr(value)

@@ -1,0 +1,122 @@
+"""The survival model: a formula for the log of the hazard ratio, in Cox's model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from msgspec.structs import asdict
+from sklearn.utils.validation import check_consistent_length
+
+from evofeatures._estimators.base import TrainingData
+from evofeatures._estimators.fitting import row_weights
+from evofeatures._estimators.formulas import FormulaEstimator, FormulaState
+from evofeatures._gp.job import FormulaJob, FormulaResult
+from evofeatures._losses.survival import Cox
+from evofeatures._measures.concordance import concordance
+from evofeatures._model import describe, predict
+from evofeatures._model.survival import Baseline
+from evofeatures._tables.survival import read_survival
+
+
+class SurvivalState(FormulaState, frozen=True, kw_only=True):
+    baselines: tuple[Baseline, ...]  # One for each row of the front.
+
+
+class EvolutionarySurvival(FormulaEstimator):
+    """Evolves a readable formula for the risk of an event, from times that may be censored.
+
+    The formula is the log of the hazard ratio in Cox's model, with Efron's rule for tied times.
+    `y` is a frame with the columns time and event, or a structured array with a boolean event and
+    a time, as scikit-survival takes.
+
+    The parameters and attributes are those of `EvolutionaryRegressor`, without the loss and the
+    exposure. A `monotonic_cst` of 1 means that the risk never falls as the column rises.
+    """
+
+    _State = SurvivalState
+    _state: SurvivalState
+    _estimator_name = "EvolutionarySurvival"
+    _n_outputs = 1
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        fixed_features: Sequence[str] | None = None,
+        method_params: Mapping[str, Any] | None = None,
+        n_components: int | None = None,
+        max_size: int | None = None,
+        operators: Sequence[str] | None = None,
+        initial_features: Sequence[str] | None = None,
+        population_size: int | None = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int | None = None,
+    ) -> None:
+        self.method = method
+        self.monotonic_cst = monotonic_cst
+        self.fixed_features = fixed_features
+        self.method_params = method_params
+        self.n_components = n_components
+        self.max_size = max_size
+        self.operators = operators
+        self.initial_features = initial_features
+        self.population_size = population_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows that share a label in `groups`, such as a patient's, are not independent."""
+        return self._evolve(X, y, "survival", sample_weight, groups)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The risk score: higher means an earlier event. A rise of 1 multiplies the hazard by e."""
+        return self._predict(X, self._formula)[:, 0]
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """The chance that no event has happened by each of `times`: a column for each."""
+        scores = self.predict(X)
+        return self._state.baselines[self._state.chosen].survival(scores, times)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Harrell's concordance: 0.5 is chance, and 1 puts every pair in the right order."""
+        risks, (values, rows) = self.predict(X), read_survival(y)
+        check_consistent_length(risks, np.empty(len(y)))
+        weights = None if sample_weight is None else row_weights(sample_weight, len(y), rows)
+        if math.isnan(result := concordance(values[:, 0], values[:, 1], risks[rows], weights)):
+            raise ValueError("The concordance needs an event that another row outlives.")
+        return result
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The constructed features: a column for each of `expressions_`."""
+        return predict.term_values(self._formula, self._encode(X))
+
+    @property
+    def formula_(self) -> str:
+        """The risk score over your columns, without its range guards."""
+        return describe.formula_text(self._formula, self._encoding.label)
+
+    def _state_of(
+        self, result: FormulaResult, job: FormulaJob, data: TrainingData
+    ) -> SurvivalState:
+        loss, follow_up = Cox(job.target, job.weights), float(job.target[:, 0].max())
+        all_scores = (predict.scores(row.formula, job.features)[:, 0] for row in result.front)
+        baselines = [Baseline.thinned(*loss.baseline(scores), follow_up) for scores in all_scores]
+        common = asdict(super()._state_of(result, job, data))
+        return SurvivalState(**common, baselines=tuple(baselines))
+
+    def _restore_state(self, state: SurvivalState) -> None:  # type: ignore[override]
+        if len(state.baselines) != len(state.front):
+            raise ValueError("the baselines do not match the front")
+        for baseline in state.baselines:
+            baseline.validate()
+        super()._restore_state(state)

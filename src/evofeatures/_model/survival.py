@@ -1,0 +1,50 @@
+"""The baseline hazard that turns a Cox formula's risk scores into survival curves."""
+
+import warnings
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+MAX_STEPS = 2000
+
+
+class Baseline(msgspec.Struct, frozen=True):
+    """The log of the cumulative hazard of a risk score of 0, which steps up at each of `times`."""
+
+    times: tuple[float, ...]
+    log_hazards: tuple[float, ...]
+    follow_up: float  # The longest time of the training rows, censored or not.
+
+    @classmethod
+    def thinned(cls, times: np.ndarray, log_hazards: np.ndarray, follow_up: float) -> Self:
+        """With at most `MAX_STEPS` steps, so that a model's size does not grow with its rows."""
+        kept = np.linspace(0, len(times) - 1, min(len(times), MAX_STEPS)).round().astype(int)
+        return cls(tuple(times[kept].tolist()), tuple(log_hazards[kept].tolist()), follow_up)
+
+    def survival(self, scores: np.ndarray, times: Any) -> np.ndarray:
+        """The chance of no event up to and at each time: a row per score, a column per time."""
+        asked = _checked_times(times)
+        if asked.max() > self.follow_up:
+            message = (
+                f"No training row was followed past {self.follow_up:g}, so the survival at "
+                f"{asked.max():g} is only that at {self.follow_up:g}: the true one may be lower."
+            )
+            warnings.warn(message, stacklevel=3)
+        steps = np.searchsorted(self.times, asked, side="right")
+        log_hazards = np.array([-np.inf, *self.log_hazards])[steps]
+        with np.errstate(over="ignore"):
+            return np.exp(-np.exp(scores.reshape(-1, 1) + log_hazards))
+
+    def validate(self) -> None:
+        if not 0 < len(self.times) == len(self.log_hazards):
+            raise ValueError("the baseline's times and hazards do not match")
+        if (np.diff(self.times) <= 0).any() or (np.diff(self.log_hazards) < 0).any():
+            raise ValueError("the baseline hazard does not rise with time")
+
+
+def _checked_times(times: Any) -> np.ndarray:
+    asked = np.atleast_1d(times)
+    if asked.dtype.kind not in "iuf" or asked.ndim > 1 or not (asked.size and (asked >= 0).all()):
+        raise ValueError(f"times must be one or more numbers of 0 or more; got {times!r}.")
+    return asked.astype(float)
