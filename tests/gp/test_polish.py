@@ -56,12 +56,14 @@ def assert_adjoints_match_finite_differences(expression):
 
 @pytest.mark.parametrize("primitive", PRIMITIVES, ids=lambda p: p.name)
 def test_each_operators_derivative(primitive):
+    first = ("add", ("abs", a), 0.5) if primitive.name == "pow" else a
     assert_adjoints_match_finite_differences(
-        ("mul", (primitive.name, a, b, c)[: primitive.arity + 1], c)
+        ("mul", (primitive.name, first, b, c)[: primitive.arity + 1], c)
     )
 
 
 KINKED = ["div", "div0", "if_positive", "log", "sqrt", "abs", "max", "min"]
+KINKED += ["gt", "pow", "ln", "root", "asin", "exp"]
 
 
 @given(expressions(max_leaves=6, without=KINKED))

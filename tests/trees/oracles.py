@@ -2,6 +2,7 @@
 
 import numpy as np
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from evofeatures._trees.expression import Var
 from evofeatures._trees.primitives import PRIMITIVES
@@ -23,7 +24,21 @@ OPERATIONS = {
     "log": lambda a: np.log(np.maximum(np.abs(a), 1e-6)),
     "div0": lambda a, b: np.divide(a, b, out=np.zeros(len(a)), where=np.abs(b) >= 1e-6),
     "if_positive": lambda a, b, c: np.where(a > 0, b, c),
+    "gt": lambda a, b: 1.0 * (a > b),
+    "pow": lambda a, b: _within_exponentials(np.power, np.maximum(a, 1e-15), b),
+    "ln": lambda a: np.log(np.maximum(a, 1e-15)),
+    "root": lambda a: np.maximum(a, 0) ** 0.5,
+    "exp": lambda a: _within_exponentials(np.exp, a),
+    "tanh": np.tanh,
+    "logistic": lambda a: expit(np.maximum(a, -34.5)),
+    "asin": lambda a: np.arcsin(np.clip(a, -1, 1)),
+    "atan": np.arctan,
 }
+
+
+def _within_exponentials(function, *arguments):
+    with np.errstate(over="ignore", under="ignore"):
+        return np.clip(function(*arguments), np.exp(-69), np.exp(34.5))
 
 
 def naive_value(expression, columns):

@@ -27,6 +27,7 @@ def test_each_operator_on_edge_values(primitive, dtype, tolerance):
     expression = (primitive.name, Var(0), Var(1), Var(2))[: primitive.arity + 1]
     values = EDGE_TRIPLES.astype(dtype)
     expected = naive_value(expression, values)
+    tolerance *= 5 if primitive.name == "pow" else 1  # It magnifies a logarithm's rounding.
     np.testing.assert_allclose(run(expression, values, dtype), expected, tolerance, tolerance)
 
 
@@ -50,13 +51,22 @@ def test_sine_and_cosine_are_accurate_at_every_magnitude(name, dtype, tolerance)
     np.testing.assert_allclose(run((name, Var(0)), x[None], dtype), expected, 0, tolerance)
 
 
+@pytest.mark.parametrize("name", ["exp", "tanh", "logistic", "asin", "atan", "ln", "root"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-6), (np.float64, 2e-15)])
+def test_relative_accuracy_at_every_magnitude(name, dtype, tolerance):
+    random = np.random.default_rng(0)
+    x = (random.uniform(-1, 1, 20_000) * np.logspace(-9, 3, 20_000)).astype(dtype)[None]
+    expression = (name, Var(0))
+    np.testing.assert_allclose(run(expression, x, dtype), naive_value(expression, x), tolerance)
+
+
 def test_a_huge_neighbour_does_not_change_a_row():
     x = np.linspace(-9, 9, 40)
     crowded = run(("sin", Var(0)), np.r_[1e14, x][None])
     np.testing.assert_array_equal(crowded[1:], run(("sin", Var(0)), x[None]))
 
 
-@given(expressions(without=["div", "div0", "log"]))
+@given(expressions(without=["div", "div0", "log", "ln", "pow", "exp", "gt"]))
 def test_random_trees_across_block_boundaries(expression):
     values = np.random.default_rng(0).normal(size=(3, 2100))
     np.testing.assert_allclose(run(expression, values), naive_value(expression, values), 1e-7, 1e-7)

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 
 from evofeatures._export import runtime
-from evofeatures._export.definitions import Rules, translate
-from evofeatures._export.ranges import input_range
 from evofeatures._model.formula import Formula, Input, Label, Output
 from evofeatures._tables.cells import MISSING_MARKS
 from evofeatures._tables.encoding import Encoding, Feature
+from evofeatures._trees.definitions import Rules, translate
 from evofeatures._trees.expression import Expression, Var, from_postfix, variables
 from evofeatures._trees.primitives import BY_NAME, LIMIT, PARAMETERS
+from evofeatures._trees.ranges import input_range
 
 _HEADER = '''"""A model exported by evofeatures. It needs only NumPy and Python 3.11 or newer.
 

@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evofeatures._export.definitions import Rules, translate
 from evofeatures._export.dialects import Dialect, feature_sql, find_dialect, identifier, number
-from evofeatures._export.ranges import Range, input_range, operator_range
 from evofeatures._model.formula import Formula, Input, Label, Output, Term
 from evofeatures._tables.encoding import Encoding, quote_level
+from evofeatures._trees.definitions import Rules, translate
 from evofeatures._trees.expression import Expression, Var, from_postfix
 from evofeatures._trees.primitives import LIMIT
+from evofeatures._trees.ranges import Range, input_range, operator_range
 
 # Before release 3.46, SQLite's parser overflows at about 30 nested calls.
 _MOST_NESTING = 4

@@ -11,9 +11,9 @@ import sympy
 from sympy.core.parameters import distribute
 from sympy.printing.str import StrPrinter
 
-from evofeatures._export.definitions import Rules, translate
 from evofeatures._model.formula import Formula, Input, Label, Output
 from evofeatures._tables.encoding import Encoding
+from evofeatures._trees.definitions import Rules, translate
 from evofeatures._trees.expression import Expression, Var, from_postfix
 from evofeatures._trees.primitives import TINY
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from evofeatures._core.jit import kernel
 from evofeatures._core.lanes import (
-    LANES32,
     fma,
     lane_count,
     larger,
@@ -19,27 +18,37 @@ from evofeatures._core.lanes import (
     store,
     where_less,
 )
-from evofeatures._trees.elementary import sine
+from evofeatures._trees.elementary import logarithm, sine
 from evofeatures._trees.interpret import apply_binary, apply_if, apply_unary
 from evofeatures._trees.nodes import argument_at, arity
 from evofeatures._trees.primitives import (
     ABS,
     AQ,
+    ASIN,
+    ATAN,
     CONSTANT,
     COS,
     DIV,
     DIV0,
+    EXP,
+    GT,
     IF_POSITIVE,
+    LEAST,
     LIMIT,
+    LN,
     LOG,
+    LOGISTIC,
     MAX,
     MIN,
     MUL,
     NEG,
+    POW,
+    ROOT,
     SIN,
     SQRT,
     SQUARE,
     SUB,
+    TANH,
     TINY,
     VARIABLE,
 )
@@ -78,7 +87,9 @@ def backward(nodes: np.ndarray, count: int, values: np.ndarray, adjoints: np.nda
         first, second = j + 1, j + 1 + nodes[j + 1].size
         if SIN <= code <= COS:
             sine(values[first], adjoints[first], count, code == SIN)
-        for i in range(0, count, LANES32):
+        elif code == POW:
+            logarithm(values[first], adjoints[second], count, np.bool_(False))
+        for i in range(0, count, lane_count(values)):
             a, result = load(values, (first, i)), load(values, (j, i))
             above = smaller(larger(load(adjoints, (j, i)), -LIMIT), LIMIT)
             to_a = above
@@ -101,6 +112,12 @@ def backward(nodes: np.ndarray, count: int, values: np.ndarray, adjoints: np.nda
                     to_a, to_b = where_less(b, a, above, 0.0), where_less(b, a, 0.0, above)
                 elif code == MIN:
                     to_a, to_b = where_less(a, b, above, 0.0), where_less(a, b, 0.0, above)
+                elif code == GT:
+                    to_a = to_b = above * 0.0
+                elif code == POW:
+                    slope = smaller(larger(b * result / a, -LIMIT), LIMIT)
+                    to_a = where_less(a, LEAST, 0.0, above * slope)
+                    to_b = above * result * load(adjoints, (second, i))
                 store(adjoints, (second, i), to_b)
             elif code == IF_POSITIVE:
                 to_a = above * 0.0
@@ -120,4 +137,18 @@ def backward(nodes: np.ndarray, count: int, values: np.ndarray, adjoints: np.nda
                 to_a = where_less(magnitude(a), TINY, 0.0, above * result / (a + a))
             elif code == LOG:
                 to_a = where_less(magnitude(a), TINY, 0.0, above / a)
+            elif code == LN:
+                to_a = where_less(a, LEAST, 0.0, above / a)
+            elif code == ROOT:
+                to_a = where_less(a, LEAST, 0.0, above / (result + result))
+            elif code == EXP:
+                to_a = above * result
+            elif code == TANH:
+                to_a = above * (1.0 - result * result)
+            elif code == LOGISTIC:
+                to_a = above * (result - result * result)
+            elif code == ASIN:
+                to_a = where_less(magnitude(a), 1.0, above / root((1.0 - a) * (1.0 + a)), 0.0)
+            elif code == ATAN:
+                to_a = above / fma(a, a, 1.0)
             store(adjoints, (first, i), to_a)

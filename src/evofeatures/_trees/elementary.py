@@ -1,9 +1,11 @@
-"""Vectorised sine, cosine and logarithm, to the precision of float32 or float64."""
+"""Vectorised elementary functions, to the precision of float32 or float64."""
 
 import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import (
@@ -18,11 +20,21 @@ from evofeatures._core.lanes import (
     magnitude,
     nearest_integer,
     negated_where_odd,
+    root,
+    smaller,
     split_exponent,
     store,
     where_less,
 )
-from evofeatures._trees.primitives import TINY
+from evofeatures._trees.primitives import (
+    HIGHEST_POWER,
+    LEAST,
+    LOGISTIC,
+    LOWEST_POWER,
+    POW,
+    TANH,
+    TINY,
+)
 
 # Pi as a rounded head plus what the rounding lost, for each precision.
 _PI_TAIL_64 = math.sin(math.pi)
@@ -38,6 +50,9 @@ _SINE_SERIES_32 = (
     .coef
 )
 _ATANH_SERIES = np.array([2 / (2 * k + 1) for k in range(11)])
+_EXP_SERIES = np.array([1 / math.factorial(k + 2) for k in range(11)])  # Of (e**x - 1 - x)/x**2.
+# log(2) as a head that is exact in float32, plus the rest.
+_LOG_2_HEAD, _LOG_2_TAIL = 0.693359375, -2.121944400546905827679e-4
 
 
 @inlined
@@ -88,12 +103,72 @@ def sine(source: np.ndarray, target: np.ndarray, count: int, is_cosine: bool) ->
         i += 2 * step
 
 
+@inlined
+def _logarithm(x: Any, single: bool) -> Any:
+    mantissa, exponent = split_exponent(x)
+    anchor = where_less(mantissa, math.sqrt(2), 1.0, 2.0)
+    ratio = (mantissa - anchor) / (mantissa + anchor)
+    fraction = ratio * _polynomial(ratio * ratio, _ATANH_SERIES, single)
+    return fma(exponent + (anchor - 1.0), math.log(2), fraction)
+
+
 @kernel
-def protected_log(source: np.ndarray, target: np.ndarray, count: int) -> None:
+def logarithm(source: np.ndarray, target: np.ndarray, count: int, of_magnitude: bool) -> None:
+    """log(max(abs(x), TINY)), or log(max(x, LEAST))."""
     step = lane_count(source)
     for i in range(0, count, step):
-        mantissa, exponent = split_exponent(larger(magnitude(load(source, i)), TINY))
-        anchor = where_less(mantissa, math.sqrt(2), 1.0, 2.0)
-        ratio = (mantissa - anchor) / (mantissa + anchor)
-        fraction = ratio * _polynomial(ratio * ratio, _ATANH_SERIES, step == LANES32)
-        store(target, i, fma(exponent + (anchor - 1.0), math.log(2), fraction))
+        x = load(source, i)
+        x = larger(magnitude(x), TINY) if of_magnitude else larger(x, LEAST)
+        store(target, i, _logarithm(x, step == LANES32))
+
+
+@intrinsic
+def _power_of_two(_: Any, whole_numbers: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        bits, count = whole_numbers.dtype.bitwidth, whole_numbers.count
+        shift, bias = (23, 127) if bits == 32 else (52, 1023)
+        # Adding this leaves the biased exponent in the lowest bits.
+        shifted = builder.fadd(values[0], values[0].type([2.0**shift + bias] * count))
+        integers = ir.VectorType(ir.IntType(bits), count)
+        exponent = builder.shl(builder.bitcast(shifted, integers), integers([shift] * count))
+        return builder.bitcast(exponent, values[0].type)
+
+    return whole_numbers(whole_numbers), generate
+
+
+@kernel
+def exponential(a: np.ndarray, b: np.ndarray, target: np.ndarray, count: int, code: int) -> None:
+    """EXP, TANH or LOGISTIC of `a`, or POW of `a` and `b`. One loop compiles faster than four."""
+    step = lane_count(a)
+    single = step == LANES32
+    factor = 2.0 if code == TANH else -1.0 if code == LOGISTIC else 1.0
+    for i in range(0, count, step):
+        x = load(a, i) * factor
+        if code == POW:
+            x = load(b, i) * _logarithm(larger(x, LEAST), single)
+        x = smaller(larger(x, LOWEST_POWER), 2 * HIGHEST_POWER if code == TANH else HIGHEST_POWER)
+        doublings = nearest_integer(x * (1 / math.log(2)))
+        rest = fma(doublings, -_LOG_2_TAIL, fma(doublings, -_LOG_2_HEAD, x))
+        scale = _power_of_two(doublings)
+        excess = scale * fma(rest * rest, _polynomial(rest, _EXP_SERIES, single), rest)
+        if code == TANH:
+            result = (excess + (scale - 1.0)) / (excess + (scale + 1.0))
+        elif code == LOGISTIC:
+            result = 1.0 / (excess + (scale + 1.0))
+        else:
+            result = excess + scale
+        store(target, i, result)
+
+
+@kernel
+def arc(source: np.ndarray, target: np.ndarray, count: int, is_sine: bool) -> None:
+    """The arcsine or the arctangent: three halvings of the angle bring it within a short series."""
+    step = lane_count(source)
+    for i in range(0, count, step):
+        x = load(source, i)
+        if is_sine:
+            x = smaller(larger(x, -1.0), 1.0)
+        x = x / (1.0 + root((1.0 - x) * (1.0 + x) if is_sine else fma(x, x, 1.0)))
+        for _ in range(2):
+            x = x / (1.0 + root(fma(x, x, 1.0)))
+        store(target, i, 4.0 * x * _polynomial(0.0 - x * x, _ATANH_SERIES, step == LANES32))

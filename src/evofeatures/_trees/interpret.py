@@ -17,23 +17,31 @@ from evofeatures._core.lanes import (
     store,
     where_less,
 )
-from evofeatures._trees.elementary import protected_log, sine
+from evofeatures._trees.elementary import arc, exponential, logarithm, sine
 from evofeatures._trees.nodes import MAX_HEIGHT, arity
 from evofeatures._trees.primitives import (
     ABS,
     ADD,
     AQ,
+    ASIN,
+    ATAN,
     CONSTANT,
     COS,
     DIV,
     DIV0,
+    EXP,
+    GT,
     IF_POSITIVE,
     LIMIT,
+    LN,
     LOG,
+    LOGISTIC,
     MAX,
     MIN,
     MUL,
     NEG,
+    POW,
+    ROOT,
     SIN,
     SQRT,
     SQUARE,
@@ -93,6 +101,11 @@ def apply_binary(code: int, a: np.ndarray, b: np.ndarray, out: np.ndarray, count
         for i in vectors:
             y = load(b, i)
             store(out, i, where_less(magnitude(y), TINY, 0.0, _clamped(load(a, i) / y)))
+    elif code == GT:
+        for i in vectors:
+            store(out, i, where_less(load(b, i), load(a, i), 1.0, 0.0))
+    elif code == POW:
+        exponential(a, b, out, count, code)
 
 
 @inlined
@@ -118,8 +131,15 @@ def apply_unary(code: int, a: np.ndarray, out: np.ndarray, count: int) -> None:
     elif code == SQRT:
         for i in vectors:
             store(out, i, root(magnitude(load(a, i))))
-    elif code == LOG:
-        protected_log(a, out, count)
+    elif code == ROOT:
+        for i in vectors:
+            store(out, i, root(larger(load(a, i), 0.0)))
+    elif (code == LOG) | (code == LN):
+        logarithm(a, out, count, code == LOG)
+    elif EXP <= code <= LOGISTIC:
+        exponential(a, a, out, count, code)
+    elif ASIN <= code <= ATAN:
+        arc(a, out, count, code == ASIN)
 
 
 @kernel

@@ -8,12 +8,13 @@ import numpy as np
 
 from evofeatures._core.draws import mix
 from evofeatures._core.jit import inlined, kernel
-from evofeatures._trees.primitives import CONSTANT, FIRST_UNARY, IF_POSITIVE, LAST_UNARY
+from evofeatures._trees.primitives import PRIMITIVES
 
 MAX_HEIGHT = 60
 MAX_NODES = 2047
 NODES_PER_WEIGHT = 3  # What `+ weight*` adds to a tree in a linear head.
 _HASH_MULTIPLIER = np.uint64(0xD1342543DE82EF95)
+ARITIES = np.bincount([p.code for p in PRIMITIVES], [p.arity for p in PRIMITIVES]).astype(np.int64)
 NODE = np.dtype(
     [
         ("code", np.int8),
@@ -28,9 +29,7 @@ NODE = np.dtype(
 
 @inlined
 def arity(code: int) -> int:
-    if code <= CONSTANT:
-        return 0
-    return 1 if FIRST_UNARY <= code <= LAST_UNARY else 3 if code == IF_POSITIVE else 2
+    return ARITIES[np.uint8(code)]
 
 
 @inlined

@@ -7,7 +7,8 @@ from evofeatures._trees.expression import Expression
 from evofeatures._trees.primitives import BY_NAME, LIMIT, PARAMETERS
 
 _DEFINITIONS = {name: compile(p.definition, name, "eval") for name, p in BY_NAME.items()}
-_NEVER_NEGATIVE = ("abs", "square", "sqrt")
+_NEVER_NEGATIVE = ("abs", "square", "sqrt", "gt", "pow", "root", "exp", "logistic")
+_ODD = ("sin", "tanh", "asin", "atan")
 _EVEN = ("abs", "square", "sqrt", "log", "cos")
 
 
@@ -55,7 +56,7 @@ def _rewrites(node: tuple) -> list[Expression]:
             return [a]
         case ("max" | "min", a, b) if a == b:
             return [a]
-        case ("sub", a, b) if a == b:
+        case ("sub" | "gt", a, b) if a == b:
             return [0.0]
         case ("add", a, b) if a == b:
             return [("mul", 2.0, a)]
@@ -97,14 +98,24 @@ def _rewrites(node: tuple) -> list[Expression]:
             return [("mul", -c, a)]
         case ("mul" | "div" | "aq" as name, ("neg", a), b) | ("mul" as name, a, ("neg", b)):
             return [("neg", (name, a, b))]
-        case ("sin", ("neg", a)):
-            return [("neg", ("sin", a))]
+        case (name, ("neg", a)) if name in _ODD:
+            return [("neg", (name, a))]
         case ("aq", a, ("neg" | "abs", b)):
             return [("aq", a, b)]
         case (name, ("neg" | "abs", a)) if name in _EVEN:
             return [(name, a)]
-        case ("abs", (name, _) as a) if name in _NEVER_NEGATIVE:
+        case ("abs", (name, *_) as a) if name in _NEVER_NEGATIVE:
             return [a]
-        case ("square", ("sqrt", a)) | ("sqrt", ("square", a)):
+        case ("square", ("sqrt", a)) | ("sqrt" | "root", ("square", a)):
             return [("abs", a)]
+        case ("square", ("root", a)):
+            return [("max", a, 0.0)]
+        case ("square" | "root", ("gt", _, _) as step):
+            return [step]
+        case ("pow", _, 0.0) | ("pow", 1.0, _):
+            return [1.0]
+        case ("pow", a, 0.5):
+            return [("root", a)]
+        case ("gt", ("add", a, float(c)), float(d)):
+            return [("gt", a, d - c)]
     return []

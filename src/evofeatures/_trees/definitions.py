@@ -1,4 +1,4 @@
-"""Translates the operators' definitions, so that an export supports every one that is added."""
+"""Translates the operators' definitions, so that their readers support every one that is added."""
 
 import ast
 import functools
@@ -7,15 +7,18 @@ from typing import Any
 
 from evofeatures._trees.primitives import BY_NAME, PARAMETERS
 
-# An export's way to write each construct of the definition language: "number", "+", "-", "*",
-# "/", "neg", "square" (x * x), "if_less" (p, q, then, otherwise), and each function by name.
+# A reader's way to write each construct of the definition language: "number", "+", "-", "*",
+# "/", "**" (only if unguarded), "neg", "square" (x * x), "if_less" (p, q, then, otherwise), and
+# each function by name.
 Rules = Mapping[str, Callable[..., Any]]
 
-_SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 
 
-def translate(name: str, arguments: Sequence[Any], rules: Rules) -> Any:
+def translate(name: str, arguments: Sequence[Any], rules: Rules, *, guarded: bool = True) -> Any:
     """Apply the operator `name` to arguments that are already translated."""
+    row = BY_NAME[name]
+    text = row.definition if guarded else row.unguarded or row.definition
 
     def visit(node: ast.expr) -> Any:
         match node:
@@ -37,9 +40,9 @@ def translate(name: str, arguments: Sequence[Any], rules: Rules) -> Any:
                 return rules[function](*map(visit, operands))
         raise NotImplementedError(f"{ast.unparse(node)} is outside the definition language")
 
-    return visit(_parse(name))
+    return visit(_parse(text))
 
 
 @functools.cache
-def _parse(name: str) -> ast.expr:
-    return ast.parse(BY_NAME[name].definition, mode="eval").body
+def _parse(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body

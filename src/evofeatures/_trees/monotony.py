@@ -1,0 +1,114 @@
+"""Proves that an expression never falls, or never rises, as one variable grows."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from evofeatures._trees.definitions import Rules, translate
+from evofeatures._trees.expression import Expression, Var
+from evofeatures._trees.ranges import RANGE_RULES, RISING, Range, is_less
+
+Direction = int | None
+
+
+class _Course(NamedTuple):
+    range: Range
+    direction: Direction
+
+
+def direction(expression: Expression, variable: Var, range_of: Callable[[Var], Range]) -> Direction:
+    """1 if it never falls as `variable` grows, -1 if it never rises, 0 if it does not change.
+
+    That holds while every variable is within its range. None means that there is no proof: each
+    occurrence of a variable is taken alone, so `x/(1 + x)` has none and `1 - 1/(1 + x)` has one.
+    """
+
+    def follow(node: Expression) -> _Course:
+        if isinstance(node, Var):
+            return _Course(range_of(node).clamped(), int(node == variable))
+        if not isinstance(node, tuple):
+            return _Course(Range(node, node), 0)
+        reach, way = translate(node[0], [follow(argument) for argument in node[1:]], _RULES)
+        return _Course(reach.clamped(), way)
+
+    return follow(expression).direction
+
+
+def _together(*ways: Direction) -> Direction:
+    """Of something that rises with each of several things."""
+    moving = set(ways) - {0}
+    return None if len(moving) > 1 else next(iter(moving), 0)
+
+
+def _times(way: Direction, sign: Direction) -> Direction:
+    return 0 if 0 in (way, sign) else None if way is None or sign is None else way * sign
+
+
+def _sign(values: Range) -> Direction:
+    return 1 if values.low >= 0 else -1 if values.high <= 0 else None
+
+
+def _product(a: _Course, b: _Course) -> Direction:
+    return _together(_times(a.direction, _sign(b.range)), _times(b.direction, _sign(a.range)))
+
+
+def _quotient(a: _Course, b: _Course) -> Direction:
+    if b.direction != 0 and b.range.low <= 0 <= b.range.high:
+        return None
+    return _product(a, b._replace(direction=_times(b.direction, -1)))
+
+
+def _choice(p: _Course, q: _Course, then: _Course, otherwise: _Course) -> Direction:
+    if (is_settled := is_less(p.range, q.range)) is not None:
+        return (then if is_settled else otherwise).direction
+    towards_then = _together(q.direction, _times(p.direction, -1))
+    jump = _times(towards_then, _sign(RANGE_RULES["-"](then.range, otherwise.range)))
+    return _together(then.direction, otherwise.direction, jump)
+
+
+def _extreme(is_max: bool) -> Callable[[_Course, _Course], Direction]:
+    def rule(a: _Course, b: _Course) -> Direction:
+        for lower, upper in ((a, b), (b, a)):
+            if lower.range.high <= upper.range.low:
+                return (upper if is_max else lower).direction
+        return _together(a.direction, b.direction)
+
+    return rule
+
+
+def _wave(peak: float) -> Callable[[_Course], Direction]:
+    def rule(a: _Course) -> Direction:
+        first, last = (math.floor((end - peak) / math.pi) for end in a.range)
+        return _times(a.direction, None if first != last else 1 if first % 2 else -1)
+
+    return rule
+
+
+_DIRECTIONS: Rules = {
+    "+": lambda a, b: _together(a.direction, b.direction),
+    "-": lambda a, b: _together(a.direction, _times(b.direction, -1)),
+    "*": _product,
+    "/": _quotient,
+    "neg": lambda a: _times(a.direction, -1),
+    **dict.fromkeys(("square", "abs"), lambda a: _times(a.direction, _sign(a.range))),
+    "if_less": _choice,
+    "sin": _wave(math.pi / 2),
+    "cos": _wave(0.0),
+    **dict.fromkeys(RISING, lambda a: a.direction),
+    "max": _extreme(is_max=True),
+    "min": _extreme(is_max=False),
+}
+
+
+def _with_range(name: str) -> Callable[..., _Course]:
+    def rule(*arguments: _Course) -> _Course:
+        reach = RANGE_RULES[name](*(argument.range for argument in arguments))
+        return _Course(reach, _DIRECTIONS[name](*arguments))
+
+    return rule
+
+
+_RULES: Rules = {
+    "number": lambda value: _Course(Range(value, value), 0),
+    **{name: _with_range(name) for name in _DIRECTIONS},
+}
