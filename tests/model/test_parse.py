@@ -7,17 +7,26 @@ from hypothesis import strategies as st
 
 from evofeatures._model.formula import Input
 from evofeatures._model.parse import FormulaReader
+from evofeatures._tables.encoding import Encoding, Feature
 from evofeatures._trees.printing import to_text
 from tests.trees.oracles import expressions, naive_value
 
-LABELS = ("größe", "`a ``b`", "(island = 'O''ahu (north)')", "missing(e1)", "`sin`", "e1")
+ENCODING = Encoding(
+    names=("größe", "a `b", "island", "e1", "sin", "exp", "id"),
+    named=True,
+    roles=("number", "number", "category", "number", "number", "number", "ignored"),
+    features=(
+        *(Feature(0, "value"), Feature(1, "value"), Feature(2, "equals", "O'ahu (north)")),
+        *(Feature(3, "missing"), Feature(4, "value"), Feature(3, "value"), Feature(5, "value")),
+    ),
+    ignored={"id": "it is an ID"},
+)
+LABELS = ENCODING.labels
 COLUMNS = np.random.default_rng(0).normal(size=(len(LABELS), 20))
 
 
 def value_of(text):
-    reader = FormulaReader(
-        LABELS, [Input(j, 9.0, 9.0, -9.0, 9.0) for j in range(len(LABELS))], {"id": "it is an ID"}
-    )
+    reader = FormulaReader(ENCODING, [Input(j, 9.0, 9.0, -9.0, 9.0) for j in range(len(LABELS))])
     expression = reader.read(text)
     return naive_value(
         expression, [(COLUMNS[i.feature] - i.center) / i.scale for i in reader.inputs]
@@ -41,7 +50,7 @@ def test_spellings_that_people_use():
     [
         ("grösse", "Did you mean 'größe'"),
         ("id*2", "id was left out: it is an ID"),
-        ("exp(e1)", "Unknown operator 'exp'"),
+        ("erf(e1)", "Unknown operator 'erf'"),
         ("e1 ^ 2", "may use only"),
         ("max(e1)", "max takes 2"),
         ("e1 +", "well-formed"),

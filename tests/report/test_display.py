@@ -57,7 +57,7 @@ def test_a_typeset_formula_reads_as_its_value(expression):
         expected = value(expression)
     except ZeroDivisionError:
         return
-    markup = html.unescape(to_mathml(expression, "x{}".format))
+    markup = html.unescape(to_mathml(expression, lambda variable: f"x{variable.index}"))
     read = eval(as_read(ElementTree.fromstring(markup)), FUNCTIONS | VALUES)
     assert read == pytest.approx(expected, rel=1e-6, abs=1e-7)
 

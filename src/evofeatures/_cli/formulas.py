@@ -31,7 +31,7 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
     if predicts:
         print_formula(model, target)
     else:
-        texts = term_texts(model._formula, model._encoding.label, _DIGITS)
+        texts = term_texts(model._formula, model._encoding, _DIGITS)
         shares = (f"{share:.0%}" for share in model.feature_importances_)
         rows = ((f"f{i}", *row) for i, row in enumerate(zip(shares, texts, strict=True)))
         print_columns(("feature", "importance", "expression"), rows)
@@ -42,7 +42,7 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
 
 def print_formula(model: Any, target: str) -> None:
     """The prediction formula with rounded constants, a term to a line."""
-    style = model._encoding.label, _DIGITS, "\n    "
+    style = model._encoding, _DIGITS, "\n    "
     if not (labels := model._labels):
         print(f"{target} = {formula_text(model._formula, *style)}")
         return

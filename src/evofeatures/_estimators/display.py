@@ -1,5 +1,6 @@
 """What a fitted estimator shows in a notebook, and in the report: its formula or its columns."""
 
+import functools
 from collections.abc import Callable
 from html import escape
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from evofeatures._export.mathml import to_mathml
-from evofeatures._model.describe import unscaled_terms
+from evofeatures._model.describe import expression_text, printed_terms
 from evofeatures._model.formula import Formula, scored_classes, split_outputs
 
 _MOST_COLUMNS = 100
@@ -42,7 +43,8 @@ class ShowsResult(BaseEstimator):
 
 def formula_html(model: Any) -> str:
     """A row per constructed feature, with its importance and weight. A class has its own table."""
-    formula, label, classes = model._formula, model._encoding.label, model._labels
+    formula, classes = model._formula, model._labels
+    label = functools.partial(expression_text, encoding=model._encoding, digits=4)
     note = "The prediction is the first number plus each weight times its feature. "
     if not classes:
         tables, note = _table(formula, label), note if formula.outputs else ""
@@ -55,11 +57,11 @@ def formula_html(model: Any) -> str:
     return f'<div class="evo-formula">{tables}<p>{note}</p></div>'
 
 
-def _table(formula: Formula, label: Callable[[int], str], title: str = "") -> str:
+def _table(formula: Formula, label: Callable[[Any], str], title: str = "") -> str:
     head = formula.outputs[0] if formula.outputs else None
     rows = [["", to_mathml(head.intercept, label), ""]] if head else []
     for index, (term, tree) in enumerate(
-        zip(formula.terms, unscaled_terms(formula, 4), strict=True)
+        zip(formula.terms, printed_terms(formula, 4), strict=True)
     ):
         share = f'<meter value="{term.importance:.3f}"></meter> {term.importance:.0%}'
         first = _signed(head.weights[index], label) if head else f"f{index}"

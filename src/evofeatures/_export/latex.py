@@ -2,28 +2,37 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from evofeatures._model.formula import Formula, Input, Label, Output, scored_classes
+from evofeatures._model import levels
+from evofeatures._model.describe import output_markup, printed_terms
+from evofeatures._model.formula import Formula, Label, Level, Table, scored_classes
 from evofeatures._tables.encoding import Encoding, quote_level
-from evofeatures._trees.expression import Expression, Var, from_postfix
-from evofeatures._trees.numbers import format_number, shorten
+from evofeatures._trees.expression import Var
+from evofeatures._trees.printing import (
+    ATOM,
+    PRODUCT,
+    SIGN,
+    TYPESET_BINDINGS,
+    Printed,
+    Style,
+    render,
+)
 
 _DIGITS = 4
-# How tightly an expression binds. A part that binds less than its place needs gets brackets.
-_SUM, _PRODUCT, _FRACTION, _ATOM = range(4)
-# For each operator: its template, how the result binds, and what each argument's place needs.
-_FORMS = {
-    "add": ("{} + {}", _SUM, (_SUM, _SUM)),
-    "sub": ("{} - {}", _SUM, (_SUM, _PRODUCT)),
-    "mul": (r"{} \cdot {}", _PRODUCT, (_PRODUCT, _PRODUCT)),
-    "div": (r"\frac{{{}}}{{{}}}", _FRACTION, (_SUM, _SUM)),
-    "aq": (r"\frac{{{}}}{{\sqrt{{1 + {{{}}}^{{2}}}}}}", _FRACTION, (_SUM, _ATOM)),
-    "abs": (r"\left|{}\right|", _ATOM, (_SUM,)),
-    "neg": ("-{}", _SUM, (_PRODUCT,)),
-    "square": ("{{{}}}^{{2}}", _FRACTION, (_ATOM,)),
-    "sqrt": (r"\sqrt{{\left|{}\right|}}", _FRACTION, (_SUM,)),
-    "log": (r"\log\left|{}\right|", _FRACTION, (_SUM,)),
+_LAYOUTS = {
+    "add": "{} + {}",
+    "sub": "{} - {}",
+    "mul": r"{} \cdot {}",
+    "div": r"\frac{{{}}}{{{}}}",
+    "aq": r"\frac{{{}}}{{\sqrt{{1 + {{{}}}^{{2}}}}}}",
+    "abs": r"\left|{}\right|",
+    "neg": "-{}",
+    "square": "{{{}}}^{{2}}",
+    "pow": "{{{}}}^{{{}}}",
+    "sqrt": r"\sqrt{{\left|{}\right|}}",
+    "root": r"\sqrt{{{}}}",
+    "log": r"\log\left|{}\right|",
+    "gt": r"\left[{} > {}\right]",
 }
 _ESCAPES = str.maketrans(
     {
@@ -34,21 +43,16 @@ _ESCAPES = str.maketrans(
 )
 
 
-class _Math(NamedTuple):
-    text: str
-    binding: int
-
-    def within(self, needed: int) -> str:
-        return self.text if self.binding >= needed else rf"\left({self.text}\right)"
-
-
 def to_latex(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()) -> str:
     """Math without delimiters: the output, or aligned equations for the terms or class scores."""
-    inputs = [_input(source, encoding) for source in formula.inputs]
-    terms = [_tree(from_postfix(term.program), inputs) for term in formula.terms]
+
+    def leaf(node: Var | Table) -> str:
+        return _table(node, encoding) if isinstance(node, Table) else _feature(node.index, encoding)
+
     if not formula.outputs:
-        return _aligned([f"f_{{{index}}} &= {term.text}" for index, term in enumerate(terms)])
-    outputs = [_output(output, terms) for output in formula.outputs]
+        terms = [render(term, _STYLE, leaf, _DIGITS) for term in printed_terms(formula, _DIGITS)]
+        return _aligned([f"f_{{{index}}} &= {term}" for index, term in enumerate(terms)])
+    outputs = [output_markup(formula, output, _STYLE, leaf, _DIGITS) for output in formula.outputs]
     if not classes:
         return outputs[0]
     names = [_upright(str(label)) for label in scored_classes(classes)]
@@ -62,45 +66,35 @@ def _aligned(lines: list[str]) -> str:
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
 
-def _output(output: Output, terms: list[_Math]) -> str:
-    parts = [_number(output.intercept).text]
-    for weight, term in zip(output.weights, terms, strict=True):
-        if weight:
-            sign = "-" if weight < 0 else "+"
-            parts.append(f"{sign} {_apply('mul', [_number(abs(weight)), term]).text}")
-    result = _Math(" ".join(parts), _SUM)
-    for name, bound in output.shown_bounds:
-        result = _apply(name, [result, _number(bound)])
-    return result.text
+def _table(table: Table, encoding: Encoding) -> str:
+    feature = levels.table_feature(table)
+    own = encoding.features[feature]
+    is_category = own.kind in ("equals", "missing")
+    subject = _column(encoding.names[own.column]) if is_category else _feature(feature, encoding)
+    cases = [
+        (
+            group.value,
+            rf"{subject} \in \{{{', '.join(_level(v, encoding) for v in group.levels)}\}}",
+        )
+        for group in levels.groups(table)
+    ]
+    cases.append((table.otherwise, r"\text{otherwise}"))
+    rows = (f"{render(value, _STYLE, str, _DIGITS)} & {when}" for value, when in cases)
+    return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
 
 
-def _tree(node: Expression, inputs: list[_Math]) -> _Math:
-    if isinstance(node, tuple):
-        return _apply(node[0], [_tree(child, inputs) for child in node[1:]])
-    return inputs[node.index] if isinstance(node, Var) else _number(node)
+def _level(level: Level, encoding: Encoding) -> str:
+    value = encoding.features[level.feature].value
+    return _upright(value if isinstance(value, str) else levels.level_text(level, encoding))
 
 
-def _apply(name: str, arguments: list[_Math]) -> _Math:
-    if name not in _FORMS:
-        listed = ", ".join(argument.text for argument in arguments)
-        return _Math(rf"\operatorname{{{name.translate(_ESCAPES)}}}\left({listed}\right)", _ATOM)
-    template, binding, places = _FORMS[name]
-    text = template.format(*map(_Math.within, arguments, places))
-    return _Math(text.replace(" + -", " - "), binding)
-
-
-def _input(source: Input, encoding: Encoding) -> _Math:
-    value = _Math(_feature(source.feature, encoding), _ATOM)
-    if source.center:
-        center = _number(shorten(abs(source.center), _DIGITS, source.scale))
-        value = _apply("sub" if source.center > 0 else "add", [value, center])
-    return value if source.scale == 1 else _apply("div", [value, _number(source.scale)])
+def _column(name: str) -> str:
+    return f"x_{{{name[1:]}}}" if re.fullmatch(r"x[0-9]+", name) else _upright(name)
 
 
 def _feature(index: int, encoding: Encoding) -> str:
     feature = encoding.features[index]
-    name = encoding.names[feature.column]
-    symbol = f"x_{{{name[1:]}}}" if re.fullmatch(r"x[0-9]+", name) else _upright(name)
+    symbol = _column(encoding.names[feature.column])
     if feature.kind == "equals":
         level = feature.value if isinstance(feature.value, str) else quote_level(feature.value)
         return rf"\left[{symbol} = {_upright(level)}\right]"
@@ -115,7 +109,15 @@ def _upright(text: str) -> str:
     return rf"\mathrm{{{escaped}}}"
 
 
-def _number(value: float) -> _Math:
-    mantissa, _, exponent = format_number(value, _DIGITS).partition("e")
-    text = rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
-    return _Math(text, _SUM if value < 0 else _PRODUCT if exponent else _ATOM)
+def _call(name: str, arguments: list[str]) -> str:
+    return rf"\operatorname{{{name.translate(_ESCAPES)}}}\left({', '.join(arguments)}\right)"
+
+
+def _number(text: str) -> Printed:
+    mantissa, _, exponent = text.partition("e")
+    if exponent:
+        return Printed(rf"{mantissa} \times 10^{{{int(exponent)}}}", PRODUCT)
+    return Printed(text, SIGN if text.startswith("-") else ATOM)
+
+
+_STYLE = Style(_LAYOUTS, TYPESET_BINDINGS, _call, _number, r"\left({}\right)")

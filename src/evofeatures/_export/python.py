@@ -48,6 +48,10 @@ _READERS = {
 _TEMPLATES = {
     **{symbol: f"({{}} {symbol} {{}})" for symbol in "+-*/"},
     **{name: f"np.{name}({{}})" for name in ("sin", "cos", "abs", "sqrt", "log", "square")},
+    **{name: f"np.{name}({{}})" for name in ("exp", "tanh")},
+    "asin": "np.arcsin({})",
+    "atan": "np.arctan({})",
+    "**": "np.power({}, {})",
     "number": "{!r}",
     "neg": "(-{})",
     "if_less": "np.where({} < {}, {}, {})",

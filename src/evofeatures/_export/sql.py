@@ -221,6 +221,9 @@ def _sql_rules(dialect: Dialect) -> Rules:
         "min": dialect.least + "({}, {})",
         "log": "LN({})",
         **{name: name.upper() + "({})" for name in ("sin", "cos", "abs", "sqrt")},
+        **{name: name.upper() + "({})" for name in ("tanh", "asin", "atan")},
+        "exp": f"(EXP(GREATEST({{}}, -700)){flush})" if flush else "EXP({})",
+        "**": "POWER({}, {})",
     }
     # PostgreSQL would do arithmetic between two bare literals in decimals.
     literal = "{}::FLOAT8" if dialect.raises_on_underflow else "{}"

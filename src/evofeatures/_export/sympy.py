@@ -112,6 +112,11 @@ _HEADS = {
     "cos": sympy.cos,
     "abs": sympy.Abs,
     "log": sympy.log,
+    "exp": sympy.exp,
+    "tanh": sympy.tanh,
+    "asin": sympy.asin,
+    "atan": sympy.atan,
+    "**": sympy.Pow,
     "max": sympy.Max,
     "min": sympy.Min,
 }

@@ -59,7 +59,7 @@ class FormulaJob:
 
     def prepare(self, inputs: tuple[Input, ...]) -> tuple[Sample, tuple[Expression, ...]]:
         """The sample over `inputs` and any more that the user's own features need, and those."""
-        reader = FormulaReader(self.encoding.labels, inputs, self.encoding.ignored)
+        reader = FormulaReader(self.encoding, inputs)
         own = [reader.read(text) for text in self.initial_features]
         sample = make_sample(tuple(reader.inputs), self.features, self.target, self.weights)
         for text, feature in zip(self.initial_features, own, strict=True):

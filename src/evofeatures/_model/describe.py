@@ -1,70 +1,167 @@
-"""What a fitted formula says and how big it is."""
+"""What a fitted formula says and how big it is.
+
+A printed expression is an expression over encoded features, whose leaves may also be tables.
+"""
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from evofeatures._model.formula import Formula, Input, Label, scored_classes, split_outputs
+from evofeatures._model import levels
+from evofeatures._model.formula import (
+    Formula,
+    Input,
+    Label,
+    Output,
+    Table,
+    scored_classes,
+    split_outputs,
+)
+from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import Expression, Var, from_postfix, substitute
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
 from evofeatures._trees.numbers import format_number, shorten
-from evofeatures._trees.printing import to_text
+from evofeatures._trees.printing import PRODUCT, SUM, TEXT, Printed, Style, render
+
+_SHOWN_AS_TWO_NODES = ("square", "sqrt", "log")  # a**2, sqrt(abs(a)) and log(abs(a)).
+
+
+class Addend(NamedTuple):
+    """A line of a printed sum: the intercept, or a term with its weight."""
+
+    term: int | None
+    is_subtracted: bool
+    expression: Any
 
 
 def model_size(formula: Formula) -> int:
-    """Operators, variables and constants, with the heads' but without scaling and guards."""
-    trees = sum(len(term.program) for term in formula.terms)
-    n_weights = sum(weight != 0 for head in formula.outputs for weight in head.weights)
-    return trees + len(formula.outputs) + NODES_PER_WEIGHT * n_weights
+    """The nodes of the printed formula; or, as the papers count, without the scaling of inputs."""
+    if not formula.is_sized_as_printed:
+        trees = sum(len(term.program) for term in formula.terms)
+        n_weights = sum(weight != 0 for head in formula.outputs for weight in head.weights)
+        return trees + len(formula.outputs) + NODES_PER_WEIGHT * n_weights
+    terms = printed_terms(formula)
+    total = 0 if formula.outputs else sum(map(printed_size, terms))
+    for output in formula.outputs:
+        first, *rest = addends(output, terms)
+        total += printed_size(_through_link(formula, output, first.expression))
+        total += sum(1 + printed_size(addend.expression) for addend in rest)
+        # A leading minus is part of the weight, if there is one.
+        total += first.is_subtracted and output.weights[first.term or 0] == -1
+    return total
 
 
-def term_texts(
-    formula: Formula, label: Callable[[int], str], digits: int | None = None
-) -> list[str]:
-    return [to_text(term, label, digits) for term in unscaled_terms(formula, digits)]
+def printed_size(node: Any) -> int:
+    """A flag is one node, and a table has one for each distinct effect."""
+    if isinstance(node, tuple):
+        return 1 + (node[0] in _SHOWN_AS_TWO_NODES) + sum(map(printed_size, node[1:]))
+    return len(levels.groups(node)) + 1 if isinstance(node, Table) else 1
+
+
+def printed_terms(formula: Formula, digits: int | None = None) -> list[Any]:
+    """The terms with their tables, and with each input's scaling written out."""
+    curves = [
+        substitute(from_postfix(term.program), lambda v: _scaling(formula.inputs[v.index], digits))
+        for term in formula.terms
+    ]
+    return [
+        _times(term.table, curve) if term.table else curve
+        for term, curve in zip(formula.terms, curves, strict=True)
+    ]
+
+
+def addends(output: Output, terms: Sequence[Any]) -> list[Addend]:
+    result = []
+    for index, (weight, term) in enumerate(zip(output.weights, terms, strict=True)):
+        if weight:
+            product = term if abs(weight) == 1 else _times(abs(weight), term)
+            result.append(Addend(index, weight < 0, product))
+    if output.intercept or not result:
+        result.insert(0, Addend(None, False, output.intercept))
+    return result
+
+
+def output_markup(
+    formula: Formula,
+    output: Output,
+    style: Style,
+    leaf: Callable[[Any], str],
+    digits: int | None = None,
+    gap: str = " ",
+) -> str:
+    """An output through the link and without its guards, with `gap` between its addends."""
+    parts = [
+        style.signs[addend.is_subtracted] + render(addend.expression, style, leaf, digits, PRODUCT)
+        for addend in addends(output, printed_terms(formula, digits))
+    ]
+    total = Printed(gap.join(parts).removeprefix(style.signs[0]), SUM)
+    return render(_through_link(formula, output, total), style, leaf, digits)
+
+
+def expression_text(expression: Any, encoding: Encoding, digits: int | None = None) -> str:
+    return render(expression, TEXT, _text_leaf(encoding, digits), digits)
+
+
+def term_texts(formula: Formula, encoding: Encoding, digits: int | None = None) -> list[str]:
+    return [expression_text(term, encoding, digits) for term in printed_terms(formula, digits)]
 
 
 def formula_text(
-    formula: Formula, label: Callable[[int], str], digits: int | None = None, gap: str = " "
+    formula: Formula, encoding: Encoding, digits: int | None = None, gap: str = " "
 ) -> str:
-    """The output without its guards, with `gap` between its terms; or, with none, the terms."""
+    """The prediction; or, with no output, the terms."""
     if not formula.outputs:
-        return "; ".join(term_texts(formula, label, digits))
-    head = formula.outputs[0]
-    parts = [format_number(head.intercept, digits)] if head.intercept or not head.weights else []
-    for weight, term in zip(head.weights, unscaled_terms(formula, digits), strict=True):
-        is_sum = isinstance(term, tuple) and term[0] in ("add", "sub", "neg")
-        product = term if abs(weight) == 1 and not is_sum else _weighted(abs(weight), term)
-        parts.append(f"{'-' if weight < 0 else '+'} {to_text(product, label, digits)}")
-    text = gap.join(parts).removeprefix("+ ")
-    for name, bound in head.shown_bounds:
-        text = f"{name}({text}, {format_number(bound, digits)})"
-    return text
+        return "; ".join(term_texts(formula, encoding, digits))
+    leaf = _text_leaf(encoding, digits)
+    return output_markup(formula, formula.outputs[0], TEXT, leaf, digits, gap)
 
 
 def score_texts(
     formula: Formula,
     classes: Sequence[Label],
-    label: Callable[[int], str],
+    encoding: Encoding,
     digits: int | None = None,
     gap: str = " ",
 ) -> list[str]:
     """A classifier's outputs, each as `score('class') = ...`."""
     pairs = zip(scored_classes(classes), split_outputs(formula), strict=True)
-    return [f"score({name!r}) = {formula_text(one, label, digits, gap)}" for name, one in pairs]
+    return [f"score({name!r}) = {formula_text(one, encoding, digits, gap)}" for name, one in pairs]
 
 
-def _weighted(weight: float, term: Expression) -> Expression:
-    """`weight*a*b` reads better than `weight*(a*b)`."""
-    if isinstance(term, tuple) and term[0] in ("mul", "div"):
-        return (term[0], _weighted(weight, term[1]), term[2])
-    return ("mul", weight, term)
-
-
-def unscaled_terms(formula: Formula, digits: int | None = None) -> list[Expression]:
-    """The terms over encoded features, with each input's scaling written out."""
-    return [
-        substitute(from_postfix(term.program), lambda v: _scaling(formula.inputs[v.index], digits))
-        for term in formula.terms
+def table_text(table: Table, encoding: Encoding, digits: int | None = None) -> str:
+    """`effect(cut, 'Fair': -0.3, 'Good'|'Ideal': 0.1, otherwise: 0)`."""
+    entries = [
+        ("|".join(levels.level_text(level, encoding) for level in group.levels), group.value)
+        for group in levels.groups(table)
     ]
+    entries.append(("otherwise", table.otherwise))
+    listed = ", ".join(f"{names}: {format_number(value, digits)}" for names, value in entries)
+    return f"effect({levels.subject(levels.table_feature(table), encoding)}, {listed})"
+
+
+def _text_leaf(encoding: Encoding, digits: int | None) -> Callable[[Any], str]:
+    encoding = getattr(encoding, "__self__", encoding)
+
+    def leaf(node: Var | Table) -> str:
+        if isinstance(node, Table):
+            return table_text(node, encoding, digits)
+        return encoding.label(node.index)
+
+    return leaf
+
+
+def _through_link(formula: Formula, output: Output, total: Any) -> Any:
+    for name, bound in output.shown_bounds:
+        total = (name, total, bound)
+    if formula.link == "log":
+        total = ("exp", total)
+    return total if formula.exposure is None else ("mul", Var(formula.exposure), total)
+
+
+def _times(factor: float | Table, term: Any) -> Any:
+    """`factor*a*b` reads better than `factor*(a*b)`, and `factor/a` than `factor*1/a`."""
+    if isinstance(term, tuple) and term[0] in ("mul", "div"):
+        return (term[0], _times(factor, term[1]), term[2])
+    return factor if term == 1.0 else ("mul", factor, term)
 
 
 def _scaling(source: Input, digits: int | None) -> Expression:

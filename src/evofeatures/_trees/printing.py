@@ -1,40 +1,98 @@
-"""Expressions as infix text, with no more brackets than their structure needs."""
+"""The one printer: expressions in infix form, with no more brackets than their structure needs.
 
-from collections.abc import Callable
+A `Style` says how text, LaTeX or MathML spells each part.
+"""
 
-from evofeatures._trees.expression import Expression, Var
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from evofeatures._trees.expression import Expression
 from evofeatures._trees.numbers import format_number
 from evofeatures._trees.primitives import BY_NAME
 
-_SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(5)
+SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
 # How tightly an operator binds, then how tightly each of its arguments must.
 _BINDING = {
-    "add": (_SUM, _SUM, _PRODUCT),
-    "sub": (_SUM, _SUM, _PRODUCT),
-    "mul": (_PRODUCT, _PRODUCT, _POWER),
-    "div": (_PRODUCT, _PRODUCT, _POWER),
-    "neg": (_SIGN, _POWER),
-    "square": (_POWER, _ATOM),
+    "add": (SUM, SUM, PRODUCT),
+    "sub": (SUM, SUM, PRODUCT),
+    "mul": (PRODUCT, PRODUCT, POWER),
+    "div": (PRODUCT, PRODUCT, POWER),
+    "neg": (SIGN, POWER),
+    "square": (POWER, ATOM),
+    "pow": (POWER, ATOM, ATOM),
 }
-_CALL = (_ATOM, _SUM, _SUM, _SUM)
+_CALL = (ATOM, SUM, SUM, SUM)
 _OPPOSITE = {"add": "sub", "sub": "add"}
 
 
-def to_text(expression: Expression, label: Callable[[int], str], digits: int | None = None) -> str:
-    def show(node: Expression, at_least: int) -> str:
-        if isinstance(node, Var):
-            return label(node.index)
-        if not isinstance(node, tuple):
-            text, binding = format_number(node, digits), _SIGN if node < 0 else _ATOM
-        else:
-            name, *arguments = node
-            if name in _OPPOSITE and (flipped := without_minus(arguments[1])) is not None:
-                name, arguments[1] = _OPPOSITE[name], flipped
-            binding, *needs = _BINDING.get(name, _CALL)
-            text = BY_NAME[name].display.format(*map(show, arguments, needs))
-        return text if binding >= at_least else f"({text})"
+@dataclass(frozen=True)
+class Printed:
+    """Finished markup. It can stand as a leaf of another expression."""
 
-    return show(expression, _SUM)
+    markup: str
+    binding: int = ATOM
+
+
+class Style(NamedTuple):
+    layouts: Mapping[str, str]  # For each operator that is not set as a call.
+    bindings: Mapping[str, tuple[int, ...]]  # Where a layout binds otherwise than in text.
+    call: Callable[[str, list[str]], str]
+    number: Callable[[str], Printed]  # From a number's text.
+    brackets: str
+    signs: tuple[str, str] = ("+ ", "- ")  # Before each addend of a long sum.
+    group: str = "{}"
+
+
+TEXT = Style(
+    layouts={name: primitive.display for name, primitive in BY_NAME.items()},
+    bindings={},
+    call=lambda name, arguments: f"{name}({', '.join(arguments)})",
+    number=lambda text: Printed(text, SIGN if text.startswith("-") else ATOM),
+    brackets="({})",
+)
+# Set as mathematics, a fraction, a root or an exponent needs no brackets within.
+TYPESET_BINDINGS = {
+    "div": (POWER, SUM, SUM),
+    "aq": (POWER, SUM, ATOM),
+    "pow": (POWER, ATOM, SUM),
+    **dict.fromkeys(("sqrt", "root", "log"), (POWER, SUM)),
+}
+
+
+def render(
+    expression: Any,
+    style: Style,
+    leaf: Callable[[Any], str],
+    digits: int | None = None,
+    binding: int = SUM,
+) -> str:
+    """In brackets if it binds less than `binding`. `leaf` spells what is no operator or number."""
+
+    def show(node: Any, at_least: int) -> str:
+        if isinstance(node, tuple):
+            printed = operator(*node)
+        elif isinstance(node, int | float):
+            printed = style.number(format_number(node, digits))
+        else:
+            printed = node if isinstance(node, Printed) else Printed(leaf(node))
+        around = style.group if printed.binding >= at_least else style.brackets
+        return around.format(printed.markup)
+
+    def operator(name: str, *arguments: Any) -> Printed:
+        if name in _OPPOSITE and (flipped := without_minus(arguments[1])) is not None:
+            name, arguments = _OPPOSITE[name], (arguments[0], flipped)
+        binding, *needs = style.bindings.get(name) or _BINDING.get(name, _CALL)
+        parts = list(map(show, arguments, needs))
+        if name in style.layouts:
+            return Printed(style.layouts[name].format(*parts), binding)
+        return Printed(style.call(TEXT.layouts.get(name, name).partition("(")[0], parts), binding)
+
+    return show(expression, binding)
+
+
+def to_text(expression: Expression, label: Callable[[int], str], digits: int | None = None) -> str:
+    return render(expression, TEXT, lambda variable: label(variable.index), digits)
 
 
 def without_minus(node: Expression) -> Expression | None:
