@@ -3,6 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from evofeatures import EvolutionaryRegressor
+from evofeatures._estimators.formulas import FormulaState
+from evofeatures._losses.by_name import LossChoice
+from evofeatures._model.assemble import Scored
+from evofeatures._model.explain import with_means
 from evofeatures._model.formula import UNIT, Effect, Formula, Input, Level, Output, Table, Term
 from evofeatures._tables.learn import learn_encoding
 
@@ -47,3 +52,13 @@ def rating(link="log", exposure=True):
     output = Output(-2.0, (1.0, 0.02, 1.0, -0.3), -2.7, -1.0)
     years = at("years") if exposure else None
     return Formula(inputs, terms, (output,), link, years, is_sized_as_printed=True), encoding
+
+
+def fitted(formula, encoding, loss="poisson", **params):
+    """A regressor that holds a formula, as if a search had found it."""
+    model = EvolutionaryRegressor(**params)
+    formula = with_means(formula, encoding.transform(policies()), np.ones(200))
+    model._state = FormulaState((Scored(formula, 0.5),), 0, "by hand", LossChoice(loss), "claims")
+    model._encoding, model.n_iter_, model.stop_reason_, model._history = encoding, 1, "max_iter", []
+    model.n_features_in_, model.feature_names_in_ = 5, np.array(encoding.names, object)
+    return model

@@ -5,17 +5,19 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import sklearn
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from evofeatures._export.mathml import to_mathml
 from evofeatures._trees.expression import Var
-from evofeatures._trees.primitives import PRIMITIVES
+from evofeatures._trees.primitives import BY_NAME, PRIMITIVES
 from tests.report.conftest import AWKWARD
 
 FUNCTIONS = {"sin": np.sin, "cos": np.cos, "abs": abs, "max": max, "min": min}
 FUNCTIONS |= {"sqrt": np.sqrt, "log": np.log, "div0": lambda a, b: a / b}
 FUNCTIONS |= {"if_positive": lambda a, b, c: b if a > 0 else c}
+FUNCTIONS |= {"exp": np.exp, "tanh": np.tanh, "asin": np.arcsin, "atan": np.arctan}
+FUNCTIONS |= {"logistic": lambda a: 1 / (1 + np.exp(-a))}
 VALUES = {"x0": 0.7312, "x1": -1.9173}
 PYTHON = {"mfrac": "(({})/({}))", "msup": "{}**({})"}
 SIGNS = {"\N{MINUS SIGN}": "-", "\N{MIDDLE DOT}": "*", "\N{MULTIPLICATION SIGN}": "*"}
@@ -47,6 +49,9 @@ def value(node):
     arguments = dict(zip("abc", map(value, node[1:]), strict=False))
     if node[0] in ("div", "div0", "log") and abs(list(arguments.values())[-1]) < 1e-6:
         raise ZeroDivisionError  # The guard against zero is not typeset.
+    low, high = BY_NAME[node[0]].domain
+    if not low <= arguments["a"] <= high or max(map(abs, arguments.values())) > 30:
+        raise ZeroDivisionError  # Nor are those on a function's domain and on overflow.
     return eval(definition, FUNCTIONS | arguments)
 
 
@@ -57,6 +62,7 @@ def test_a_typeset_formula_reads_as_its_value(expression):
         expected = value(expression)
     except ZeroDivisionError:
         return
+    assume(abs(expected) < 1e9)
     markup = html.unescape(to_mathml(expression, lambda variable: f"x{variable.index}"))
     read = eval(as_read(ElementTree.fromstring(markup)), FUNCTIONS | VALUES)
     assert read == pytest.approx(expected, rel=1e-6, abs=1e-7)
@@ -64,7 +70,7 @@ def test_a_typeset_formula_reads_as_its_value(expression):
 
 def test_a_notebook_shows_the_formula_once_fitted(regressor):
     for shown in (regressor._repr_mimebundle_()["text/html"], regressor._repr_html_()):
-        assert len(re.findall("<math", shown)) == 1 + 2 * len(regressor.expressions_)
+        assert len(re.findall("<math", shown)) == 1 + len(regressor.expressions_)
         assert html.escape(AWKWARD["a"]) in shown
         assert "<b>größe" not in shown
     assert "<math" not in sklearn.clone(regressor)._repr_html_()

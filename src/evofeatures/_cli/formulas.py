@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from evofeatures._cli.output import print_columns, print_json
-from evofeatures._model.describe import formula_text, score_texts, term_texts
+from evofeatures._cli.output import print_json
+from evofeatures._estimators.notes import Note
+from evofeatures._estimators.summary import summary
+from evofeatures._model.describe import DIGITS, formula_text, model_size
 
-_DIGITS = 4
+_MOST_ROWS = 12
 
 
 def print_model(model: Any, target: str, as_json: bool) -> None:
@@ -17,6 +19,7 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
                 "target": target,
                 **({"formula": model.formula_} if predicts else {}),
                 **({"classes": model._labels} if model._labels else {}),
+                **({"loss": model._loss.name} if predicts else {}),
                 "expressions": model.expressions_,
                 "feature_importances": model.feature_importances_,
                 "model_size": model.model_size_,
@@ -28,13 +31,8 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
             }
         )
         return
-    if predicts:
-        print_formula(model, target)
-    else:
-        texts = term_texts(model._formula, model._encoding, _DIGITS)
-        shares = (f"{share:.0%}" for share in model.feature_importances_)
-        rows = ((f"f{i}", *row) for i, row in enumerate(zip(shares, texts, strict=True)))
-        print_columns(("feature", "importance", "expression"), rows)
+    print(summary(model, target))
+    _print_front(model)
     print(f"\nSize {model.model_size_}, after {model.n_iter_} iterations ({model.stop_reason_}).")
     print(f"Search score {model.search_score_:.4f}: {score_kind}.")
     print("For accuracy on held-out rows, run `evofeatures assess`.")
@@ -42,12 +40,26 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
 
 def print_formula(model: Any, target: str) -> None:
     """The prediction formula with rounded constants, a term to a line."""
-    style = model._encoding, _DIGITS, "\n    "
-    if not (labels := model._labels):
-        print(f"{target} = {formula_text(model._formula, *style)}")
+    text = formula_text(model._formula, model._encoding, DIGITS, "\n    ")
+    print(f"{target} = {text}")
+
+
+def _print_front(model: Any) -> None:
+    """What smaller and larger formulas score. A long front is thinned."""
+    front, chosen = model._state.front, model._state.chosen
+    if len(front) < 2:
         return
-    print("\n".join(score_texts(model._formula, labels, *style)))
-    if len(labels) == 2:
-        print(f"\n{target} is {labels[1]!r} where the score is above 0, and else {labels[0]!r}.")
-    else:
-        print(f"\n{target} is the class with the highest score.")
+    step = -(-len(front) // _MOST_ROWS)
+    rows = [
+        (
+            str(index),
+            str(model_size(row.formula)),
+            str(len(row.formula.terms)),
+            f"{row.score:.4f}" + ("  (shown above)" if index == chosen else ""),
+        )
+        for index, row in enumerate(front)
+        if index % step == 0 or index in (chosen, len(front) - 1)
+    ]
+    print(
+        "\n" + Note("Formulas of other sizes", (), ("row", "size", "terms", "score"), rows).text()
+    )

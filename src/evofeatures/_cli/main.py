@@ -22,6 +22,7 @@ COMMANDS = (
     "select",
     "construct",
     "predict",
+    "explain",
     "transform",
     "export",
     "regions",

@@ -1,15 +1,18 @@
 """What a fitted estimator shows in a notebook, and in the report: its formula or its columns."""
 
 import functools
-from collections.abc import Callable
+import re
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from evofeatures._estimators import summary
+from evofeatures._estimators.notes import Note
 from evofeatures._export.mathml import to_mathml
-from evofeatures._model.describe import expression_text, printed_terms
-from evofeatures._model.formula import Formula, scored_classes, split_outputs
+from evofeatures._model.describe import DIGITS, brief_leaf, expression_text, printed_terms
+from evofeatures._trees.printing import PRODUCT
 
 _MOST_COLUMNS = 100
 STYLE = """
@@ -20,6 +23,10 @@ STYLE = """
                                  "DejaVu Math TeX Gyre", math; }
 .evo-formula caption { text-align: left; font-weight: 600; padding-top: 10px; }
 .evo-formula meter { width: 60px; }
+.evo-formula .sign { display: inline-block; width: 1.2em; }
+.evo-formula h4 { margin: 12px 0 0; }
+.evo-formula .levels { display: flex; flex-wrap: wrap; gap: 0 36px; margin-bottom: 10px; }
+.evo-formula .levels td { padding: 2px 14px 2px 0; white-space: normal; max-width: 420px; }
 .evo-formula p { font-size: 13px; opacity: 0.75; }
 .evo-columns span { display: inline-block; margin: 2px 0; padding: 1px 9px; border-radius: 4px;
                     background: #0072b222; }
@@ -42,48 +49,61 @@ class ShowsResult(BaseEstimator):
 
 
 def formula_html(model: Any) -> str:
-    """A row per constructed feature, with its importance and weight. A class has its own table."""
-    formula, classes = model._formula, model._labels
-    label = functools.partial(expression_text, encoding=model._encoding, digits=4)
-    note = "The prediction is the first number plus each weight times its feature. "
-    if not classes:
-        tables, note = _table(formula, label), note if formula.outputs else ""
+    """The summary, typeset: a row for each term, then the tables and the notes."""
+    formula = model._formula
+    if formula.outputs:
+        parts = [_score_html(score, model) for score in summary.scores(model)]
     else:
-        pairs = zip(scored_classes(classes), split_outputs(formula), strict=True)
-        tables = "".join(_table(one, label, f"Score of {name}") for name, one in pairs)
-        rule = "A score above 0" if len(classes) == 2 else "The highest score"
-        note = f"{note.replace('The prediction', 'A score')}{rule} names the class. "
-    note += "Constants are rounded and range guards left out: export the model to compute with it."
-    return f'<div class="evo-formula">{tables}<p>{note}</p></div>'
+        leaf = functools.partial(expression_text, encoding=model._encoding, digits=DIGITS)
+        pairs = zip(formula.terms, printed_terms(formula, DIGITS), strict=True)
+        rows = [
+            [f"f{index}", to_mathml(printed, leaf), _meter(term.importance)]
+            for index, (term, printed) in enumerate(pairs)
+        ]
+        parts = [_table(["name", "feature", "importance"], rows)]
+    parts += map(_note_html, summary.notes(model))
+    parts.append("<p>Constants are rounded: export the model to compute with it.</p>")
+    return f'<div class="evo-formula">{"".join(parts)}</div>'
 
 
-def _table(formula: Formula, label: Callable[[Any], str], title: str = "") -> str:
-    head = formula.outputs[0] if formula.outputs else None
-    rows = [["", to_mathml(head.intercept, label), ""]] if head else []
-    for index, (term, tree) in enumerate(
-        zip(formula.terms, printed_terms(formula, 4), strict=True)
-    ):
-        share = f'<meter value="{term.importance:.3f}"></meter> {term.importance:.0%}'
-        first = _signed(head.weights[index], label) if head else f"f{index}"
-        rows.append([share, first, to_mathml(tree, label)])
-    header = f"<th>importance</th><th>{'weight' if head else 'name'}</th><th>feature</th>"
-    body = "".join(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>" for cells in rows)
+def _score_html(score: summary.Score, model: Any) -> str:
+    leaf = functools.partial(brief_leaf, encoding=model._encoding)
+    factor = summary.multiplied(model)
+    header = ["term", "importance", *[f"multiplies the {factor} by"] * bool(factor)]
+    rows = []
+    for index, (addend, importance, multiplier) in enumerate(score.lines):
+        sign = "&minus;" if addend.is_subtracted else "+" if index else ""
+        term = f'<span class="sign">{sign}</span>{to_mathml(addend.expression, leaf, PRODUCT)}'
+        share = "" if importance is None else _meter(importance)
+        rows.append([term, share, re.sub(r"\bx(?=\d)", "&times;", multiplier)][: len(header)])
+    title = f"{score.name} = {score.opening}the sum of these terms{score.closing}"
+    tables = "".join(map(_note_html, score.tables))
+    return f'{_table(header, rows, title)}<div class="levels">{tables}</div>'
+
+
+def _note_html(note: Note) -> str:
+    title = f"<h4>{escape(note.title)}</h4>" if note.title else ""
+    sentences = "".join(f"<p>{escape(sentence)}</p>" for sentence in note.sentences)
+    rows = [list(map(escape, row)) for row in note.rows]
+    return f"<div>{title}{sentences}{_table(note.header, rows) if rows else ''}</div>"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str = "") -> str:
+    """The cells of `rows` are markup."""
     caption = f"<caption>{escape(title)}</caption>" if title else ""
-    bounds = "".join(
-        f"<p>The sum is held to at {'least' if name == 'max' else 'most'} {bound:g}.</p>"
-        for name, bound in (head.shown_bounds if head else ())
-    )
-    return f"<table>{caption}<tr>{header}</tr>{body}</table>{bounds}"
+    head = "".join(f"<th>{escape(name)}</th>" for name in header)
+    body = "".join(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>" for cells in rows)
+    return f"<table>{caption}<tr>{head}</tr>{body}</table>"
 
 
-def _signed(weight: float, label: Any) -> str:
-    return f"{'&minus;' if weight < 0 else '+'} {to_mathml(abs(weight), label)}"
+def _meter(share: float) -> str:
+    return f'<meter value="{share:.3f}"></meter> {escape(summary.share_text(share))}'
 
 
 def _result_html(model: Any) -> str:
     if not model.__sklearn_is_fitted__():
         return ""
-    result = formula_html(model) if hasattr(model, "_formula") else _columns_html(model)
+    result = _columns_html(model) if hasattr(model, "get_support") else formula_html(model)
     return f"<style>{STYLE}</style>{result}"
 
 

@@ -3,6 +3,7 @@
 A printed expression is an expression over encoded features, whose leaves may also be tables.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,15 +14,17 @@ from evofeatures._model.formula import (
     Label,
     Output,
     Table,
+    Term,
     scored_classes,
     split_outputs,
 )
 from evofeatures._tables.encoding import Encoding
-from evofeatures._trees.expression import Expression, Var, from_postfix, substitute
+from evofeatures._trees.expression import Expression, Var, from_postfix, substitute, variables
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
 from evofeatures._trees.numbers import format_number, shorten
 from evofeatures._trees.printing import PRODUCT, SUM, TEXT, Printed, Style, render
 
+DIGITS = 4  # Of a constant that is shown for reading.
 _SHOWN_AS_TWO_NODES = ("square", "sqrt", "log")  # a**2, sqrt(abs(a)) and log(abs(a)).
 
 
@@ -43,7 +46,7 @@ def model_size(formula: Formula) -> int:
     total = 0 if formula.outputs else sum(map(printed_size, terms))
     for output in formula.outputs:
         first, *rest = addends(output, terms)
-        total += printed_size(_through_link(formula, output, first.expression))
+        total += printed_size(through_link(formula, output, first.expression))
         total += sum(1 + printed_size(addend.expression) for addend in rest)
         # A leading minus is part of the weight, if there is one.
         total += first.is_subtracted and output.weights[first.term or 0] == -1
@@ -94,11 +97,38 @@ def output_markup(
         for addend in addends(output, printed_terms(formula, digits))
     ]
     total = Printed(gap.join(parts).removeprefix(style.signs[0]), SUM)
-    return render(_through_link(formula, output, total), style, leaf, digits)
+    return render(through_link(formula, output, total), style, leaf, digits)
 
 
 def expression_text(expression: Any, encoding: Encoding, digits: int | None = None) -> str:
     return render(expression, TEXT, _text_leaf(encoding, digits), digits)
+
+
+def brief_text(expression: Any, encoding: Encoding, digits: int | None = None) -> str:
+    """With each table as `effect(cut)`, without its effects."""
+    return render(expression, TEXT, lambda node: brief_leaf(node, encoding), digits)
+
+
+def brief_leaf(node: Var | Table, encoding: Encoding) -> str:
+    if isinstance(node, Table):
+        return f"effect({levels.subject(levels.table_feature(node), encoding)})"
+    return encoding.label(node.index)
+
+
+def term_names(formula: Formula, encoding: Encoding) -> list[str]:
+    """Short, distinct names for the terms."""
+    names = [brief_text(term, encoding, DIGITS) for term in printed_terms(formula, DIGITS)]
+    seen: Counter[str] = Counter()
+    for index, name in enumerate(names):
+        seen[name] += 1
+        names[index] += f" #{seen[name]}" if seen[name] > 1 else ""
+    return names
+
+
+def term_features(formula: Formula, term: Term) -> list[int]:
+    """The encoded features that a term reads. One stands for all of a table's."""
+    curve = sorted({formula.inputs[i].feature for i in variables(from_postfix(term.program))})
+    return [levels.table_feature(term.table), *curve] if term.table else curve
 
 
 def term_texts(formula: Formula, encoding: Encoding, digits: int | None = None) -> list[str]:
@@ -149,7 +179,7 @@ def _text_leaf(encoding: Encoding, digits: int | None) -> Callable[[Any], str]:
     return leaf
 
 
-def _through_link(formula: Formula, output: Output, total: Any) -> Any:
+def through_link(formula: Formula, output: Output, total: Any) -> Any:
     for name, bound in output.shown_bounds:
         total = (name, total, bound)
     if formula.link == "log":

@@ -58,6 +58,7 @@ class Term(msgspec.Struct, frozen=True):
     high: float
     importance: float  # This term's share of the model; the shares sum to 1.
     table: Table | None = None
+    mean: float | None = None  # Over the training rows. A file of version 1 has none.
 
 
 class Output(msgspec.Struct, frozen=True):

@@ -26,6 +26,7 @@ _TOKEN = re.compile(
        | effect\(\s* (?P<subject>{_PART}\({_NAME}\)|{_NAME}) (?P<entries>(?:{_QUOTED}|[^'()])*) \)
        | \(\s* (?P<column>{_NAME}) \s*==?\s* (?P<level>{_LEVEL}) \s*\)
        | {_PART}\({_NAME}\)
+       | (?P<comment>\#[^\n]*)
        | (?P<name>{_NAME}) (?P<call>\s*\()?""",
     re.VERBOSE,
 )
@@ -76,6 +77,8 @@ class FormulaReader:
     def _placeholder(self, match: re.Match[str], tables: list[Table] | None) -> str:
         if match["kept"]:
             return match[0]
+        if match["comment"]:
+            return ""
         if match["call"]:
             raise unknown_name("operator", match["name"], BY_NAME)
         if match["column"]:

@@ -45,7 +45,7 @@ def divide_by_zero(
 def term_values(formula: Formula, features: np.ndarray) -> np.ndarray:
     """The constructed features: a column for each term."""
     result = np.empty((len(features), len(formula.terms)))
-    for rows, values in _term_blocks(formula, features):
+    for rows, values in term_blocks(formula, features):
         result[rows] = values.T
     return result
 
@@ -61,7 +61,7 @@ def predict(formula: Formula, features: np.ndarray) -> np.ndarray:
 def scores(formula: Formula, features: np.ndarray) -> np.ndarray:
     """A column for each output, before the link."""
     result = np.empty((len(features), len(formula.outputs)))
-    for rows, values in _term_blocks(formula, features):
+    for rows, values in term_blocks(formula, features):
         for column, output in enumerate(formula.outputs):
             # Term by term, unlike BLAS, so that a row's result does not depend on its batch.
             total = np.full(values.shape[1], output.intercept)
@@ -80,7 +80,8 @@ def look_up(table: Table, features: np.ndarray) -> np.ndarray:
     return result
 
 
-def _term_blocks(formula: Formula, features: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+def term_blocks(formula: Formula, features: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Some rows at a time, with a row of values for each term."""
     features = np.require(features, np.float64, ["C", "W"])
     trees = to_nodes([from_postfix(term.program) for term in formula.terms])
     inputs, stack = input_table(formula.inputs), new_stack(np.float64)

@@ -1,0 +1,57 @@
+"""`evofeatures explain`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from evofeatures._cli.options import FileOptions, Keep, ModelFile, NewData, Output, grouped
+
+
+@grouped
+def explain(
+    model_file: ModelFile,
+    data: NewData,
+    *,
+    output: Output = None,
+    reasons: Annotated[
+        int,
+        Option(metavar="N", min=0, max=100, help="Add the N columns that weigh most in each row."),
+    ] = 0,
+    keep: Keep = None,
+    layout: FileOptions,
+) -> None:
+    """Write each row's prediction, and what each term adds to its score, as CSV."""
+    import pandas as pd
+
+    from evofeatures._cli.applying import Request, apply_to_table
+    from evofeatures._cli.training import check_output
+    from evofeatures._estimators.model_file import chosen_formula, read_content
+    from evofeatures._model import classes
+    from evofeatures._model import explain as parts
+    from evofeatures._model.predict import predict
+    from evofeatures._tables.exposure import check_exposure
+
+    check_output(output, data, model_file)
+    content = read_content(model_file)
+    if content.encoding is None or content.estimator == "FeatureConstructor":
+        raise ValueError(
+            f"{model_file} holds a {content.estimator}, which has no score to explain."
+        )
+    encoding, (formula, labels) = content.encoding, chosen_formula(content, model_file)
+
+    def compute(rows: pd.DataFrame) -> pd.DataFrame:
+        features = encoding.transform(rows)
+        check_exposure(encoding, formula.exposure, features)
+        outputs = predict(formula, features)
+        result = parts.contributions(formula, encoding, labels, features)
+        if len(formula.outputs) > 1:
+            result.columns = [f"{label}: {term}" for label, term in result.columns]
+        if reasons:
+            why = parts.reasons(formula, encoding, labels, features, reasons)
+            result = pd.concat([why, result], axis=1)
+        chosen = classes.label_array(labels)[classes.winners(outputs)] if labels else outputs[:, 0]
+        result.insert(0, "prediction", chosen, allow_duplicates=True)
+        # A term such as `age` must not pass for the kept column of that name.
+        return result.rename(columns={name: f"term: {name}" for name in keep or ()})
+
+    apply_to_table(encoding, compute, Request(data, layout, keep, None, output))

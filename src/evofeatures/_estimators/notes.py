@@ -1,0 +1,38 @@
+"""A part of a summary, as plain text that the terminal, the notebook and the report lay out."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+WIDTH = 100
+
+
+class Note(NamedTuple):
+    title: str
+    sentences: Sequence[str] = ()
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+
+    def text(self) -> str:
+        indent = "    " if self.title else ""
+        lines = [self.title] if self.title else []
+        lines += [_wrapped(indent, sentence) for sentence in self.sentences]
+        table = [self.header, *self.rows] if self.header else self.rows
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for *cells, last in table:
+            start = indent + "".join(
+                f"{cell:{w}}  " for cell, w in zip(cells, widths, strict=False)
+            )
+            lines.append(_wrapped(start, last) or start.rstrip())
+        return "\n".join(lines)
+
+
+def _wrapped(start: str, text: str) -> str:
+    return textwrap.fill(
+        text,
+        max(WIDTH, len(start) + 40),
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

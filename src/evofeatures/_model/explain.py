@@ -1,0 +1,97 @@
+"""Takes a formula's scores apart: what each term adds to a row, and which columns decide."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import replace
+
+from evofeatures._losses.classes import every_score
+from evofeatures._model.describe import term_features, term_names
+from evofeatures._model.formula import Formula, Label, Output, scored_classes
+from evofeatures._model.predict import scores, term_blocks, term_values
+from evofeatures._tables.encoding import Encoding
+
+_MOST_MEAN_ROWS = 100_000
+
+
+def with_means(formula: Formula, features: np.ndarray, weights: np.ndarray) -> Formula:
+    """Records each term's mean over the training rows, which reasons are measured from."""
+    step = -(-len(features) // _MOST_MEAN_ROWS)
+    shares, means = weights[::step] / weights[::step].sum(), np.zeros(len(formula.terms))
+    for rows, values in term_blocks(formula, features[::step]):
+        means += (values * shares[rows]).sum(axis=1)
+    terms = (replace(t, mean=mean) for t, mean in zip(formula.terms, means.tolist(), strict=True))
+    return replace(formula, terms=tuple(terms))
+
+
+def contributions(
+    formula: Formula, encoding: Encoding, classes: Sequence[Label], features: np.ndarray
+) -> pd.DataFrame:
+    """`intercept`, a column for each term, and `guard`. Over two classes, these for each class."""
+    values, totals = term_values(formula, features), scores(formula, features)
+    names = term_names(formula, encoding)
+    frames = [
+        _output_contributions(output, names, values, total)
+        for output, total in zip(formula.outputs, totals.T, strict=True)
+    ]
+    if len(frames) == 1:
+        return frames[0]
+    return pd.concat(frames, axis=1, keys=scored_classes(classes), names=["class", "term"])
+
+
+def reasons(
+    formula: Formula,
+    encoding: Encoding,
+    classes: Sequence[Label],
+    features: np.ndarray,
+    count: int,
+) -> pd.DataFrame:
+    """The columns that push each row furthest towards its decision, from the training mean.
+
+    Terms over the same columns count as one. For classes, the decision is the winner over the
+    runner-up; for a number, it is the side of the mean score on which the row lies.
+    """
+    if any(term.mean is None for term in formula.terms):
+        raise ValueError("This model's file has no training means for reasons. Fit it again.")
+    gaps = term_values(formula, features) - np.array([term.mean for term in formula.terms])
+    weights = np.array([output.weights for output in formula.outputs])
+    if classes:
+        ranks = np.argsort(-every_score(scores(formula, features)), axis=1, kind="stable")
+        weights = every_score(weights.T).T
+        pushes, sides = gaps * (weights[ranks[:, 0]] - weights[ranks[:, 1]]), np.ones(len(gaps))
+    else:
+        pushes = gaps * weights[0]
+        sides = np.where(pushes.sum(axis=1) < 0, -1.0, 1.0)
+    codes, names = pd.factorize(np.array(_column_names(formula, encoding), object))
+    by_columns = np.zeros((len(gaps), max(len(names), count)))
+    for term, code in enumerate(codes):
+        by_columns[:, code] += pushes[:, term]
+    order = np.argsort(-by_columns * sides[:, None], axis=1, kind="stable")
+    result = {}
+    for rank in range(count):
+        effect = by_columns[np.arange(len(gaps)), order[:, rank]]
+        is_reason = effect * sides > 0
+        result[f"reason_{rank + 1}"] = np.append(names, None)[  # type: ignore[arg-type]
+            np.where(is_reason, order[:, rank], -1)
+        ]
+        result[f"reason_{rank + 1}_effect"] = np.where(is_reason, effect, np.nan)
+    return pd.DataFrame(result)
+
+
+def _output_contributions(
+    output: Output, names: list[str], values: np.ndarray, total: np.ndarray
+) -> pd.DataFrame:
+    running = np.full(len(values), output.intercept)
+    columns = {"intercept": running.copy()}
+    for name, weight, term in zip(names, output.weights, values.T, strict=True):
+        if weight:
+            name = f"`{name}`" if name in ("intercept", "guard") else name
+            columns[name] = weight * term + 0.0
+            running += columns[name]
+    return pd.DataFrame({**columns, "guard": total - running})
+
+
+def _column_names(formula: Formula, encoding: Encoding) -> list[str]:
+    sources = (set(encoding.sources[term_features(formula, term)]) for term in formula.terms)
+    return [" and ".join(encoding.names[column] for column in sorted(own)) for own in sources]
