@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from evofeatures._tables.files import columns
-from evofeatures._tables.files.blocks import FileLayout
+from evofeatures._tables.files import sources
+from evofeatures._tables.layout import FileLayout
 from evofeatures._tables.learn import learn_encoding
 from evofeatures._tables.read import read_table, read_training_table
 from evofeatures._tables.read_new import read_new_rows
@@ -201,8 +201,8 @@ def test_a_totals_row_without_a_label(file):
 
 
 def test_doubtful_files_get_a_warning(file):
-    with pytest.warns(match="'a' is read as categories, since its cells hold '%'"):
-        read_table(file("a,b\n" + "10%,1\n20%,2\n" * 5))
+    with pytest.warns(match="'a' is read as categories, since its cells hold 'kg'"):
+        read_table(file("a,b\n" + "10 kg,1\n20 kg,2\n" * 5))
     with pytest.warns(match="is the file cut off"):
         read_table(file(CLEAN[:-4].removesuffix(",fals")))
 
@@ -213,12 +213,8 @@ def test_a_target_of_booleans_or_whole_numbers(file):
     assert read_training_table(path, "a")[1].dtype == np.int64
 
 
-def test_labels_that_nearly_match_get_a_warning(file):
-    with pytest.warns(match="both 'Dream' and 'DREAM'"):
-        read_table(file(CLEAN.replace("Dream,,", "DREAM,,")))
+def test_another_unicode_form_is_the_same_label(file):
     encoding = learn_encoding(TABLE)
-    with pytest.warns(match="'são tomé' counts as unseen"):
-        encoded(file(CLEAN.lower()), encoding)
     decomposed = CLEAN.replace("ã", "a\N{COMBINING TILDE}").replace("ö", "o\N{COMBINING DIAERESIS}")
     assert encoded(file(decomposed), encoding) == encoding.transform(TABLE).tolist()
 
@@ -228,7 +224,7 @@ def test_blocks_do_not_change_the_result(file, monkeypatch):
     path = file("\n".join(["a;b;c;d", *rows]))
     whole = read_table(path)
     encoding = learn_encoding(whole)
-    monkeypatch.setattr(columns, "BLOCK_CELLS", 1000)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 6000)
     assert_frame_equal(read_table(path), whole)
     assert len(list(read_new_rows(path, FileLayout(), encoding, encoding.names))) == 6
     assert encoded(path, encoding) == encoding.transform(whole).tolist()

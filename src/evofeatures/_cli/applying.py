@@ -15,9 +15,9 @@ from evofeatures._cli import options
 from evofeatures._cli.compiling import compile_notice
 from evofeatures._core.extras import import_extra
 from evofeatures._core.files import replacing
-from evofeatures._tables.cells import NUMBER
 from evofeatures._tables.encoding import Encoding
-from evofeatures._tables.files.blocks import FileLayout
+from evofeatures._tables.layout import FileLayout
+from evofeatures._tables.numbers import NUMBER
 from evofeatures._tables.read_new import read_new_rows
 
 _SPREADSHEET_FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
@@ -47,7 +47,7 @@ def apply_to_table(
 
     def results() -> Iterator[pd.DataFrame]:
         blocks = read_new_rows(request.source, layout, encoding, needed, request.keep or ())
-        for rows, kept in blocks:
+        for rows, kept, _ in blocks:
             result = compute(
                 rows if encoding.named else rows.set_axis(range(rows.shape[1]), axis=1)
             )

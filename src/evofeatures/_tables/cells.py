@@ -1,12 +1,13 @@
 """Reads a column's cells as text, numbers or booleans, naming any cell that does not fit."""
 
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from evofeatures._tables.numbers import NUMBER, Spelling, read_number
 
 # What people and programs write for "no value". Among numbers, booleans and dates these are
 # always missing; among text they may be labels.
@@ -15,7 +16,6 @@ MISSING_MARKS = frozenset(
     | {"?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
 BOOLEANS = {"true": 1.0, "false": 0.0}
-NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.IGNORECASE)
 
 
 def cell_error(column: pd.Series, position: int, problem: str) -> ValueError:
@@ -39,7 +39,10 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
             f"Column {column.name!r} holds lists or other containers: each argument must be a "
             "string, a number, a boolean or a date."
         ) from None
-    texts = [_text(value) or None for value in values.tolist()]
+    originals = values.tolist()
+    texts = [(v.strip(" ") if type(v) is str else _text(v)) or None for v in originals]
+    if texts == originals:
+        return codes, originals
     merged, distinct = pd.factorize(np.array(texts, dtype=object))
     return np.append(merged, -1)[codes], distinct.tolist()
 
@@ -48,16 +51,46 @@ def is_missing_mark(text: str) -> bool:
     return text.lower() in MISSING_MARKS
 
 
-def as_numbers(column: pd.Series, advice: str = "") -> np.ndarray:
+def as_numbers(column: pd.Series, advice: str = "", spelling: Spelling | None = None) -> np.ndarray:
     """float64 with NaN for missing. May be a view of the column."""
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    else:
-        values = parse_cells(column, _number, f"is not a number.{advice}")
+    elif (values := numbers_and_words(column, spelling or Spelling())).dtype == object:
+        first = next(at for at, value in enumerate(values) if isinstance(value, str))
+        raise cell_error(column, first, f"is not a number.{advice}")
     if np.isinf(values).any():
         problem = "is infinite. Leave the cell empty to mark it as missing."
         raise cell_error(column, int(np.isinf(values).argmax()), problem)
     return values
+
+
+def numbers_and_words(column: pd.Series, spelling: Spelling) -> np.ndarray:
+    """Text as float64 or, if some cells are words, as objects. Raises for a misspelt number."""
+    codes, texts = distinct_texts(column)
+    stripped, name = list(map(str.strip, texts)), str(column.name)
+    if any(mark in "".join(texts) for mark in spelling.doubted):
+        spelling.learn(stripped)
+    gaps = {"", *spelling.missing, *_as_floats(spelling.missing)}
+    values: list[float | str] = []
+    for at, text in enumerate(stripped):
+        value = math.nan if text in gaps or is_missing_mark(text) else spelling.read(text, name)
+        if isinstance(value, str):
+            raise cell_error(column, int((codes == at).argmax()), value)
+        if value is None:
+            values.append(BOOLEANS.get(text.lower(), text))
+        else:
+            values.append(math.nan if value in gaps else value)
+    has_words = any(isinstance(value, str) for value in values)
+    return np.array([*values, math.nan], dtype=object if has_words else np.float64)[codes]
+
+
+def without_values(table: Any, missing: Collection[str]) -> Any:
+    """A frame or array in which the cells that equal one of `missing` are missing."""
+    if not missing:
+        return table
+    if isinstance(table, np.ndarray):
+        return np.where(np.isin(table, _as_floats(missing)), np.nan, table)
+    return table.mask(table.isin([*missing, *_as_floats(missing)]))
 
 
 def as_booleans(column: pd.Series) -> np.ndarray:
@@ -91,11 +124,13 @@ def parse_cells(
 def _text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))  # pandas turns 3 into 3.0 when a column has a gap.
-    return (value.decode() if isinstance(value, bytes) else str(value)).strip(" ")
+    return (
+        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    ).strip(" ")
 
 
-def _number(text: str) -> float | None:
-    return float(text) if NUMBER.fullmatch(text) else BOOLEANS.get(text.lower())
+def _as_floats(texts: Collection[str]) -> list[float]:
+    return [number[0] for text in texts if (number := read_number(text, "."))]
 
 
 def _seconds(text: str) -> float | None:

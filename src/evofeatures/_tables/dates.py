@@ -1,13 +1,16 @@
 """Recognises and reads dates, and takes them apart. It never guesses the order of day and month."""
 
+import datetime
 import re
 from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from dateutil import parser
 
 from evofeatures._tables.cells import cell_error, distinct_texts, first_row, is_missing_mark
+from evofeatures._tables.numbers import read_number
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DatePart = Literal["days", "month", "weekday", "hour"]
@@ -24,6 +27,9 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _SECONDS_A_DAY = 86_400
+# A spreadsheet counts days from here. Only the years 1927 to 2119 are told from other numbers.
+_SERIAL_START, _SERIALS = np.datetime64("1899-12-30", "s"), (10_000, 80_000)
+_ISO_START = r"\d{4}-\d\d-\d\d"
 
 # Each takes whole seconds since 1970, none of them missing.
 PARTS: dict[DatePart, Callable[[np.ndarray], np.ndarray]] = {
@@ -47,6 +53,7 @@ def date_order(column: pd.Series, assumed: DateOrder | None = None) -> DateOrder
     """The order that a column's dates such as 03/04/2020 prove, or else the `assumed` one."""
     if column.dtype.kind == "M":
         return assumed
+    column = column[~column.astype(str).str.match(_ISO_START, na=False)]
     codes, texts = distinct_texts(column)
     matches = [_DATE.fullmatch(text) for text in texts]
     pairs = np.array(
@@ -74,14 +81,17 @@ def as_dates(column: pd.Series, order: DateOrder | None) -> np.ndarray:
     if column.dtype.kind == "M":
         return _to_seconds(pd.to_datetime(column, utc=True))
     codes, texts = distinct_texts(column)
-    spelt = pd.Series([_year_first(text, order) for text in texts], dtype=object)
+    spelt = pd.Series(texts, dtype=str)
+    others = np.flatnonzero(~spelt.str.match(_ISO_START).to_numpy(bool)).tolist()
+    if others:
+        spelt.iloc[others] = [_year_first(texts[at], order) or "" for at in others]
     dates = _to_seconds(pd.to_datetime(spelt, format="ISO8601", errors="coerce", utc=True))
-    # Only month names and 12-hour clocks are left for the slow parser.
-    left = np.isnat(dates) & spelt.notna().to_numpy()
-    dates[left] = _to_seconds(
-        pd.to_datetime(spelt[left], format="mixed", errors="coerce", utc=True)
-    )
-    bad = np.isnat(dates) & ~np.array([is_missing_mark(text) for text in texts], dtype=bool)
+    # Only month names, 12-hour clocks and far years are left for the slow parser.
+    for at in np.flatnonzero(np.isnat(dates)).tolist():
+        serial = _from_serial(texts[at])
+        dates[at] = _parse(spelt.iloc[at]) if serial is None else serial
+    bad = np.isnat(dates)
+    bad[bad] = [not is_missing_mark(texts[at]) for at in np.flatnonzero(bad)]
     if bad.any():
         in_order = f" in the order {order}" if order else ""
         raise cell_error(column, first_row(codes, bad), f"is not a date{in_order}.")
@@ -102,6 +112,36 @@ def _to_seconds(stamps: pd.Series) -> np.ndarray:
     return stamps.dt.tz_convert(None).to_numpy().astype("M8[s]")
 
 
+def _full_year(year: int) -> int:
+    """The POSIX rule, which unlike dateutil's own does not move with today's date."""
+    return year if year >= 100 else year + (2000 if year < 69 else 1900)
+
+
+class _FixedCentury(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        return year if century_specified else _full_year(year)
+
+
+_PARSER = parser.parser(_FixedCentury())
+
+
+def _parse(text: str) -> np.datetime64:
+    try:
+        moment = _PARSER.parse(text if looks_like_date(text) else "", datetime.datetime(1970, 1, 1))
+        return np.datetime64(
+            moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta()), "s"
+        )
+    except (ValueError, OverflowError):
+        return np.datetime64("NaT", "s")
+
+
+def _from_serial(text: str) -> np.datetime64 | None:
+    number = read_number(text.replace(",", "."), ".")
+    if number is None or not _SERIALS[0] <= number[0] <= _SERIALS[1]:
+        return None
+    return _SERIAL_START + np.timedelta64(round(number[0] * _SECONDS_A_DAY), "s")
+
+
 def _year_first(text: str, order: DateOrder | None) -> str | None:
     """Respell an all-digit date so that it has one reading. None if `text` is no date."""
     match = _DATE.fullmatch(text)
@@ -109,8 +149,6 @@ def _year_first(text: str, order: DateOrder | None) -> str | None:
         return text if match else None
     fields = dict(zip(order or "dmy", match.group("first", "second", "third"), strict=True))
     year, month, day = (int(fields[letter]) for letter in "ymd")
-    if year < 100:
-        year += 2000 if year < 69 else 1900  # The POSIX rule.
     if month > 12 or day > 31:
         return None
-    return f"{year:04}-{month:02}-{day:02}{text[match.end('third') :]}"
+    return f"{_full_year(year):04}-{month:02}-{day:02}{text[match.end('third') :]}"

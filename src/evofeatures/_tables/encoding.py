@@ -4,6 +4,7 @@ import functools
 import keyword
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -13,6 +14,7 @@ import pandas as pd
 from evofeatures._tables import cells, dates, frames
 from evofeatures._tables.dates import DateOrder
 from evofeatures._tables.frames import Table
+from evofeatures._tables.numbers import Spelling, symbol_mismatch
 from evofeatures._tables.roles import Role
 
 Kind = Literal["value", "equals", "missing", "days", "month", "weekday", "hour"]
@@ -57,6 +59,12 @@ class Notation(msgspec.Struct, frozen=True):
     # For columns of numbers such as $1,200.50: the currency or percent sign, or "" for neither.
     symbols: dict[str, str] = {}
 
+    def check_symbols(self, found: dict[str, str]) -> None:
+        """Refuse new columns whose signs say that they are in another unit."""
+        for name, symbol in found.items():
+            if problem := symbol_mismatch(name, self.symbols.get(name, ""), symbol):
+                raise ValueError(problem)
+
 
 class Encoding(msgspec.Struct, frozen=True, dict=True):
     """`names` and `roles` have an entry per source column; `features` are in column order."""
@@ -95,21 +103,23 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         values = (feature.value for feature in self.features[start:stop])
         return [text for text in values if isinstance(text, str) and cells.is_missing_mark(text)]
 
-    def transform(self, table: Table) -> np.ndarray:
-        """A new, finite, C-ordered float64 matrix with a column per feature."""
+    def transform(self, table: Table, observe: "Observer | None" = None) -> np.ndarray:
+        """A new, finite, C-ordered float64 matrix with a column per feature.
+
+        `observe` is shown a column's index and values, unless they are plain numbers with no gap.
+        """
+        table = cells.without_values(table, self.notation.missing)
         encoded = np.empty((len(table), len(self.features)))
         in_bulk = self._is_plain & frames.has_number_type(table)[self.sources]
         if in_bulk.any():
-            self._copy_numbers(table, np.flatnonzero(in_bulk), encoded)
+            self._copy_numbers(table, np.flatnonzero(in_bulk), encoded, observe)
         by_column = defaultdict(list)
         for index in np.flatnonzero(~in_bulk).tolist():
             by_column[self.features[index].column].append(index)
         for column, indices in by_column.items():
-            name = self.names[column]
-            series = frames.take_column(table, column)
-            values = read_column(series, self.roles[column], self.date_orders.get(name))
-            if isinstance(values, pd.Categorical):
-                values = _marks_as_missing(values, self.marks_as_labels(column))
+            values = self._read(frames.take_column(table, column), column)
+            if observe:
+                observe(column, values)
             for index in indices:
                 encoded[:, index] = compute_feature(self.features[index], values)
         return encoded
@@ -140,7 +150,20 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             [f.kind == "value" and self.roles[f.column] == "number" for f in self.features]
         )
 
-    def _copy_numbers(self, table: Table, indices: np.ndarray, encoded: np.ndarray) -> None:
+    def _read(self, series: pd.Series, column: int) -> "ColumnValues":
+        name, role = self.names[column], self.roles[column]
+        # The fitted decimal mark is for text: 1.234 in a column of objects is already a number.
+        is_text = role == "number" and pd.api.types.infer_dtype(series) == "string"
+        spelling = Spelling(assumed=self.notation.decimal if is_text else None)
+        values = read_column(series, role, self.date_orders.get(name), spelling)
+        self.notation.check_symbols({name: spelling.symbols.get(str(series.name), "")})
+        if isinstance(values, pd.Categorical):
+            return _marks_as_missing(values, self.marks_as_labels(column))
+        return values
+
+    def _copy_numbers(
+        self, table: Table, indices: np.ndarray, encoded: np.ndarray, observe: "Observer | None"
+    ) -> None:
         """Copy numeric columns in blocks of rows, with no Python per column."""
         columns = self.sources[indices]
         slots = slice(None) if len(indices) == encoded.shape[1] else indices
@@ -152,15 +175,20 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             if not np.isfinite(block).all():
                 for column in columns[np.isinf(block).any(axis=0)]:
                     cells.as_numbers(frames.take_column(table, column))  # Raises, naming the cell.
+                for at in np.flatnonzero(np.isnan(block).any(axis=0)) if observe else ():
+                    observe(int(columns[at]), block[:, at])  # type: ignore[misc]
                 fills = np.array([self.features[index].value for index in indices])
                 block = np.where(np.isnan(block), fills, block)
             encoded[rows, slots] = block
 
 
 ColumnValues: TypeAlias = np.ndarray | pd.Categorical
+Observer: TypeAlias = Callable[[int, ColumnValues], None]
 
 
-def read_column(column: pd.Series, role: Role, order: DateOrder | None) -> ColumnValues:
+def read_column(
+    column: pd.Series, role: Role, order: DateOrder | None, spelling: Spelling | None = None
+) -> ColumnValues:
     """A column's cells as its role understands them: floats, dates or categories."""
     if role == "category":
         codes, texts = cells.distinct_texts(column)
@@ -168,7 +196,7 @@ def read_column(column: pd.Series, role: Role, order: DateOrder | None) -> Colum
     if role in ("date", "instant"):
         return dates.as_dates(column, order or dates.date_order(column))
     readers = {"boolean": cells.as_booleans, "code": cells.as_codes, "duration": cells.as_seconds}
-    return readers.get(role, cells.as_numbers)(column)
+    return readers[role](column) if role in readers else cells.as_numbers(column, "", spelling)
 
 
 def compute_feature(feature: Feature, values: ColumnValues) -> np.ndarray:

@@ -1,16 +1,29 @@
 """Learns an `Encoding` from the training rows. It never sees the target."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 import pandas as pd
 
 from evofeatures._tables import cells, dates, frames, roles
 from evofeatures._tables.dates import DateOrder
-from evofeatures._tables.encoding import ColumnValues, Encoding, Feature, Kind, read_column
+from evofeatures._tables.encoding import (
+    ColumnValues,
+    Encoding,
+    Feature,
+    Kind,
+    Notation,
+    read_column,
+)
 from evofeatures._tables.frames import Table
+from evofeatures._tables.numbers import Spelling
 from evofeatures._tables.roles import Role
 
 MAX_CATEGORIES = 64
+# The key, in the `attrs` of a frame that was read from a file, of how its cells were written.
+SOURCE = "evofeatures"
+_MOST_OTHER_LEVELS = 1000
 _BLOCK_CELLS = 1 << 22
 _MEDIAN_ROWS = 50_000  # In a longer table, a median is that of evenly spaced rows.
 
@@ -21,6 +34,8 @@ class _Column(msgspec.Struct, gc=False):  # Collecting a wide table's would doub
     reason: str = "constant"  # Why it is left out, if it has no features.
     date_order: DateOrder | None = None
     order: tuple[float | str, ...] = ()
+    other_levels: tuple[float | str, ...] | None = None
+    spelling: Spelling | None = None
 
 
 def learn_encoding(table: Table, *, every_ordered_level: bool = False) -> Encoding:
@@ -38,15 +53,35 @@ def learn_encoding(table: Table, *, every_ordered_level: bool = False) -> Encodi
         # A search needs one feature, even if it can learn nothing from it.
         columns[0].features = (Feature(0, "missing"),)
     by_name = dict(zip(names, columns, strict=True))
+    source = getattr(table, "attrs", {}).get(SOURCE, {})
+    in_file = source.get("date_orders", {})
+    date_orders = {name: c.date_order or in_file.get(name) for name, c in by_name.items()}
     return Encoding(
         names=names,
         named=given is not None,
         roles=tuple(column.role if column.features else "ignored" for column in columns),
         features=tuple(feature for column in columns for feature in column.features),
         ignored={name: column.reason for name, column in by_name.items() if not column.features},
-        date_orders={name: c.date_order for name, c in by_name.items() if c.date_order},
+        date_orders={name: order for name, order in date_orders.items() if order},
         orders={name: c.order for name, c in by_name.items() if c.order and c.features},
+        notation=_notation(source, by_name),
+        other_levels={
+            name: c.other_levels
+            for name, c in by_name.items()
+            if c.other_levels is not None and c.features
+        },
     )
+
+
+def _notation(source: dict[str, Any], columns: dict[str, _Column]) -> Notation:
+    """That of the file, with what the columns that were still text have shown."""
+    decimal = source.get("decimal")
+    symbols = {name: sign for name, sign in source.get("symbols", {}).items() if name in columns}
+    for name, column in columns.items():
+        if column.spelling and column.spelling.symbols:
+            (symbols[name],) = column.spelling.symbols.values()
+            decimal = decimal or column.spelling.decimal
+    return Notation(decimal, source.get("separator"), tuple(source.get("missing", ())), symbols)
 
 
 def least_common_count(n_rows: int) -> int:
@@ -81,7 +116,8 @@ def _summarise(block: np.ndarray) -> tuple[list[int], list[bool], list[float]]:
 def _learn_column(column: pd.Series, index: int, every_ordered_level: bool) -> _Column:
     role, name = roles.infer_role(column), str(column.name)
     order = dates.date_order(column) if role in ("date", "instant") else None
-    values = read_column(column, role, order)
+    spelling = Spelling()
+    values = read_column(column, role, order, spelling)
     present = values[~pd.isna(values)]
     if role == "number" and len(present) > 1:
         if roles.is_row_number(name, present):
@@ -93,6 +129,7 @@ def _learn_column(column: pd.Series, index: int, every_ordered_level: bool) -> _
         if every_ordered_level and levels:
             features = [Feature(index, "equals", level) for level in sorted(levels)]
             learnt = _finish(role, features, index, len(present), len(column))
+            learnt.other_levels = ()
         else:
             learnt = _learn_categories(role, present, index, len(column))
         return msgspec.structs.replace(learnt, order=levels)
@@ -103,7 +140,7 @@ def _learn_column(column: pd.Series, index: int, every_ordered_level: bool) -> _
     summaries = zip(parts, varying, medians, strict=True)
     features = [Feature(index, kind, median) for kind, varies, median in summaries if varies]
     learnt = _finish(role, features, index, len(present), len(column))
-    return msgspec.structs.replace(learnt, date_order=order)
+    return msgspec.structs.replace(learnt, date_order=order, spelling=spelling)
 
 
 def _ordered_levels(column: pd.Series, values: ColumnValues) -> tuple[float | str, ...]:
@@ -131,7 +168,10 @@ def _learn_categories(role: Role, present: ColumnValues, index: int, n_rows: int
         is_enough = len(counts) == len(levels) <= 2
     levels = levels[1:] if is_enough else levels
     features = [Feature(index, "equals", level) for level in sorted(levels)]
-    return _finish(role, features, index, len(present), n_rows)
+    learnt = _finish(role, features, index, len(present), n_rows)
+    if len(counts) - len(levels) <= _MOST_OTHER_LEVELS:
+        learnt.other_levels = tuple(sorted(set(counts.index.tolist()) - set(levels)))
+    return learnt
 
 
 def _finish(role: Role, features: list[Feature], index: int, present: int, n_rows: int) -> _Column:

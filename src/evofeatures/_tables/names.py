@@ -2,7 +2,8 @@
 
 import difflib
 import unicodedata
-from collections import defaultdict
+import warnings
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 
@@ -45,6 +46,20 @@ def find_columns(flags: Iterable[str] | None, available: Iterable[str]) -> list[
         part for flag in flags or () for part in ([flag] if flag in whole else flag.split(","))
     )
     return [find_column(name, columns) for name in names]
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Several probes often measure one gene, so repeated feature names are numbered."""
+    seen, result = Counter[str](), []
+    for name in names:
+        while (count := seen[name] + 1) > 1:
+            seen[name], name = count, f"{name} ({count})"
+        seen[name] = 1
+        result.append(name)
+    if repeated := [name for name, count in seen.items() if count > 1]:
+        message = f"Repeated feature names got (2), (3)... in file order: {listed(repeated, 5)}."
+        warnings.warn(message, stacklevel=2)
+    return result
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

@@ -1,6 +1,7 @@
 """Reads a table from a file as people really save it. docs/tables.md gives the rules."""
 
 import csv
+import dataclasses
 import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -10,42 +11,71 @@ import pandas as pd
 
 from evofeatures._core.files import StrPath
 from evofeatures._tables import cells, dates, roles
-from evofeatures._tables.files.blocks import FileLayout, read_blocks
-from evofeatures._tables.files.columns import Expected
-from evofeatures._tables.names import find_column, find_columns, listed, loose, match_names
+from evofeatures._tables.blocks import read_blocks
+from evofeatures._tables.column_types import FEW_LABELS
+from evofeatures._tables.encoding import Encoding, Notation
+from evofeatures._tables.files.sources import open_bytes
+from evofeatures._tables.layout import ANY, ANY_FIRST, Expected, FileLayout
+from evofeatures._tables.learn import SOURCE
+from evofeatures._tables.names import find_column, find_columns, listed, match_names
+from evofeatures._tables.numbers import Spelling, differ_as_numbers, looks_like_number
 
 
 def read_table(
     path: StrPath,
     *,
     known: Collection[str] = (),
+    keys: Collection[str] = (),
     categorical: Collection[str] | None = None,
     numeric: Collection[str] | None = None,
     ignore: Collection[str] | None = None,
     ordered: Collection[str] | None = None,
+    fitted: Encoding | None = None,
     **layout: Any,
 ) -> pd.DataFrame:
     """A whole file, or stdin for "-", with its numbers and dates typed and its rows numbered.
 
-    `known` are column names that help to find the header. `layout` holds fields of `FileLayout`.
+    `known` are column names that help to find the header. They and the `keys` stay text if, as
+    numbers, they would lose something. A `fitted` model's columns are read as in its training.
+    `layout` holds fields of `FileLayout`. How the cells were written is left in `attrs`.
     """
     options = FileLayout(**layout)
     flags = [*(categorical or ()), *(ignore or ())]
     orders = dict(map(_name_and_levels, ordered or ()))
     texts = [*orders, *flags, *(part for flag in flags for part in flag.split(","))]
-    table = pd.concat(read_blocks(path, options, Expected(names=known, texts=texts)))
+    learnt = dict(zip(fitted.names, fitted.roles, strict=True)) if fitted else {}
+    texts += [name for name, role in learnt.items() if role == "category"]
+    notation = fitted.notation if fitted else Notation()
+    expected = Expected(names=known, texts=texts, keys=[*known, *keys], notation=notation)
+    table, spelling = _read_whole(path, options, expected)
     table = table.drop(columns=find_columns(ignore, table.columns))
     for name in find_columns(numeric, table.columns):
-        table[name] = cells.as_numbers(table[name])
+        table[name] = cells.as_numbers(table[name], "", spelling)
     for name in find_columns(categorical, table.columns):
         table[name] = table[name].astype("category")
     for given, levels in orders.items():
         name = find_column(given, table.columns)
         table[name] = _in_order(table[name], levels)
+    fitted_as = {own: name for name, own in match_names(learnt, table.columns.tolist()).items()}
+    targets, date_orders = match_names(known, table.columns.tolist()).values(), {}
     for name, dtype in table.dtypes.items():
-        if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype):
-            table[name] = _finish_text(table[name], options)
-    return _without_totals(table)
+        role = learnt.get(fitted_as.get(name, ""))
+        if role not in ("date", "instant"):
+            if dtype.kind != "O" or isinstance(dtype, pd.CategoricalDtype) or role == "category":
+                continue
+            table[name], role = _finish_text(table[name], spelling, name in targets)
+        if role in ("date", "instant"):
+            # Dates are read here, once, so that every later split of the rows reads them alike.
+            assumed = fitted.date_orders.get(fitted_as.get(name, "")) if fitted else None
+            date_orders[name] = options.date_order or dates.date_order(table[name], assumed)
+            table[name] = dates.as_date_series(table[name], date_orders[name])
+    if fitted:
+        notation.check_symbols(
+            {fitted_as[n]: s for n, s in spelling.symbols.items() if n in fitted_as}
+        )
+    table = _without_totals(table)
+    table.attrs[SOURCE] = dataclasses.asdict(spelling) | {"date_orders": date_orders}
+    return table
 
 
 def read_training_table(
@@ -57,21 +87,25 @@ def read_training_table(
     **options: Any,
 ) -> tuple[pd.DataFrame, pd.Series]:
     """X and y. With `labels`, y and the columns in `also` come from that second file."""
+    named = list(filter(None, also))
     if labels is None:
-        table = read_table(path, known=[target], **options)
+        table = read_table(path, known=[target], keys=named, **options)
         if options.get("transpose") and not match_names([target], table.columns.tolist()):
             raise ValueError(f"No row is named {target!r}. Pass --labels FILE if it is elsewhere.")
         table, y = _split_off(table, find_column(target, table.columns))
     else:
         shared = {key: options.get(key) for key in ("missing", "date_order")}
         table, about = _join(
-            read_table(path, **options), read_table(labels, known=[target], **shared)
+            read_table(path, keys=[ANY_FIRST, *named], **options),
+            read_table(labels, known=[target], keys=[ANY], **shared),
         )
         y = about[find_column(target, about.columns, "The labels file")]
-        for name in match_names(filter(None, also), about.columns.tolist()).values():
+        for name in match_names(named, about.columns.tolist()).values():
             table[name] = about[name]
     if table.shape[1] == 0:
         raise ValueError(f"The table has no column besides the target {y.name!r}.")
+    if isinstance(y.dtype, pd.Int64Dtype):
+        y = y.astype(object if y.hasnans else np.int64)
     is_whole = y.dtype.kind == "f" and y.abs().max() < 2**53 and (y % 1 == 0).all()
     return table, y.astype(np.int64) if is_whole else y  # So that classes show as 1, not 1.0.
 
@@ -99,35 +133,71 @@ def _split_off(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, pd.Series]
     return table.drop(columns=name), table[name]
 
 
-def _finish_text(column: pd.Series, layout: FileLayout) -> pd.Series:
-    """Dates are read here, once, so that every later split of the rows reads them alike."""
+def _read_whole(
+    path: StrPath, layout: FileLayout, expected: Expected
+) -> tuple[pd.DataFrame, Spelling]:
+    with open_bytes(path) as file:
+        table, spelling = _joined_blocks(file, layout, expected)
+        # A column that began as numbers and turned out to be labels is read again, as typed.
+        objects = (name for name, dtype in table.dtypes.items() if dtype == np.dtype(object))
+        mixed = [
+            name for name in objects if pd.api.types.infer_dtype(table[name]).startswith("mixed")
+        ]
+        if labels := [name for name in mixed if roles.infer_role(table[name]) == "category"]:
+            with warnings.catch_warnings(action="ignore"):
+                expected = dataclasses.replace(expected, texts=[*expected.texts, *labels])
+                return _joined_blocks(file, layout, expected)
+    return table, spelling
+
+
+def _joined_blocks(
+    file: Any, layout: FileLayout, expected: Expected
+) -> tuple[pd.DataFrame, Spelling]:
+    blocks = list(read_blocks(file, layout, expected))
+    return pd.concat([block.table for block in blocks]), blocks[-1].spelling
+
+
+def _finish_text(
+    column: pd.Series, spelling: Spelling, is_target: bool
+) -> tuple[pd.Series | np.ndarray, roles.Role]:
+    """A column that is still text, with the role that it will have."""
+    if _is_numbers_in_disguise(column, is_target):
+        column = pd.Series(
+            cells.numbers_and_words(column, spelling), column.index, name=column.name
+        )
     role = roles.infer_role(column)
-    if role in ("date", "instant"):
-        return dates.as_date_series(column, layout.date_order or dates.date_order(column))
     if role == "boolean":
-        return column.map(lambda cell: str(cell).capitalize(), na_action="ignore")
-    if role == "category":
-        _warn_of_doubtful_labels(column)
-    return column
-
-
-def _warn_of_doubtful_labels(column: pd.Series) -> None:
-    labels = cells.distinct_texts(column)[1]
-    if 1 < len(labels) <= 1000 and (unit := roles.shared_unit(labels)):
+        return column.map(lambda cell: str(cell).capitalize(), na_action="ignore"), role
+    labels = column.head(5000).dropna().astype(str).unique().tolist() if role == "category" else []
+    if len(labels) > 1 and (unit := roles.shared_unit(labels)):
         message = f"Column {column.name!r} is read as categories, since its cells hold {unit!r}."
         warnings.warn(message, stacklevel=2)
-    first_spelling: dict[str, str] = {}
-    for label in labels if len(labels) <= 1000 else ():
-        if (twin := first_spelling.setdefault(loose(label).rstrip("."), label)) != label:
-            message = f"Column {column.name!r} has both {twin!r} and {label!r}, as two categories."
-            warnings.warn(message, stacklevel=2)
-            return
+    return column, role
+
+
+def _is_numbers_in_disguise(column: pd.Series, is_target: bool) -> bool:
+    """Whether a key that was left as text holds numbers, and loses nothing as such."""
+    top = [
+        cell
+        for cell in column.head(1000).dropna()
+        if isinstance(cell, str) and not cells.is_missing_mark(cell)
+    ]
+    if 2 * sum(map(looks_like_number, top)) <= len(top):
+        return False
+    texts = [text for text in cells.distinct_texts(column)[1] if not cells.is_missing_mark(text)]
+    if not all(map(looks_like_number, texts)):
+        return (
+            is_target
+            and pd.api.types.infer_dtype(column) == "string"
+            and any("," in t for t in texts)
+        )
+    return not differ_as_numbers(texts) or (is_target and len(texts) > FEW_LABELS)
 
 
 def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
     """Drop a last row that has no label but adds up every column of numbers that it fills."""
-    numbers = table.iloc[:, :50].select_dtypes("number")
-    last = numbers.iloc[-1].to_numpy(dtype=float)
+    numbers = table.iloc[:, :50].select_dtypes("number", exclude="timedelta")
+    last = numbers.iloc[-1:].to_numpy(dtype=float, na_value=np.nan)[0]
     filled = ~np.isnan(last) & (last != 0)
     if len(table) < 10 or filled.sum() < 2:
         return table
@@ -147,14 +217,19 @@ def _join(table: pd.DataFrame, about: pd.DataFrame) -> tuple[pd.DataFrame, pd.Da
         names = table.index.to_series()
     else:
         table, names = _split_off(table, table.columns[0])
-    samples = _keys(names)
-    overlaps = {name: samples.dropna().isin(_keys(about[name])).sum() for name in about}
-    key = max(overlaps, key=overlaps.__getitem__)
-    if overlaps[key] == 0:
+    # A spreadsheet may have turned 007 into 7 in one file, but an exact match comes first.
+    overlaps = {
+        (name, exact): _keys(names, exact).dropna().isin(_keys(about[name], exact)).sum()
+        for exact in (True, False)
+        for name in about
+    }
+    key, exact = max(overlaps, key=overlaps.__getitem__)
+    samples = _keys(names, exact)
+    if overlaps[key, exact] == 0:
         examples = listed(list(map(str, names)), 3)
         hint = "" if table.index.name else " Pass --transpose if the samples are columns."
         raise ValueError(f"No column of the labels file holds the sample names {examples}.{hint}")
-    about = about.set_axis(_keys(about[key])).drop_duplicates()
+    about = about.set_axis(_keys(about[key], exact)).drop_duplicates()
     about = about[about.index.notna()]
     if about.index.has_duplicates:
         repeated = about[key][about.index.duplicated()].iloc[0]
@@ -164,8 +239,11 @@ def _join(table: pd.DataFrame, about: pd.DataFrame) -> tuple[pd.DataFrame, pd.Da
     return table, about.reindex(samples).set_axis(table.index)
 
 
-def _keys(names: pd.Series) -> pd.Index:
-    """Sample names as text. One file may have read 007 as a number, so numbers are respelt."""
+def _keys(names: pd.Series, exact: bool) -> pd.Index:
+    """Sample names as text. Unless `exact`, those that are numbers are respelt."""
     codes, texts = cells.distinct_texts(names)
-    keys = [text.lstrip("0") or "0" if text.isdigit() else text for text in texts]
+    keys = [
+        repr(float(text)) if not exact and len(text) < 16 and cells.NUMBER.fullmatch(text) else text
+        for text in texts
+    ]
     return pd.Index(np.array([*keys, None], dtype=object)[codes])

@@ -1,24 +1,19 @@
 """Reads new rows for a fitted model: columns are matched by name and read by their learnt role."""
 
 import unicodedata
-import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 import pandas as pd
 
 from evofeatures._core.files import StrPath
 from evofeatures._tables import cells, dates
+from evofeatures._tables.blocks import Block, read_blocks
 from evofeatures._tables.encoding import Encoding
-from evofeatures._tables.files.blocks import FileLayout, read_blocks
-from evofeatures._tables.files.columns import Expected
-from evofeatures._tables.names import find_column, listed, loose, match_names
-
-
-class Block(NamedTuple):
-    table: pd.DataFrame  # The columns of the fit, in order; those not needed are empty.
-    kept: pd.DataFrame  # Columns to copy to the output.
+from evofeatures._tables.files.sources import open_bytes
+from evofeatures._tables.layout import Expected, FileLayout
+from evofeatures._tables.names import listed, match_names
+from evofeatures._tables.numbers import Spelling
 
 
 def read_new_rows(
@@ -28,28 +23,36 @@ def read_new_rows(
     needed: Collection[str],
     keep: Collection[str] = (),
 ) -> Iterator[Block]:
-    """Blocks of rows in bounded memory. The file must have the `needed` columns."""
+    """Blocks of rows in bounded memory. The file must have the `needed` columns.
+
+    Each block's table has the columns of the fit, in order; those not needed are empty.
+    """
     roles = dict(zip(encoding.names, encoding.roles, strict=True))
-    levels = defaultdict(list)
+    levels = defaultdict(list, {name: list(known) for name, known in encoding.other_levels.items()})
     for feature in encoding.features:
-        if isinstance(feature.value, str):
-            levels[encoding.names[feature.column]].append(feature.value)
-    texts = [name for name in needed if roles[name] == "category"]
+        levels[encoding.names[feature.column]].append(feature.value)
+    texts = [name for name in needed if roles[name] in ("category", "code")]
     orders = dict.fromkeys(name for name in needed if roles[name] in ("date", "instant"))
+    expected = Expected(
+        names=needed, texts=texts, keep=keep, notation=encoding.notation, for_model=True
+    )
     found = None
-    for block in read_blocks(path, layout, Expected(names=needed, texts=texts, for_model=True)):
-        found = found or _match_columns(block.columns.tolist(), encoding, needed, keep)
-        table = block[list(found.values())].set_axis(list(found), axis=1)
-        for name in orders:
-            assumed = encoding.date_orders.get(name)
-            order = layout.date_order or orders[name] or dates.date_order(table[name], assumed)
-            table[name], orders[name] = dates.as_date_series(table[name], order), order
-        for name in texts:
-            table[name] = _respell_labels(table[name], levels[name])
-        kept = block[[find_column(name, block.columns) for name in keep]]
-        if layout.transpose:
-            kept = kept.reset_index()
-        yield Block(table.reindex(columns=encoding.names), kept.reset_index(drop=True))
+    with open_bytes(path) as file:
+        for block, kept, spelling in read_blocks(file, layout, expected):
+            found = found or _match_columns(block.columns.tolist(), encoding, needed, kept.columns)
+            table = block[list(found.values())].set_axis(list(found), axis=1)
+            if spelling.symbols:
+                encoding.notation.check_symbols(
+                    {name: spelling.symbols.get(own, "") for name, own in found.items()}
+                )
+            for name in orders:
+                assumed = encoding.date_orders.get(name)
+                order = layout.date_order or orders[name] or dates.date_order(table[name], assumed)
+                table[name], orders[name] = dates.as_date_series(table[name], order), order
+            for name in texts:
+                table[name] = _respelt(table[name], levels[name], roles[name] == "code", spelling)
+            kept = kept.reset_index(drop=not layout.transpose)
+            yield Block(table.reindex(columns=encoding.names), kept, spelling)
 
 
 def _match_columns(
@@ -67,15 +70,14 @@ def _match_columns(
     return found
 
 
-def _respell_labels(column: pd.Series, levels: list[str]) -> pd.Series:
-    """Another Unicode form of a known label is that label. A near miss gets a warning."""
-    nearest = {loose(level).rstrip("."): level for level in levels}
-    same = {}
-    for text in sorted(set(cells.distinct_texts(column)[1]) - set(levels)):
-        level = nearest.get(loose(text).rstrip("."))
-        if level and unicodedata.normalize("NFC", level) == unicodedata.normalize("NFC", text):
-            same[text] = level
-        elif level:
-            message = f"Column {column.name!r}: {text!r} counts as unseen, not as {level!r}."
-            warnings.warn(message, stacklevel=2)
+def _respelt(column: pd.Series, levels: list, is_code: bool, spelling: Spelling) -> pd.Series:
+    """Another Unicode form of a known label is that label, and the code 0,5 is 0.5."""
+    composed = {unicodedata.normalize("NFC", x): x for x in levels if isinstance(x, str)}
+    same: dict[str, float | str | None] = {}
+    for text in set(cells.distinct_texts(column)[1]) - set(levels):
+        if not is_code:
+            same[text] = composed.get(unicodedata.normalize("NFC", text))
+        elif not text.isdigit() and isinstance(value := spelling.read(text, ""), float):
+            same[text] = value
+    same = {text: level for text, level in same.items() if level is not None}
     return column.astype(object).replace(same) if same else column

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._tables import cells, dates
+from evofeatures._tables.numbers import NUMBER, differ_as_numbers, read_number
 
 # A "code" is a category whose labels are numbers. An "instant" is a date with a time zone.
 Role = Literal["number", "boolean", "category", "code", "date", "instant", "duration", "ignored"]
@@ -52,6 +53,13 @@ def shared_unit(labels: list[str]) -> str | None:
     return units.pop() if len(units) == 1 else None
 
 
+def _is_number(text: str) -> bool:
+    """Without a currency or percent sign, 1,2 could be two answers to one question."""
+    return bool(
+        NUMBER.fullmatch(text) or read_number(text, ".") or (read_number(text, ",") or (0, ""))[1]
+    )
+
+
 def infer_role(column: pd.Series) -> Role:
     """The role that a column's type and cells suggest. Raises for numbers with a stray word."""
     kind = column.dtype.kind
@@ -59,6 +67,8 @@ def infer_role(column: pd.Series) -> Role:
         raise ValueError(f"Complex data not supported: column {column.name!r}.")
     if kind == "M":
         return "instant" if dates.has_time_zone(column) else "date"
+    if kind in "iu" and is_named_as_id(str(column.name)) and (column >= 2**53).any():
+        return "category"  # As floats, such keys would merge.
     if kind in "biufm":
         return {"b": "boolean", "m": "duration"}.get(kind, "number")  # type: ignore[return-value]
 
@@ -80,11 +90,12 @@ def infer_role(column: pd.Series) -> Role:
     if share(lambda text: text.lower() in cells.BOOLEANS) == 1:
         return "boolean"
     if isinstance(column.dtype, pd.CategoricalDtype) or is_named_as_id(str(column.name)):
-        return "code" if all(map(cells.NUMBER.fullmatch, texts)) else "category"
+        is_numeric = all(map(NUMBER.fullmatch, texts)) and not differ_as_numbers(texts)
+        return "code" if is_numeric else "category"
     if share(dates.looks_like_date) > 0.5:
         return "instant" if dates.has_time_zone(column) else "date"
-    numeric, quantities = share(cells.NUMBER.fullmatch), share(_QUANTITY.fullmatch)
-    words = [text for text in sample if not cells.NUMBER.fullmatch(text)]
+    numeric, quantities = share(_is_number), share(_QUANTITY.fullmatch)
+    words = [text for text in sample if not _is_number(text)]
     units = {match["unit"].strip() for match in map(_QUANTITY.fullmatch, words) if match}
     varied = len(sample) > min(_FEW, max(len(column) // 2, 3))  # Unlike "36 months", "60 months".
     mostly_numbers = numeric > 0.5 and (len(words) <= _FEW or quantities >= 0.9)

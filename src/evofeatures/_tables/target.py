@@ -32,7 +32,7 @@ def read_target(y: Any, task: str) -> Target:
             f"y holds a time and an event, which is not {task}: use EvolutionarySurvival."
         )
     column = _as_column(y)
-    is_text = column.dtype.kind == "O"
+    is_text = column.dtype.kind in "OUS"
     rows = np.flatnonzero(cells.distinct_texts(column)[0] >= 0 if is_text else column.notna())
     if len(rows) == 0:
         raise ValueError("Input y contains NaN only: no row has a target.")
@@ -41,6 +41,7 @@ def read_target(y: Any, task: str) -> Target:
         values = cells.as_numbers(column, " A regression target must be numeric.")
         known = ~np.isnan(values)
         return Target(values[known], None, "regression", rows[known])
+    column = column.astype(object) if column.dtype.kind in "US" else column  # Text held by Arrow.
     labels = column.to_numpy() if is_text else np.array(column.tolist())
     if not is_text:
         cells.as_numbers(column)  # Refuses infinity.

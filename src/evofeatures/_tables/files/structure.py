@@ -1,194 +1,198 @@
-"""Finds the table among a file's rows: below titles, above totals and notes."""
+"""Cuts the table out of a file's rows: below its header and units, above totals and notes."""
 
 import re
 import warnings
-from collections import deque
 from collections.abc import Collection, Iterator
-from itertools import chain, islice, takewhile
+from itertools import chain, pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from evofeatures._tables.cells import is_missing_mark
-from evofeatures._tables.files.sources import Row
-from evofeatures._tables.files.spelling import looks_like_number
+from evofeatures._tables.files import header
+from evofeatures._tables.files.header import COMMENT, RULE, TITLE_ROWS, extent, has_number
+from evofeatures._tables.files.rows import Cells, Rows, numbered_rows
 from evofeatures._tables.names import loose
+from evofeatures._tables.numbers import looks_like_number
 
-Numbered = tuple[int, Row]  # A row and its number in the file, from 1.
-
-_HEAD_CELLS = 200_000
-_MOST_HEAD_ROWS = 1000
-_MOST_TITLE_ROWS = 100
-_MOST_FOOTER_ROWS = 10
+MAX_COLUMNS = 1_000_000
+_FOOTER_ROWS = 10
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
 
 
 class Structure(NamedTuple):
-    names: Row  # One per cell of a row; empty for a column with no name.
-    sample: list[Row]  # The first data rows.
-    rows: Iterator[Numbered]  # All the data rows, each as long as `names`.
+    names: Cells  # One per cell of a row; empty for a column with no name.
+    sep: str
+    blocks: Iterator[Rows]  # The data rows. None has a cell beyond the names.
 
 
 def find_table(
-    rows: Iterator[Row], header_row: int | None, known: Collection[str], transposed: bool
+    blocks: Iterator[list[bytes]],
+    sep: str | None,
+    header_row: int | None,
+    known: Collection[str],
+    has_units: bool,
 ) -> Structure:
     """`header_row` counts from 1, and 0 means none. `known` are names that the header holds."""
-    numbered = ((number, row) for number, row in enumerate(rows, 1) if any(map(str.strip, row)))
-    head = _take_head(numbered, header_row or 0)
-    if not head:
+    lines = next(blocks, [])
+    skipped = header.lines_to_skip(lines, known) if header_row is None else 0
+    start = header_row - 1 if header_row else skipped
+    sep = sep or header.sniff_separator(lines[start : start + TITLE_ROWS], known)
+    later = numbered_rows(chain([lines[skipped:]], blocks), sep, skipped + 1)
+    if (rows := next(later, None)) is None:
         raise ValueError("The file is empty.")
+    if len(rows) < TITLE_ROWS:
+        rows = sum(filter(None, [next(later, None)]), rows)
+    if (width := rows[:TITLE_ROWS].widths().max()) > MAX_COLUMNS:
+        raise ValueError(f"A row has {width:,} cells, over the limit of {MAX_COLUMNS:,} columns.")
+    is_rule = [
+        RULE.fullmatch(line[:200].decode(errors="ignore")) for line in rows.lines[:TITLE_ROWS]
+    ]
+    if any(is_rule) and not all(is_rule) and not header_row:
+        rows = rows[np.array([not rule for rule in is_rule] + [True] * (len(rows) - len(is_rule)))]
     if header_row is None:
-        header_row = _find_header(head, known)
-    elif header_row and header_row not in dict(head):
+        at = header.find_header(rows[: max(min(200_000 // width, TITLE_ROWS), 8)].cells(), known)
+    elif header_row and header_row not in rows.numbers:
         raise ValueError(f"--header-row is {header_row}, but that row is empty or absent.")
-    body = [(number, row) for number, row in head if number > header_row]
-    if not body:
-        raise ValueError("The table has a header but no rows.")
-    if header_row:
-        names = _header_names(dict(head)[header_row], [row for _, row in body])
-        body = body if transposed else _skip_units_row(body)  # There, words may be the labels.
     else:
-        names = [f"x{column}" for column in range(max(_extent(row) for _, row in body))]
-    width = len(names)
-    sample = [_fit_width(row[:width], 0, width) for _, row in body]
-    data = _without_footer(chain(body, numbered), width)
-    return Structure(names, sample, ((n, _fit_width(row, n, width)) for n, row in data))
+        at = int(np.searchsorted(rows.numbers, header_row)) if header_row else None
+    body = rows[0 if at is None else at + 1 :]
+    top = [row for row in body[:20].cells() if not COMMENT.match(row[0])] or body[:20].cells()
+    if not top:
+        raise ValueError("The table has a header but no rows.")
+    if at is None:
+        names = [f"x{column}" for column in range(max(map(extent, top)))]
+    else:
+        names = header.column_names(rows[at : at + 1].cells()[0], top)
+        body = _without_units(body) if has_units else body
+    if not names:
+        raise ValueError("The header has no names. Pass --header-row.")
+    # With a name too many, nothing says whether the first or the last is the odd one.
+    is_narrow = len(top) > 2 and max(map(len, top)) < len(names) > body.widths().max()
+    if is_narrow and loose(names[0]) not in map(loose, known):
+        raise ValueError(
+            f"Row {rows.numbers[at]} has {len(names)} names, but no row has a cell under the "
+            f"last, {names[-1][:60]!r}. Correct the header, or pass --sep or --header-row."
+        )
+    return Structure(names, sep, _data_rows(body, later, names))
 
 
-def _take_head(numbered: Iterator[Numbered], beyond: int) -> list[Numbered]:
-    head, cells = [], 0
-    for number, row in numbered:
-        head.append((number, row))
-        cells += len(row) * (number > beyond)
-        enough = cells > _HEAD_CELLS or len(head) >= _MOST_HEAD_ROWS + beyond
-        if enough and len(head) >= 8 + beyond:
-            break
-    return head
-
-
-def _find_header(head: list[Numbered], known: Collection[str]) -> int:
-    """The row with the most known names; failing that, the first that spans the table."""
-    rows = [row for _, row in head[:_MOST_TITLE_ROWS]]
-    # An index column has no name, so a row's first cell always counts.
-    spans = [1 + sum(map(bool, map(str.strip, row[1:]))) for row in rows]
-    typical = sorted(spans)[len(spans) // 2]
-    is_wide = [span >= 0.75 * typical or span >= max(typical - 1, 2) for span in spans]
-    if (index := _with_known_names(rows, is_wide, known)) is not None:
-        return head[index][0]
-    index, *below = (index for index in range(len(rows)) if is_wide[index])
-    # A row of group names, or a title with commas, is followed by a fuller row of words.
-    for later in takewhile(lambda later: not _has_number(rows[later]), below):
-        row = rows[index]
-        unnamed = not row[0] or len(row) + 1 == len(rows[later])
-        if row[0].startswith(("#", "sep=")) or _distinct(rows[later]) > _distinct(row) + unnamed:
-            index = later
-    row = rows[index]
-    counts_columns = row == [str(column) for column in range(len(row))]
-    is_data = all(map(looks_like_number, row)) and not counts_columns
-    return 0 if is_data and index == 0 and not set(known) & set(row) else head[index][0]
-
-
-def _with_known_names(rows: list[Row], is_wide: list[bool], known: Collection[str]) -> int | None:
-    if not known:
-        return None
-    wanted = set(map(loose, known))
-    words = ({cell for cell in row if not looks_like_number(cell)} for row in rows)
-    hits = [len(wanted.intersection(map(loose, row))) for row in words]
-    if not any(hits):
-        return None
-    ranks = list(zip(hits, is_wide, strict=True))
-    best = first = ranks.index(max(ranks))
-    # A note such as "Target: price" names a column too, but the header is nearer to the numbers.
-    for index in range(first + 1, len(rows)):
-        if _has_number(rows[index]):
-            return best
-        best = index if ranks[index] == ranks[first] and index < first + 3 else best
-    return first
-
-
-def _has_number(row: Row) -> bool:
-    return any(map(looks_like_number, row))
-
-
-def _distinct(row: Row) -> int:
-    return len(set(map(str.strip, row)) - {""})
-
-
-def _extent(row: Row) -> int:
-    """The length of a row without its trailing empty cells."""
-    end = len(row)
-    while end and not row[end - 1].strip():
-        end -= 1
-    return end
-
-
-def _header_names(header: Row, body: list[Row]) -> Row:
-    names = [name.strip() for name in header[: _extent(header)]]
-    # R writes no header cell above its row names.
-    one_longer = all(len(row) == len(header) + 1 for row in body) and len(names) == len(header) > 1
-    if (
-        one_longer
-        and any(row[-1] for row in body)
-        and _distinct([r[0] for r in body]) == len(body) > 1
-    ):
-        return ["", *names]
-    return names
-
-
-def _skip_units_row(body: list[Numbered]) -> list[Numbered]:
+def _without_units(body: Rows) -> Rows:
     """Drop a first row that has words, and no number, wherever the next row has a number."""
-    if len(body) < 2:
-        return body
-    (number, first), (_, second) = body[:2]
+    first, second, *_ = [*body[:2].cells(), []]
     above = [a.strip() for a, b in zip(first, second, strict=False) if looks_like_number(b)]
     words = [cell for cell in above if cell and not is_missing_mark(cell)]
-    if len(words) < max(2, len(above) // 3) or any(
-        re.search(r"(?<![^\W\d]|\^)\d", w) for w in words
-    ):
+    is_dashed = words and len(above) > 1 and set(above) - set(words) == {"-"}
+    if len(words) < max(2, len(above) // 3) and not is_dashed:
         return body
-    warnings.warn(f"Skipped row {number}, which holds units: {', '.join(words[:4])}.", stacklevel=2)
+    if any(re.search(r"(?<![^\W\d]|\^)\d(?!/[^\W\d])", word) for word in words):
+        return body
+    _warn(f"Skipped row {body.numbers[0]}, which holds units: {', '.join(words[:4])}.")
     return body[1:]
 
 
-def _fit_width(row: Row, number: int, width: int) -> Row:
-    if len(row) == width:
-        return row
-    if _extent(row) > width:
-        last = row[_extent(row) - 1][:60]
-        raise ValueError(
-            f"Row {number} has {_extent(row)} cells, the last being {last!r}, "
-            f"but the header has {width}. Put quotes around a value that holds the separator, "
-            "or pass --sep or --header-row."
-        )
-    return row[:width] + [""] * (width - len(row))
-
-
-def _without_footer(rows: Iterator[Numbered], width: int) -> Iterator[Numbered]:
-    """Hold back the last rows, and drop those that are notes or totals."""
-    tail = deque(islice(rows, _MOST_FOOTER_ROWS))
-    for following in rows:
-        yield tail.popleft()
-        tail.append(following)
-    kept = list(tail)
-    for index in range(1, len(kept) if width > 2 else 0):
-        (previous, _), (number, row) = kept[index - 1 : index + 1]
-        set_apart = number > previous + 1 or row[0].startswith("#") or len(row) == 1
-        if set_apart and all(_is_note(later, width) for _, later in kept[index:]):
-            warnings.warn(f"Skipped the notes from row {number} on: {row[0][:60]!r}.", stacklevel=2)
-            del kept[index:]
+def _data_rows(rows: Rows, later: Iterator[Rows], names: Cells) -> Iterator[Rows]:
+    short: list[int] = []
+    for following in chain(later, [None]):
+        if following is not None and len(following) <= _FOOTER_ROWS:
+            rows += following
+            continue
+        is_odd = rows.widths() != len(names)
+        end = _next_table(rows, is_odd, names)
+        if end or following is None:
+            rows = _without_footer(rows[:end], len(names))
+        rows = _checked(rows, is_odd[: len(rows)], len(names), short)
+        if len(rows):
+            yield rows
+        if end or following is None:
             break
-    while len(kept) > 2 and (label := _summary_label(kept)):
-        warnings.warn(f"Skipped row {kept.pop()[0]}, which holds totals: {label!r}.", stacklevel=2)
-    if len(kept) > 1 and len(kept[-1][1]) < width <= min(len(row) for _, row in kept[:-1]):
-        warnings.warn(f"The last row, {kept[-1][0]}, is short: is the file cut off?", stacklevel=2)
-    yield from kept
+        rows = following
+    if len(rows) and short == [rows.numbers[-1]]:
+        _warn(f"The last row, {short[0]}, is short: is the file cut off?")
+    elif short:
+        _warn(f"Short rows, whose last cells count as missing: {len(short):,}, from {short[0]} on.")
 
 
-def _is_note(row: Row, width: int) -> bool:
-    is_short = _extent(row) == 1 or (len(row) < width / 2)
-    return row[0].startswith("#") or (is_short and not looks_like_number(row[0]))
+def _next_table(rows: Rows, is_odd: np.ndarray, names: Cells) -> int | None:
+    """Where, after a gap or a title, other names stand below a row's numbers."""
+    breaks = np.flatnonzero(is_odd[1:] | (np.diff(rows.numbers) > 1))[:20] + 1
+    for end in breaks.tolist():
+        above, *below = rows[end - 1 : end + 3].cells()
+        for row, after in pairwise(below):
+            if has_number(row) or COMMENT.match(row[0]):
+                break
+            words = [b.strip() for a, b in zip(above, row, strict=False) if looks_like_number(a)]
+            is_header = words and all(word and not is_missing_mark(word) for word in words)
+            if (
+                is_header
+                and 1 < extent(row) == extent(after)
+                and has_number(after)
+                and set(words) - set(names)
+            ):
+                _warn(
+                    f"Skipped another table, from row {rows.numbers[end]}. --header-row picks it."
+                )
+                return end
+    return None
 
 
-def _summary_label(rows: list[Numbered]) -> str | None:
+def _checked(rows: Rows, is_odd: np.ndarray, width: int, short: list[int]) -> Rows:
+    """Drop comments, refuse rows whose cells cannot be placed, and add to the `short` rows."""
+    comments, odd = [], rows[is_odd] if is_odd.any() else rows[:0]
+    for number, row in zip(odd.numbers.tolist(), odd.cells(), strict=True):
+        if len(row) != width and COMMENT.match(row[0]):
+            comments.append(number)
+        elif (len(row) > width and extent(row) > width) or (len(row) < width and rows.sep == " "):
+            raise ValueError(
+                f"Row {number} has {extent(row)} cells, the last being "
+                f"{row[extent(row) - 1][:60]!r}, but the header has {width}. Put quotes around a "
+                "value that holds the separator, or pass --sep or --header-row."
+            )
+        elif len(row) < width:
+            short.append(number)
+    if comments and comments[-1] - rows.numbers[0] >= len(comments):
+        _warn(
+            f"Skipped comments among the rows: {len(comments):,}, the last in row {comments[-1]}."
+        )
+    return rows[~np.isin(rows.numbers, comments)] if comments else rows
+
+
+def _without_footer(rows: Rows, width: int) -> Rows:
+    """Drop the last rows if they are notes or totals."""
+    start = max(len(rows) - _FOOTER_ROWS - 1, 0)
+    tail, numbers = rows[start:].cells(), rows.numbers[start:]
+    for index in range(1, len(tail)):
+        first = tail[index]
+        set_apart = (
+            numbers[index] > numbers[index - 1] + 1 or len(first) == 1 or COMMENT.match(first[0])
+        )
+        if set_apart and all(_is_note(row, width, tail[0]) for row in tail[index:]):
+            if not first[0].startswith("!series_matrix"):
+                _warn(f"Skipped the notes from row {numbers[index]} on: {first[0][:60]!r}.")
+            del tail[index:]
+            break
+    while len(tail) > 2 and (label := _summary_label(tail)):
+        tail.pop()
+        _warn(f"Skipped row {numbers[len(tail)]}, which holds totals: {label!r}.")
+    return rows[: start + len(tail)]
+
+
+def _is_note(row: Cells, width: int, data: Cells) -> bool:
+    if COMMENT.match(row[0]) and not COMMENT.match(data[0]):
+        return len(row) != width or not has_number(row)
+    # A row that has only its key, spelt like the key above, is data.
+    is_key = re.sub(r"\d+", "0", row[0]) == re.sub(r"\d+", "0", data[0]) or looks_like_number(
+        row[0]
+    )
+    return width > 2 and not is_key and (extent(row) == 1 or len(row) < width / 2)
+
+
+def _summary_label(rows: list[Cells]) -> str | None:
     """The label of a last row such as "Total", unless the rows above have that label too."""
-    column, label = next((i, cell.strip()) for i, cell in enumerate(rows[-1][1]) if cell.strip())
-    above = {row[column].strip() for _, row in rows[:-1] if len(row) > column}
+    column, label = next(((i, c.strip()) for i, c in enumerate(rows[-1]) if c.strip()), (0, ""))
+    above = {row[column].strip() for row in rows[:-1] if len(row) > column}
     return label if _SUMMARY.fullmatch(label) and label not in above else None
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)

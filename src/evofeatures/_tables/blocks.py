@@ -1,0 +1,70 @@
+"""Reads a file of any format as frames of typed columns, a block of rows at a time."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from evofeatures._tables import cells
+from evofeatures._tables.column_types import row_blocks, transposed
+from evofeatures._tables.files import sources, typed
+from evofeatures._tables.files.structure import find_table
+from evofeatures._tables.layout import Expected, FileLayout
+from evofeatures._tables.names import find_column, unique_names
+from evofeatures._tables.numbers import Spelling
+
+
+class Block(NamedTuple):
+    table: pd.DataFrame  # Indexed by row number in the file or, when transposed, by sample name.
+    kept: pd.DataFrame  # The columns to copy to the output, as they were typed.
+    spelling: Spelling  # What the rows so far have shown.
+
+
+def read_blocks(file: Any, layout: FileLayout, expected: Expected) -> Iterator[Block]:
+    """`file` comes from `sources.open_bytes`."""
+    missing = tuple(dict.fromkeys([*expected.notation.missing, *(layout.missing or ())]))
+    spelling, kind = Spelling(layout.decimal, missing=missing), sources.file_format(file)
+    if kind in ("parquet", "arff"):
+        yield from _typed_blocks(file, kind, layout, expected, spelling)
+        return
+    known = () if layout.transpose else expected.names
+    if kind == "workbook":
+        lines, has_fractions = sources.workbook_lines(file, layout.sheet, known)
+        table = find_table(iter([lines]), ",", layout.header_row, known, not layout.transpose)
+        spelling.decimal = "." if has_fractions else layout.decimal
+    else:
+        blocks = sources.text_lines(file, layout.encoding)
+        table = find_table(blocks, layout.separator, layout.header_row, known, not layout.transpose)
+        spelling.separator = table.sep
+    if (spelling.separator == ";") == (expected.notation.separator == ";"):
+        spelling.assumed = expected.notation.decimal
+    if layout.transpose:
+        yield _with_kept(transposed(table, spelling, expected), expected, spelling)
+    else:
+        yield from (Block(*parts, spelling) for parts in row_blocks(table, spelling, expected))
+
+
+def _typed_blocks(
+    file: Any, kind: str, layout: FileLayout, expected: Expected, spelling: Spelling
+) -> Iterator[Block]:
+    if kind == "arff":
+        frames = iter([typed.arff_frame(file, layout.encoding)])
+    else:
+        frames = typed.parquet_frames(file, [*expected.keep, *expected.texts, *expected.keys])
+    is_empty = True
+    for frame in filter(len, frames):
+        if layout.transpose:
+            frame = pd.concat([frame, *frames])
+            names = unique_names(list(map(str, frame.iloc[:, 0])))
+            numbers = frame.iloc[:, 1:].select_dtypes("number", exclude="timedelta")
+            frame = numbers.set_axis(names).T.rename_axis("sample")
+        block, is_empty = _with_kept(frame, expected, spelling), False
+        yield block._replace(table=cells.without_values(frame, spelling.missing))
+    if is_empty:
+        raise ValueError("The table has a header but no rows.")
+
+
+def _with_kept(table: pd.DataFrame, expected: Expected, spelling: Spelling) -> Block:
+    return Block(
+        table, table[[find_column(name, table.columns) for name in expected.keep]], spelling
+    )

@@ -1,0 +1,187 @@
+"""Tells a text file's columns of numbers from its columns of text, and reads each as such."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._tables import cells, roles
+from evofeatures._tables.files.rows import Rows
+from evofeatures._tables.files.structure import Structure
+from evofeatures._tables.layout import ANY, ANY_FIRST, Expected
+from evofeatures._tables.names import find_column, listed, match_names, unique_names
+from evofeatures._tables.numbers import NUMBER, Spelling, differ_as_numbers, looks_like_number
+
+_SAMPLE_ROWS = 1000
+_SAMPLE_CELLS = 100_000
+FEW_LABELS = 100
+
+
+def row_blocks(
+    table: Structure, spelling: Spelling, expected: Expected
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """For each block of rows: its typed columns, and the columns to keep as they were typed."""
+    first = next(table.blocks)
+    reader = _Reader(first, len(table.names), spelling, expected.for_model)
+    names = {
+        column: name or f"column {column + 1}"
+        for column, name in enumerate(table.names)
+        if name or reader.sample[column]
+    }
+    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
+        raise ValueError(f"Two columns are named {repeated[0]!r}. Rename or drop one.")
+    columns = {name: column for column, name in names.items()}
+    kept = [columns[find_column(name, columns)] for name in expected.keep]
+    found = match_names({*expected.names, *expected.texts, *expected.keys}, list(columns))
+    texts, keys = ({found.get(n) for n in given} for given in (expected.texts, expected.keys))
+    keys.update(
+        list(columns)[: len(columns) if ANY in expected.keys else ANY_FIRST in expected.keys]
+    )
+    if expected.for_model and found.keys() >= set(expected.names):
+        names = dict(sorted((columns[name], name) for name in found.values()))
+    as_text = {
+        column
+        for column, name in names.items()
+        if name in texts
+        or reader.is_text(reader.sample[column])
+        or (not expected.for_model and _may_be_labels(name, reader.sample[column], name in keys))
+    }
+    for rows in chain([first], table.blocks):
+        copied = pd.DataFrame(index=rows.numbers)
+        if kept:
+            copied = rows.frame(reader.width, sorted(set(kept)), dtype=str, na_filter=False)
+            copied = copied[kept].set_axis(
+                [table.names[c] or f"column {c + 1}" for c in kept], axis=1
+            )
+        yield reader.frame(rows, names, as_text), copied
+
+
+def transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.DataFrame:
+    """Each row is a feature, named by its first cell. Columns of annotations are left out."""
+    first, *later = table.blocks
+    reader = _Reader(first, len(table.names), spelling, expected.for_model)
+    key = next((column for column, sample in enumerate(reader.sample) if sample), 0)
+    rest = [column for column in range(key + 1, reader.width) if table.names[column]]
+    kept = [column for column in rest if not reader.is_text(reader.sample[column])] or rest
+    if notes := [table.names[column] for column in sorted(set(rest) - set(kept))]:
+        warnings.warn(f"Skipped columns of annotations: {listed(notes)}.", stacklevel=2)
+    if not kept:
+        raise ValueError("With --transpose, the file needs a column for each sample.")
+    samples = pd.Index([table.names[column] for column in kept], name="sample")
+    rows = sum(later, first)
+    ends = rows.frame(reader.width, [key, kept[-1]], dtype=str, na_filter=False)
+    names = unique_names([text.strip() or f"row {n}" for n, text in ends[key].items()])
+    labels = set(match_names({*expected.texts, *expected.keys}, names).values())
+    # Rows that may not be plain numbers are few, and are read one by one.
+    is_plain = np.array(
+        [
+            bool(NUMBER.fullmatch(cell.replace(",", "", 1))) or reader.is_missing(cell)
+            for cell in ends[kept[-1]]
+        ]
+    )
+    is_plain &= [name not in labels for name in names]
+    by_row, parts = pd.Series(names, rows.numbers), []
+    if is_plain.any():
+        matrix = reader.frame(rows[is_plain], {c: table.names[c] for c in kept}, set())
+        parts.append(matrix.set_axis(by_row[is_plain].tolist()).T.set_axis(samples).infer_objects())
+    others = {}
+    for name, row in zip(by_row[~is_plain], rows[~is_plain].cells(), strict=True):
+        column = pd.Series([row[c] if c < len(row) else "" for c in kept], samples, name=name)
+        is_text = name in labels or reader.is_text(
+            [cell for cell in map(str.strip, column) if cell]
+        )
+        others[name] = (
+            reader.texts(column) if is_text else cells.numbers_and_words(column, spelling)
+        )
+    return pd.concat([*parts, pd.DataFrame(others, samples)], axis=1)[names]
+
+
+def _may_be_labels(name: str, sample: Sequence[str], is_key: bool) -> bool:
+    """Whether a column of numbers must be seen whole, as text, before it is taken for numbers."""
+    distinct = set(sample)
+    is_few = len(distinct) <= FEW_LABELS
+    if is_key or roles.is_named_as_id(name):
+        return is_few or differ_as_numbers(distinct)
+    if 2 * len(distinct) < len(sample) and is_few and (pair := _versions(distinct)):
+        advice = "If they are different labels, pass --categorical."
+        warnings.warn(f"Column {name!r} has both {pair}, one number. {advice}", stacklevel=2)
+    return False
+
+
+def _versions(distinct: set[str]) -> str | None:
+    """Such as 1.1 and 1.10, which could be two versions or sections."""
+    pairs = (
+        f"{t} and {t}0"
+        for t in sorted(distinct)
+        if "." in t and t[-1] != "0" and t + "0" in distinct
+    )
+    return next(pairs, None)
+
+
+class _Reader:
+    """Learns from a file's first rows how it writes numbers and gaps, then reads any rows."""
+
+    def __init__(self, first: Rows, width: int, spelling: Spelling, verbatim: bool) -> None:
+        """If `verbatim`, marks such as NA stay in text columns."""
+        self.width, self._spelling, self._verbatim = width, spelling, verbatim
+        top = first[: min(max(_SAMPLE_CELLS // width, 8), _SAMPLE_ROWS)].cells()
+        columns = list(zip_longest(*top, [""] * width, fillvalue=""))[:width]
+        self.sample = [list(filter(None, map(str.strip, column))) for column in columns]
+        self._marks: set[str] = set()  # What stands for missing among the numbers.
+        numbers = []
+        for sample in self.sample[: max(30_000 // len(top), 100)]:
+            if not self.is_text(sample):
+                self._marks.update(filter(cells.is_missing_mark, sample))
+                numbers += set(sample)
+        spelling.learn(numbers)
+
+    def is_missing(self, text: str) -> bool:
+        return not text or text in self._spelling.missing or cells.is_missing_mark(text)
+
+    def is_text(self, sample: Sequence[str]) -> bool:
+        """Whether most of a column's cells that are not missing are words."""
+        words = (t for t in sample if not (NUMBER.fullmatch(t) or looks_like_number(t)))
+        missing = [self.is_missing(word) for word in words]
+        return 2 * missing.count(False) > len(sample) - missing.count(True)
+
+    def frame(self, rows: Rows, names: dict[int, str], as_text: set[int]) -> pd.DataFrame:
+        """A stray word among numbers is kept, for the column's reader to judge."""
+        spelling, gaps = self._spelling, ["", *self._marks, *self._spelling.missing]
+        # While the decimal mark is in doubt, no cell that holds one is parsed in bulk.
+        decimal = spelling.decimal or ("\x01" if "." in spelling.doubted else ".")
+        frame = rows.frame(
+            self.width,
+            list(names),
+            dtype=dict.fromkeys(as_text, str),
+            decimal=decimal,
+            na_values={c: [""] if c in as_text else gaps for c in names} if as_text else gaps,
+        ).set_axis(list(names.values()), axis=1)
+        is_parsed = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
+        parsed = frame if is_parsed.all() else frame.loc[:, is_parsed]
+        parts = [pd.DataFrame(parsed.to_numpy(np.float64), frame.index, copy=False)]
+        columns, others = list(names), np.flatnonzero(~is_parsed)
+        for at in others.tolist():
+            series, is_text = frame.iloc[:, at], columns[at] in as_text
+            values = self.texts(series) if is_text else cells.numbers_and_words(series, spelling)
+            parts.append(pd.Series(values, frame.index, copy=False))
+        if len(others):
+            order = np.argsort(np.append(np.flatnonzero(is_parsed), others))
+            parts[0] = pd.concat(parts, axis=1).iloc[:, order]
+        return parts[0].set_axis(frame.columns, axis=1)
+
+    def texts(self, column: pd.Series) -> pd.Series:
+        column = column.str.strip(" ")
+        gaps = {"", *self._spelling.missing}
+        if self._marks and not self._verbatim and column.isin(self._marks).any():
+            gaps |= self._marks - _marks_among_their_like(set(column.dropna()) - {""})
+        return column.mask(column.isin(gaps))
+
+
+def _marks_among_their_like(labels: set[str]) -> set[str]:
+    """NA among two-letter codes, and - beside +, are labels even where they also mean missing."""
+    if len(labels) > 1 and all(len(label) == 2 and label.isupper() for label in labels):
+        return {"NA"}
+    return {"-"} if "+" in labels else set()

@@ -1,0 +1,151 @@
+"""Finds the header among titles, comments and other tables, and the separator that it uses."""
+
+import csv
+import re
+from collections.abc import Collection
+from itertools import takewhile
+from statistics import median_high, mode
+
+from evofeatures._tables.files.rows import Cells
+from evofeatures._tables.names import loose
+from evofeatures._tables.numbers import looks_like_number
+
+TITLE_ROWS = 100
+# Not a key such as #1001 or #N/A, nor a column that is called #.
+COMMENT = re.compile(r"\s*(?:[#%](?![\w,;\t]| \d+[,;\t])|!(?: |[A-Za-z]+_))")
+RULE = re.compile(r"[-=_#*+|,;\s]*[-=_#*]{4}[-=_#*+|,;\s]*|[-\s]*--- +---[-\s]*")
+_SEARCHED_LINES = 20_000
+_SEPARATORS = "\t;|, "  # In order of preference: commas and spaces are common inside cells.
+_NO_SEPARATOR = "\x1f"
+_ANY_SEPARATOR = re.compile(r"[\t;|,]")
+_QUOTED = re.compile(r'(?<![^\s;|,])"(?:[^"]|"")*+"')
+_LEADER = re.compile(r"\W+|.*:")  # Such as the # or "Data:" in front of a header's names.
+
+
+def lines_to_skip(lines: list[bytes], known: Collection[str]) -> int:
+    """The lines above the top of the table, where there are too many to take for its titles."""
+    texts = (line[:5000].decode(errors="ignore") for line in lines[:_SEARCHED_LINES])
+    wanted, comments = {loose(name) for name in list(known)[:100]}, 0
+    for index, text in enumerate(texts):
+        comments += comments == index and bool(COMMENT.match(text) or not text.strip())
+        if not wanted and comments <= index:
+            break
+        if any(map(loose(text).__contains__, wanted)):
+            words = re.split(r'[\t;|,"]', text) + text.split()
+            if wanted & set(map(loose, words)) and index < TITLE_ROWS // 2:
+                return 0
+            if wanted & set(map(loose, words)) and not has_number(_ANY_SEPARATOR.split(text)):
+                return index
+    is_geo = comments and lines[comments - 1].startswith(b"!")  # Its notes span the table.
+    return comments if is_geo else max(comments - 3, 0)
+
+
+def sniff_separator(lines: list[bytes], known: Collection[str]) -> str:
+    """Only the likely header and a row below it are sniffed: titles and notes would mislead."""
+    text = _QUOTED.sub(
+        lambda cell: _mask(cell[0][1:-1]), b"\n".join(map(bytes.rstrip, lines)).decode()
+    )
+    rows = [row.strip(" ") for row in text.split("\n") if row.strip(_SEPARATORS)]
+    rows = [row for row in rows if not RULE.fullmatch(row[:200])] or [""]
+    start, is_delimited = _likely_header(rows, {loose(_mask(name)) for name in known})
+    shown = "".join(sep for sep in _SEPARATORS if sep in rows[start])
+    sniffer, below = csv.Sniffer(), rows[start + 1 :] or rows[start:]
+    sniffer.preferred = list(shown.strip(" ") if is_delimited else shown)
+    below = [row for row in below if not COMMENT.match(row)] or below
+    for row in below if "\t" in shown else (row.replace("\t", " ") for row in below):
+        if shared := "".join(sep for sep in sniffer.preferred if sep in row):
+            return sniffer.sniff(f"x{shared}x", shared).delimiter
+    return shown.strip(" ")[:1] or _NO_SEPARATOR
+
+
+def find_header(rows: list[Cells], known: Collection[str]) -> int | None:
+    """The row with the most known names; failing that, the first that spans the table."""
+    # An index column has no name, so a row's first cell always counts.
+    spans = [1 + sum(map(bool, map(str.strip, row[1:]))) for row in rows]
+    typical = median_high(spans)
+    is_wide = [span >= 0.75 * typical or span >= max(typical - 1, 2) for span in spans]
+    if (index := _with_known_names(rows, is_wide, known)) is not None:
+        return index
+    index, *below = (index for index in range(len(rows)) if is_wide[index])
+    # A row of group names, or a title with commas, is followed by a fuller row of words.
+    for later in takewhile(
+        lambda later: not has_number(rows[later]) or COMMENT.match(rows[later][0]), below
+    ):
+        row = rows[index]
+        unnamed = not row[0] or len(row) + 1 == len(rows[later])
+        is_note = row[0].startswith(("#", "%", "sep=")) or len(row) > len(rows[later]) == typical
+        if is_note or _distinct(rows[later]) > _distinct(row) + unnamed:
+            index = later
+    row = rows[index]
+    counts_columns = row == [str(column) for column in range(len(row))]
+    is_data = all(map(looks_like_number, row)) and not counts_columns and not set(known) & set(row)
+    is_remark = COMMENT.match(row[0]) and len(row) > max(map(len, rows[index + 1 :]), default=0) + 1
+    is_top = all(COMMENT.match(above[0]) for above in rows[:index])
+    return None if is_top and (is_data or is_remark) else index
+
+
+def column_names(header: Cells, body: list[Cells]) -> Cells:
+    """A name for each cell of a row; empty for a column that has none."""
+    names, width = [name.strip() for name in header[: extent(header)]], mode(map(len, body))
+    if len(names) == width + 1 > 1 and _LEADER.fullmatch(names[0]):
+        return names[1:]
+    # R writes no header cell above its row names, which are distinct and never fractions.
+    firsts = [
+        row[0] for row in body if len(row) == width and not re.fullmatch(r"-?\d*\.\d\S*", row[0])
+    ]
+    is_named = len(set(firsts)) == len(firsts) > max(len(body) / 2, 1) and any(
+        row[-1] for row in body
+    )
+    return ["", *names] if is_named and 1 < len(names) == len(header) == width - 1 else names
+
+
+def has_number(row: Cells) -> bool:
+    return any(map(looks_like_number, row))
+
+
+def extent(row: Cells) -> int:
+    """The length of a row without its trailing empty cells."""
+    return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
+
+
+def _mask(text: str) -> str:
+    return re.sub(r"[\s;|,]", "_", text) or "_"
+
+
+def _likely_header(lines: list[str], known: set[str]) -> tuple[int, bool]:
+    """Its index, and whether it holds known names between separators other than spaces."""
+    rows = [_ANY_SEPARATOR.split(line, maxsplit=200) for line in lines]
+    hits = [sum(loose(cell) in known for cell in row) for row in rows]
+    if any(hits):
+        return max(range(len(rows)), key=lambda i: (hits[i], len(rows[i]) > 1)), True
+    if len(rows[0]) == 1 and all(map(looks_like_number, lines[1:])):
+        return 0, True
+    least = max(median_high(map(len, rows)), 3) / 2
+    plain = [i for i, line in enumerate(lines) if not COMMENT.match(line)] or [0]
+    wide = [i for i in plain if len(rows[i]) >= least]
+    wordy = [i for i in wide if 2 * i <= len(rows) and not has_number(rows[i])]
+    is_mostly_spaced = 4 * len(wide) < len(plain)
+    return (plain[len(plain) // 2 :] if is_mostly_spaced else wordy[-1:] or wide or plain)[0], False
+
+
+def _with_known_names(rows: list[Cells], is_wide: list[bool], known: Collection[str]) -> int | None:
+    wanted = set(map(loose, known))
+    hits = [
+        len(wanted.intersection(loose(c) for c in row if c.strip("0123456789.-"))) if wanted else 0
+        for row in rows
+    ]
+    if not any(hits):
+        return None
+    ranks = list(zip(hits, is_wide, strict=True))
+    best = first = ranks.index(max(ranks))
+    # A note such as "Target: price" names a column too, but the header is nearer to the numbers.
+    for index in range(first + 1, len(rows)):
+        if ranks[index] == ranks[first] and (index < first + 3 or COMMENT.match(rows[best][0])):
+            best = index
+        elif has_number(rows[index]) and not COMMENT.match(rows[index][0]):
+            return best
+    return first
+
+
+def _distinct(row: Cells) -> int:
+    return len(set(map(str.strip, row)) - {""})

@@ -1,0 +1,60 @@
+"""Reads the formats that store their columns' types: Parquet and ARFF."""
+
+import io
+import warnings
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._core.extras import import_extra
+from evofeatures._tables.names import listed, match_names
+from evofeatures._tables.roles import is_named_as_id
+
+_BLOCK_CELLS = 1_000_000
+
+
+def parquet_frames(file: Any, keys: Collection[str]) -> Iterator[pd.DataFrame]:
+    """Whole numbers in `keys` stay exact, even beside a null."""
+    types = import_extra("pyarrow", "files", "Reading Parquet").types
+    parquet = import_extra("pyarrow.parquet", "files", "Reading Parquet").ParquetFile(file)
+    schema, start = parquet.schema_arrow, 0
+    unread = [
+        field.name for field in schema if types.is_nested(field.type) or "binary" in str(field.type)
+    ]
+    if unread:
+        warnings.warn(f"Skipped columns of lists or bytes: {listed(unread)}.", stacklevel=2)
+    exact = {*match_names(keys, schema.names).values(), *filter(is_named_as_id, schema.names)}
+    # pandas stores an evenly spaced index as its start and step, not as a column.
+    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = [index for index in indexes if isinstance(index, dict) and index["name"]]
+    size = max(_BLOCK_CELLS // max(len(schema), 1), 1000)
+    for batch in parquet.iter_batches(size, columns=[n for n in schema.names if n not in unread]):
+        frame, rows = batch.to_pandas(), start + np.arange(len(batch))
+        frame = frame.reset_index(drop=bool(ranges) or not any(frame.index.names)).rename(
+            columns=str
+        )
+        for name in exact.intersection(frame.columns):
+            if types.is_integer(batch[name].type):
+                frame[name] = pd.array(batch[name].to_pylist())
+        for index in ranges:
+            frame.insert(0, str(index["name"]), index["start"] + index["step"] * rows, True)
+        start += len(batch)
+        yield frame.set_axis(rows + 1)
+
+
+def arff_frame(file: Any, encoding: str | None) -> pd.DataFrame:
+    from scipy.io import arff
+
+    try:
+        data, about = arff.loadarff(io.StringIO(file.read().decode(encoding or "utf-8-sig"), None))
+    except Exception as error:  # SciPy raises a dozen kinds.
+        cause = str(error).rstrip(".") or "it ends early"
+        raise ValueError(f"This ARFF file cannot be read: {cause}. Save it as CSV.") from None
+    frame = pd.DataFrame(data, np.arange(len(data)) + 1)
+    for name, kind in zip(about.names(), about.types(), strict=True):
+        if kind == "nominal":
+            labels = frame[name].map(bytes.decode)
+            frame[name] = labels.mask(labels == "?").astype("category")
+    return frame
