@@ -12,6 +12,11 @@ from evofeatures._losses.multiplicative import Gamma, Poisson, Tweedie
 from evofeatures._losses.survival import Cox
 
 REGRESSION_LOSSES = (SquaredError, Poisson, Gamma, Tweedie, Huber, Quantile)
+LOSS_OF_TASK = {
+    "regression": SquaredError.name,
+    "classification": LogLoss.name,
+    "survival": Cox.name,
+}
 _MAKERS: dict[str, Any] = {
     **{kind.name: kind for kind in (*REGRESSION_LOSSES, Cox)},
     LogLoss.name: LogLoss.of_codes,

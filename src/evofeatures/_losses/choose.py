@@ -1,8 +1,45 @@
-"""What `loss="auto"` means: the loss that suits how the target scatters about its mean."""
+"""What `loss="auto"` means: the loss that suits how the target scatters about its mean.
+
+Squared error stands unless the rows plainly speak against it. docs/losses.md gives the rules.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from evofeatures._losses.by_name import LossChoice
+from evofeatures._losses.pilot import pilot_factors, pilot_fit
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 30, 1500, 4_000_000
+_PILE_SHARE, _FEW = 0.05, 8
+_POWERS = np.arange(0, 2.6, 0.25)
+_LEAST_NOISE, _WIDE_NOISE = 0.05, 0.35  # Relative to the mean.
+_LEAST_GAIN, _LEAST_EVIDENCE = 0.03, 6.0  # In log likelihood: for a row, and for all.
+_GAMMA_POWER = 1.4
+
+
+class Scatter(NamedTuple):
+    """How a target lies about a pilot's estimate of its mean."""
+
+    power: float  # The variance grows as the mean to this power.
+    gain: float  # The log likelihood that a row gains by a power of 1 or more, over 0.
+    noise: float  # The spread of target / mean.
+    skew: float  # Of target / mean.
+    dispersion: float  # The variance over the mean, which is 1 for Poisson counts.
+    n_rows: int  # That are independent.
+
+    @property
+    def grows(self) -> bool:
+        return self.gain >= max(_LEAST_GAIN, _LEAST_EVIDENCE / self.n_rows)
+
+    @property
+    def may_grow(self) -> bool:
+        return self.gain > -1 / self.n_rows
+
+    @property
+    def is_poisson(self) -> bool:
+        is_telling = self.n_rows >= 100 and (self.may_grow or 0.75 <= self.power <= 1.5)
+        return is_telling and self.skew > 0 and 0.75 < self.dispersion < 1.25
 
 
 def choose_loss(
@@ -12,4 +49,81 @@ def choose_loss(
     exposure: int | None = None,
     groups: np.ndarray | None = None,
 ) -> LossChoice:
-    return LossChoice()
+    """`exposure` is one of the encoded `features`, and `groups` has a code for each row."""
+    top = target.max()
+    if target.min() < 0:
+        return _chosen("squared_error", "the target has negative values")
+    if top == target.min():
+        return _chosen("squared_error", "the target is constant")
+    is_whole = bool((target % 1 == 0).all())
+    # Counts reach down to a few. Prices in whole units do not.
+    is_count = is_whole and np.quantile(target[target > 0], 0.02) <= _FEW
+    if exposure is not None and is_count:
+        return _chosen("poisson", "the target is a count with an exposure")
+    if len(target) < _FEWEST_ROWS:
+        return _chosen("squared_error", "there are too few rows to show that another suits")
+    if np.mean(target == top) >= _PILE_SHARE and np.sum(target == top) > 2:
+        return _chosen("squared_error", "many rows lie at the target's upper end, as on a scale")
+    scatter = _scatter(features, target, weights, groups)
+    if is_whole and scatter.is_poisson:
+        return _chosen("poisson", "the target is a count whose variance is about its mean")
+    return _by_scatter(scatter, is_count, has_zeros=target.min() == 0)
+
+
+def _by_scatter(scatter: Scatter, is_count: bool, has_zeros: bool) -> LossChoice:
+    if scatter.noise < _LEAST_NOISE:
+        return _chosen("squared_error", "the target's noise is small beside its size")
+    if scatter.grows:
+        cause = f"its variance grows about as its mean to the power {max(scatter.power, 1):.2g}"
+    elif scatter.may_grow and scatter.noise >= _WIDE_NOISE and scatter.skew >= 1:
+        cause = "it scatters widely, with a long upper tail"
+    else:
+        return _chosen("squared_error", "the target's noise does not plainly grow with its size")
+    if is_count:
+        return _chosen("poisson", f"the target is a count, and {cause}")
+    if has_zeros:
+        return _chosen("tweedie", f"the target is an amount with zeros, and {cause}", power=1.5)
+    if scatter.grows and scatter.power < _GAMMA_POWER:
+        return _chosen("poisson", f"the target is above 0, and {cause}")
+    return _chosen("gamma", f"the target is above 0, and {cause}")
+
+
+def _chosen(name: str, cause: str, **parameters: float) -> LossChoice:
+    return LossChoice(name, parameters, f"The loss was chosen because {cause}.")
+
+
+def _scatter(
+    features: np.ndarray, target: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+) -> Scatter:
+    """Each power is judged under the better of two pilots, of the target and of its log."""
+    n_rows = int(np.clip(_MOST_CELLS // features.shape[1], 200, _MOST_ROWS))
+    rows = np.random.default_rng(0).choice(len(target), min(n_rows, len(target)), replace=False)
+    rows[0] = rows[0] if target[rows].any() else target.argmax()
+    n_independent = len(rows if groups is None else np.unique(groups[rows]))
+    weights, top = weights[rows] / weights[rows].sum(), target[rows].max()
+    unit = top * (weights @ (target[rows] / top))
+    y = target[rows] / unit
+    factors, shift = pilot_factors(features[rows], y), 0.0 if y.min() > 0 else 0.1
+    from_logs = np.exp(pilot_fit(factors, np.log(y + shift), weights, n_independent))
+    from_logs = from_logs * (1 + shift) / (weights @ from_logs) - shift
+    pilots = np.array([pilot_fit(factors, y, weights, n_independent), from_logs])
+    errors, means = np.abs(y - pilots) + 1e-12, np.maximum(pilots, max(y.min(), shift / 2, 1e-50))
+    if shift:  # Noise that is cut off at zero shrinks there, whatever its kind.
+        weights = weights * (means.mean(axis=0) >= 0.5)
+        weights /= weights.sum()
+    # Laplace's likelihood, with its scale profiled out, since a few large errors must not decide.
+    scales = means ** (_POWERS[:, None, None] / 2)
+    likelihoods = -np.log((errors / scales) @ weights) - np.log(scales) @ weights
+    best = likelihoods.max(axis=0).argmax()
+    ratios = (y - pilots[best]) / means[best]
+    spread = np.quantile(np.abs(ratios), 0.5, weights=weights, method="inverted_cdf")
+    ratios -= weights @ ratios
+    return Scatter(
+        # Least squares follows the largest rows too closely to show their noise.
+        power=float(_POWERS[likelihoods[:, 1].argmax()]),
+        gain=float(likelihoods[_POWERS >= 1].max() - likelihoods[0].max()),
+        noise=1.48 * float(spread),
+        skew=float(weights @ ratios**3 / ((weights @ ratios**2) ** 1.5 + 1e-300)),
+        dispersion=float(weights @ (errors[best] ** 2 / means[best])) * float(unit),
+        n_rows=n_independent,
+    )
