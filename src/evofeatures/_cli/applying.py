@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import gzip
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -17,10 +16,8 @@ from evofeatures._core.extras import import_extra
 from evofeatures._core.files import replacing
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.layout import FileLayout
-from evofeatures._tables.numbers import NUMBER
 from evofeatures._tables.read_new import read_new_rows
-
-_SPREADSHEET_FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
+from evofeatures._tables.write import csv_text
 
 
 class Request(NamedTuple):
@@ -31,6 +28,7 @@ class Request(NamedTuple):
     keep: list[str] | None
     resize: str | None
     output: Path | None
+    labels: str | None = None
 
 
 def apply_to_table(
@@ -42,16 +40,23 @@ def apply_to_table(
     """Write `compute` of each block. By default, every column that the fit used is needed."""
     if request.resize:
         raise ValueError("--resize is for a model of images.")
-    needed = needed or [name for name in encoding.names if name not in encoding.ignored]
+    if needed is None:
+        needed = [name for name in encoding.names if name not in encoding.ignored]
     layout = FileLayout(**dataclasses.asdict(request.layout))
+    keep = list(dict.fromkeys(request.keep or ()))
 
     def results() -> Iterator[pd.DataFrame]:
-        blocks = read_new_rows(request.source, layout, encoding, needed, request.keep or ())
+        blocks = read_new_rows(request.source, layout, encoding, needed, keep, request.labels)
         for rows, kept, _ in blocks:
             result = compute(
                 rows if encoding.named else rows.set_axis(range(rows.shape[1]), axis=1)
             )
             kept = kept.drop(columns=result.columns.intersection(needed), errors="ignore")
+            if len(doubled := kept.columns.intersection(result.columns)):
+                raise ValueError(
+                    f"--keep {doubled[0]}: the output has its own column of that name. Rename it "
+                    "in the table."
+                )
             yield pd.concat([kept, result.reset_index(drop=True)], axis=1)
 
     _write(results(), request.output)
@@ -61,8 +66,9 @@ def apply_to_images(model: Any, compute: Callable[[Any], pd.DataFrame], request:
     from evofeatures._cli import images
 
     options.refuse_given("is for tables, and this is a model of images", request.layout)
-    if request.keep:
-        raise ValueError("--keep is for tables, and this is a model of images.")
+    if request.keep or request.labels:
+        option = "--keep" if request.keep else "--labels"
+        raise ValueError(f"{option} is for tables, and this is a model of images.")
     _write(images.results(model, compute, request.source, request.resize), request.output)
 
 
@@ -80,7 +86,7 @@ def _write(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
         if suffixes[-1:] == [".gz"]:
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
         for index, frame in enumerate(frames):
-            file.write(_as_text(frame, "\t" if ".tsv" in suffixes else ",", index == 0).encode())
+            file.write(csv_text(frame, "\t" if ".tsv" in suffixes else ",", index == 0).encode())
         file.flush()
 
 
@@ -95,22 +101,3 @@ def _write_parquet(frames: Iterable[pd.DataFrame], file: Any) -> None:
             block = arrow.Table.from_pandas(frame, writer and writer.schema, preserve_index=False)
             writer = writer or stack.enter_context(parquet.ParquetWriter(file, block.schema))
             writer.write_table(block)
-
-
-def _as_text(frame: pd.DataFrame, sep: str, with_header: bool) -> str:
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind == "O":
-            frame.isetitem(position, frame.iloc[:, position].astype(object).map(_inert))
-    return frame.to_csv(
-        sep=sep,
-        header=with_header and list(map(_inert, frame.columns)),
-        index=False,
-        lineterminator="\n",
-        float_format=lambda value: repr(float(value)).removesuffix(".0"),
-    )
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run a text such as =A1; after an apostrophe, it stays text."""
-    runs = isinstance(cell, str) and _SPREADSHEET_FORMULA.match(cell) and not NUMBER.fullmatch(cell)
-    return f"'{cell}" if runs else cell

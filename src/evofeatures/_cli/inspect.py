@@ -8,6 +8,8 @@ from evofeatures._cli.options import Json, Reading, TableFile, Task, grouped
 from evofeatures._cli.output import print_columns, print_json
 
 _MOST_SHOWN = 60
+_MOST_DOUBTS = 20
+_SURVIVED = ("copies", "near copy")  # The default methods deal with these themselves.
 
 
 @grouped
@@ -21,7 +23,7 @@ def inspect(
     as_json: Json = False,
     reading: Reading,
 ) -> None:
-    """Show how a table is read: each column's role, the task, and columns that leak the target."""
+    """Show how a table is read: each column's role, the task, doubtful cells and leaks."""
     import dataclasses
 
     from evofeatures._tables.profile import profile_table
@@ -56,6 +58,10 @@ def _print_profile(profile: Any) -> None:
     print_columns(("column", "role", "missing", "detail"), rows)
     if len(columns) > _MOST_SHOWN:
         print(f"... and {len(columns) - _MOST_SHOWN:,} more; --json lists them all")
+    for doubt in profile.doubts[:_MOST_DOUBTS]:
+        print(f"\n{'Note' if doubt.kind in _SURVIVED else 'Warning'}: {doubt.message}")
+    if len(profile.doubts) > _MOST_DOUBTS:
+        print(f"\n{len(profile.doubts) - _MOST_DOUBTS:,} more doubts; --json lists them.")
     for name, share in list(profile.leaks.items())[:10]:
         print(
             f"\nWarning: {name!r} may leak the target: alone, it explains {share:.1%} of it. "

@@ -6,6 +6,11 @@ from typer import Option
 
 from evofeatures._cli.options import FileOptions, Keep, ModelFile, NewData, Output, Resize, grouped
 
+Sheet = Annotated[
+    str | None,
+    Option(metavar="FILE", help="A table with the columns that DATA lacks, joined by sample name."),
+]
+
 
 @grouped
 def predict(
@@ -16,7 +21,12 @@ def predict(
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add the column probability_CLASS for each class.")
     ] = False,
+    times: Annotated[
+        str | None,
+        Option(metavar="T1,T2", help="For a survival model, add the column survival_T for each."),
+    ] = None,
     keep: Keep = None,
+    labels: Sheet = None,
     resize: Resize = None,
     layout: FileOptions,
 ) -> None:
@@ -26,19 +36,23 @@ def predict(
 
     from evofeatures._cli.applying import Request, apply_to_images, apply_to_table
     from evofeatures._cli.training import check_output
-    from evofeatures._estimators.model_file import chosen_formula, read_content
+    from evofeatures._estimators.model_file import chosen_baseline, chosen_formula, read_content
     from evofeatures._model import classes
-    from evofeatures._model.predict import predict as run_formula
+    from evofeatures._model.surprises import Surprises, used_columns
 
-    check_output(output, data, model_file)
-    request = Request(data, layout, keep, resize, output)
+    check_output(output, data, model_file, labels)
+    request = Request(data, layout, keep, resize, output, labels)
     # Straight from the file, since an estimator would first have to import scikit-learn.
     content = read_content(model_file)
     if content.estimator.startswith("Feature"):
         raise ValueError(f"{model_file} holds a {content.estimator}; use `evofeatures transform`.")
 
-    def frame(predicted: np.ndarray, labels: tuple, shares: np.ndarray | None) -> pd.DataFrame:
-        result = pd.DataFrame(shares, columns=[f"probability_{x}" for x in labels if probabilities])
+    is_survival = isinstance(content.state, dict) and content.state.get("baselines")
+    if times is not None and not is_survival:
+        raise ValueError(f"--times is for survival models, and {model_file} holds none.")
+
+    def frame(predicted: np.ndarray, names: tuple, shares: np.ndarray | None) -> pd.DataFrame:
+        result = pd.DataFrame(shares, columns=[f"probability_{x}" for x in names if probabilities])
         result.insert(0, "prediction", predicted)
         return result
 
@@ -56,15 +70,33 @@ def predict(
         apply_to_images(model, classify, request)
         return
 
-    encoding, (formula, labels) = content.encoding, chosen_formula(content, model_file)
-    if probabilities and not labels:
-        raise ValueError(f"--probabilities is for classifiers, and {model_file} holds a regressor.")
+    encoding, (formula, names) = content.encoding, chosen_formula(content, model_file)
+    if probabilities and not names:
+        held = "survival model; use --times" if is_survival else "regressor"
+        raise ValueError(f"--probabilities is for classifiers, and {model_file} holds a {held}.")
+    asked = {} if times is None else _times(times)
+    baseline = chosen_baseline(content, model_file) if asked else None
+    needed = None
+    if content.estimator == "FeatureSelector":  # A panel is measured without the other columns.
+        needed = [encoding.names[column] for column in sorted(used_columns(formula, encoding))]
 
     def compute(rows: pd.DataFrame) -> pd.DataFrame:
-        outputs = run_formula(formula, encoding.transform(rows))
-        if not labels:
-            return frame(outputs[:, 0], (), None)
-        shares = classes.probabilities(outputs) if probabilities else None
-        return frame(classes.label_array(labels)[classes.winners(outputs)], labels, shares)
+        outputs = surprises.predict(rows)
+        if names:
+            shares = classes.probabilities(outputs) if probabilities else None
+            return frame(classes.label_array(names)[classes.winners(outputs)], names, shares)
+        result = frame(outputs[:, 0], (), None)
+        if baseline:
+            result[list(asked)] = baseline.survival(outputs[:, 0], list(asked.values()))
+        return result
 
-    apply_to_table(encoding, compute, request)
+    with Surprises(encoding, formula) as surprises:
+        apply_to_table(encoding, compute, request, needed)
+
+
+def _times(text: str) -> dict[str, float]:
+    """Each time, by the name of its column."""
+    try:
+        return {f"survival_{part.strip()}": float(part) for part in text.split(",")}
+    except ValueError:
+        raise ValueError(f"--times takes numbers such as 365,730; got {text!r}.") from None

@@ -1,8 +1,11 @@
 """`evofeatures transform`."""
 
+import warnings
 from typing import Any
 
 from evofeatures._cli.options import FileOptions, Keep, ModelFile, NewData, Output, Resize, grouped
+from evofeatures._cli.output import note
+from evofeatures._cli.predict import Sheet
 
 
 @grouped
@@ -12,6 +15,7 @@ def transform(
     *,
     output: Output = None,
     keep: Keep = None,
+    labels: Sheet = None,
     resize: Resize = None,
     layout: FileOptions,
 ) -> None:
@@ -21,18 +25,30 @@ def transform(
     from evofeatures import load
     from evofeatures._cli.applying import Request, apply_to_images, apply_to_table
     from evofeatures._cli.training import check_output
+    from evofeatures._model.surprises import Surprises
+    from evofeatures._tables.dirt import DataWarning
 
-    check_output(output, data, model_file)
-    request, model = Request(data, layout, keep, resize, output), load(model_file)
+    check_output(output, data, model_file, labels)
+    request, model = Request(data, layout, keep, resize, output, labels), load(model_file)
     names = model.get_feature_names_out().tolist()
-    is_selector = hasattr(model, "get_support")
 
-    def compute(rows: Any) -> pd.DataFrame:
-        if is_selector:
-            return rows.loc[:, model.get_support()].set_axis(names, axis=1)
+    def constructed(rows: Any) -> pd.DataFrame:
         return pd.DataFrame(model.transform(rows), columns=names)
 
+    def selected(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.loc[:, model.get_support()].set_axis(names, axis=1)
+
+    def watched(rows: pd.DataFrame) -> pd.DataFrame:
+        surprises.encode(rows)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # Once, at the end.
+            return constructed(rows)
+
     if hasattr(model, "image_shape_"):
-        apply_to_images(model, compute, request)
+        apply_to_images(model, constructed, request)
+    elif hasattr(model, "get_support"):
+        if not names:
+            note("The selector kept no column.")
+        apply_to_table(model._encoding, selected, request, names)
     else:
-        apply_to_table(model._encoding, compute, request, names if is_selector else None)
+        with Surprises(model._encoding, model._formula) as surprises:
+            apply_to_table(model._encoding, watched, request)

@@ -1,27 +1,28 @@
 """Writes files so that a failure never damages the one that was there."""
 
 import contextlib
+import errno
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` only if the block ends without error."""
-    if _is_stream(Path(path)):
-        with open(path, "wb") as stream:
-            yield stream
-        return
     target = Path(path).resolve()  # Write through a symbolic link, not over it.
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    draft = _draft_beside(target)
     try:
+        if _is_stream(Path(path)):
+            with open(path, "wb") as stream:
+                yield stream
+            return
         with open(draft, "xb") as file:
             yield file
             file.flush()
@@ -30,11 +31,13 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
             shutil.copymode(target, draft)
         os.replace(draft, target)
     except OSError as error:
-        if error.filename == str(draft):
+        # A full disk names no file, and the user has never heard of the draft.
+        if error.filename == str(draft) or (error.errno in _FULL and not error.filename):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
 
 
 def write_atomically(path: StrPath, content: str | bytes) -> None:
@@ -49,9 +52,16 @@ def check_writable(path: StrPath) -> None:
     if _is_stream(Path(path)):
         return
     try:
-        tempfile.TemporaryFile(dir=Path(path).resolve().parent).close()
+        # Not a TemporaryFile: on Windows, that retries almost for ever in a read-only folder.
+        draft = _draft_beside(Path(path).resolve())
+        draft.touch(exist_ok=False)
+        draft.unlink()
     except OSError as error:
         raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _draft_beside(target: Path) -> Path:
+    return target.parent / f".{uuid.uuid4().hex}.part"
 
 
 def _is_stream(path: Path) -> bool:

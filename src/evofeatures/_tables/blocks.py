@@ -9,8 +9,8 @@ from evofeatures._tables import cells
 from evofeatures._tables.column_types import row_blocks, transposed
 from evofeatures._tables.files import sources, typed
 from evofeatures._tables.files.structure import find_table
-from evofeatures._tables.layout import Expected, FileLayout
-from evofeatures._tables.names import find_column, unique_names
+from evofeatures._tables.layout import Expected, FileLayout, kept_column
+from evofeatures._tables.names import unique_names
 from evofeatures._tables.numbers import Spelling
 
 
@@ -66,5 +66,5 @@ def _typed_blocks(
 
 def _with_kept(table: pd.DataFrame, expected: Expected, spelling: Spelling) -> Block:
     return Block(
-        table, table[[find_column(name, table.columns) for name in expected.keep]], spelling
+        table, table[[kept_column(name, table.columns) for name in expected.keep]], spelling
     )

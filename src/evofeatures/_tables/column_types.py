@@ -11,8 +11,8 @@ import pandas as pd
 from evofeatures._tables import cells, roles
 from evofeatures._tables.files.rows import Rows
 from evofeatures._tables.files.structure import Structure
-from evofeatures._tables.layout import ANY, ANY_FIRST, Expected
-from evofeatures._tables.names import find_column, listed, match_names, unique_names
+from evofeatures._tables.layout import ANY, ANY_FIRST, Expected, kept_column
+from evofeatures._tables.names import listed, match_names, unique_names
 from evofeatures._tables.numbers import NUMBER, Spelling, differ_as_numbers, looks_like_number
 
 _SAMPLE_ROWS = 1000
@@ -34,13 +34,13 @@ def row_blocks(
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise ValueError(f"Two columns are named {repeated[0]!r}. Rename or drop one.")
     columns = {name: column for column, name in names.items()}
-    kept = [columns[find_column(name, columns)] for name in expected.keep]
+    kept = [columns[kept_column(name, columns)] for name in expected.keep]
     found = match_names({*expected.names, *expected.texts, *expected.keys}, list(columns))
     texts, keys = ({found.get(n) for n in given} for given in (expected.texts, expected.keys))
     keys.update(
         list(columns)[: len(columns) if ANY in expected.keys else ANY_FIRST in expected.keys]
     )
-    if expected.for_model and found.keys() >= set(expected.names):
+    if expected.for_model and found and found.keys() >= set(expected.names):
         names = dict(sorted((columns[name], name) for name in found.values()))
     as_text = {
         column

@@ -97,10 +97,31 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             return f"({name} = {quote_level(feature.value)})"
         return name if feature.kind == "value" else f"{feature.kind}({name})"
 
+    @functools.cached_property
+    def levels(self) -> dict[str, list[float | str]]:
+        """For each column of categories or codes, the levels of training that were kept."""
+        levels = defaultdict(list)
+        for feature in self.features:
+            if feature.kind == "equals":
+                levels[self.names[feature.column]].append(feature.value)
+        for name, others in self.other_levels.items():
+            levels[name] += others
+        return dict(levels)
+
+    @functools.cached_property
+    def is_plain_number(self) -> np.ndarray:
+        """Which encoded features are the value of a column of numbers."""
+        return np.array(
+            [f.kind == "value" and self.roles[f.column] == "number" for f in self.features]
+        )
+
+    def features_of(self, column: int) -> tuple[Feature, ...]:
+        start, stop = np.searchsorted(self.sources, [column, column + 1])
+        return self.features[start:stop]
+
     def marks_as_labels(self, column: int) -> list[str]:
         """The texts, such as NA, that are categories of this column and so do not mean missing."""
-        start, stop = np.searchsorted(self.sources, [column, column + 1])
-        values = (feature.value for feature in self.features[start:stop])
+        values = (feature.value for feature in self.features_of(column))
         return [text for text in values if isinstance(text, str) and cells.is_missing_mark(text)]
 
     def transform(self, table: Table, observe: "Observer | None" = None) -> np.ndarray:
@@ -110,7 +131,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         """
         table = cells.without_values(table, self.notation.missing)
         encoded = np.empty((len(table), len(self.features)))
-        in_bulk = self._is_plain & frames.has_number_type(table)[self.sources]
+        in_bulk = self.is_plain_number & frames.has_number_type(table)[self.sources]
         if in_bulk.any():
             self._copy_numbers(table, np.flatnonzero(in_bulk), encoded, observe)
         by_column = defaultdict(list)
@@ -118,7 +139,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             by_column[self.features[index].column].append(index)
         for column, indices in by_column.items():
             values = self._read(frames.take_column(table, column), column)
-            if observe:
+            # A column that was copied in bulk is here again for its `missing` feature.
+            if observe and not in_bulk[np.searchsorted(self.sources, column)]:
                 observe(column, values)
             for index in indices:
                 encoded[:, index] = compute_feature(self.features[index], values)
@@ -143,12 +165,6 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
                 if last_value == feature.column:
                     raise ValueError("an encoded feature is repeated")
                 last_value = feature.column
-
-    @functools.cached_property
-    def _is_plain(self) -> np.ndarray:
-        return np.array(
-            [f.kind == "value" and self.roles[f.column] == "number" for f in self.features]
-        )
 
     def _read(self, series: pd.Series, column: int) -> "ColumnValues":
         name, role = self.names[column], self.roles[column]

@@ -1,12 +1,13 @@
 """What is known of a file before it is read: by the user, and by the command that reads it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from evofeatures._tables.encoding import Notation
+from evofeatures._tables.names import find_column
 
-# Among `Expected.keys`, these stand for every column and for the first.
+# Among the names in `Expected`, these stand for every column and for the first.
 ANY, ANY_FIRST = "\0any", "\0first"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -50,3 +51,7 @@ class Expected:
     notation: Notation = field(default_factory=Notation)  # That of a fitted model.
     # A fitted model needs only `names`, and knows for itself whether NA is a label.
     for_model: bool = False
+
+
+def kept_column(name: str, columns: Iterable[str]) -> str:
+    return next(iter(columns)) if name == ANY_FIRST else find_column(name, columns)

@@ -13,6 +13,11 @@ def loose(name: str) -> str:
     return "".join(folded.replace("_", " ").split()).lstrip("'#")
 
 
+def label_key(label: str) -> str:
+    """What two labels share if they differ only in case, spacing or a final point."""
+    return loose(label).rstrip(".") or label
+
+
 def match_names(wanted: Iterable[str], available: Sequence[str]) -> dict[str, str]:
     """Each wanted name's exact match or else its only loose one. Names with neither are absent."""
     exact, names = set(available), list(wanted)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from evofeatures._tables.dirt import Doubt, copied_rows, doubtful_cells, near_copies
 from evofeatures._tables.encoding import Encoding, Feature, quote_level
 from evofeatures._tables.leaks import find_leaks
 from evofeatures._tables.learn import learn_encoding
@@ -35,17 +36,25 @@ class Profile:
     columns: list[ColumnProfile]
     target: TargetProfile | None
     leaks: dict[str, float]
+    doubts: list[Doubt]
 
 
 def profile_table(table: pd.DataFrame, y: pd.Series | None = None, task: str = "auto") -> Profile:
-    if y is None:
-        return Profile(len(table), _columns(table, learn_encoding(table)), None, {})
-    target = read_target(y, task)
-    kept = table.iloc[target.rows]
+    target = None if y is None else read_target(y, task)
+    kept = table.iloc[target.rows] if target else table
     encoding = learn_encoding(kept)
-    classes = None if target.classes is None else target.classes.tolist()
-    about = TargetProfile(str(y.name), target.task, classes, len(table) - len(kept))
-    return Profile(len(table), _columns(kept, encoding), about, find_leaks(kept, target, encoding))
+    features = encoding.transform(kept)
+    doubts = [
+        *copied_rows(target, encoding, features),
+        *doubtful_cells(kept, y, target, encoding, features),
+        *near_copies(encoding, features),
+    ]
+    about, leaks = None, {}
+    if target and y is not None:
+        classes = None if target.classes is None else target.classes.tolist()
+        about = TargetProfile(str(y.name), target.task, classes, len(table) - len(kept))
+        leaks = find_leaks(kept, target, encoding)
+    return Profile(len(table), _columns(kept, encoding), about, leaks, doubts)
 
 
 def _columns(table: pd.DataFrame, encoding: Encoding) -> list[ColumnProfile]:

@@ -17,8 +17,9 @@ from evofeatures._tables.encoding import Encoding, Notation
 from evofeatures._tables.files.sources import open_bytes
 from evofeatures._tables.layout import ANY, ANY_FIRST, Expected, FileLayout
 from evofeatures._tables.learn import SOURCE
-from evofeatures._tables.names import find_column, find_columns, listed, match_names
+from evofeatures._tables.names import find_column, find_columns, match_names
 from evofeatures._tables.numbers import Spelling, differ_as_numbers, looks_like_number
+from evofeatures._tables.sample_sheet import aligned
 
 
 def read_table(
@@ -94,20 +95,47 @@ def read_training_table(
             raise ValueError(f"No row is named {target!r}. Pass --labels FILE if it is elsewhere.")
         table, y = _split_off(table, find_column(target, table.columns))
     else:
-        shared = {key: options.get(key) for key in ("missing", "date_order")}
-        table, about = _join(
-            read_table(path, keys=[ANY_FIRST, *named], **options),
-            read_table(labels, known=[target], keys=[ANY], **shared),
-        )
-        y = about[find_column(target, about.columns, "The labels file")]
-        for name in match_names(named, about.columns.tolist()).values():
-            table[name] = about[name]
+        table, y = _with_sheet(path, labels, target, named, options)
     if table.shape[1] == 0:
         raise ValueError(f"The table has no column besides the target {y.name!r}.")
     if isinstance(y.dtype, pd.Int64Dtype):
         y = y.astype(object if y.hasnans else np.int64)
     is_whole = y.dtype.kind == "f" and y.abs().max() < 2**53 and (y % 1 == 0).all()
     return table, y.astype(np.int64) if is_whole else y  # So that classes show as 1, not 1.0.
+
+
+def _with_sheet(
+    path: StrPath, labels: StrPath, target: str, also: list[str], options: dict[str, Any]
+) -> tuple[pd.DataFrame, pd.Series]:
+    shared = {key: options.get(key) for key in ("missing", "date_order", "fitted")}
+    sheet = read_table(labels, known=[target], keys=[ANY], **shared)
+    target = find_column(target, sheet.columns, "The labels file")
+    taken = list(match_names(also, sheet.columns.tolist()).values())
+    # A flag that names a column of the sheet is for that file.
+    own: dict[str, list[str]] = {}
+    for option in ("categorical", "numeric", "ordered"):
+        flags = options.get(option) or []
+        if option != "ordered":
+            flags = [name for flag in flags for name in _split_if_any(flag, [target, *taken])]
+        own[option] = [f for f in flags if match_names([f.partition("=")[0]], [target, *taken])]
+        options = options | {option: [flag for flag in flags if flag not in own[option]]}
+    if any(own.values()):
+        with warnings.catch_warnings(action="ignore"):
+            sheet = read_table(labels, known=[target], keys=[ANY], **shared | own)
+    table = read_table(path, keys=[ANY_FIRST, *also], **options)
+    if table.index.name:
+        names = table.index.to_series()
+    else:
+        table, names = _split_off(table, table.columns[0])
+    sheet = aligned(sheet, names)
+    for name in taken:
+        table[name] = sheet[name]
+    return table, sheet[target]
+
+
+def _split_if_any(flag: str, columns: list[str]) -> list[str]:
+    """A flag's names, if it lists one of `columns`; otherwise the flag whole."""
+    return flag.split(",") if match_names(flag.split(","), columns) else [flag]
 
 
 def _name_and_levels(flag: str) -> tuple[str, list[str]]:
@@ -209,41 +237,3 @@ def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
         return table  # In sparse columns, a match may be chance.
     warnings.warn(f"Skipped row {table.index[-1]}, which holds totals.", stacklevel=2)
     return table.iloc[:-1]
-
-
-def _join(table: pd.DataFrame, about: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Align the labels file by sample name: the table's first column, or header if transposed."""
-    if table.index.name:
-        names = table.index.to_series()
-    else:
-        table, names = _split_off(table, table.columns[0])
-    # A spreadsheet may have turned 007 into 7 in one file, but an exact match comes first.
-    overlaps = {
-        (name, exact): _keys(names, exact).dropna().isin(_keys(about[name], exact)).sum()
-        for exact in (True, False)
-        for name in about
-    }
-    key, exact = max(overlaps, key=overlaps.__getitem__)
-    samples = _keys(names, exact)
-    if overlaps[key, exact] == 0:
-        examples = listed(list(map(str, names)), 3)
-        hint = "" if table.index.name else " Pass --transpose if the samples are columns."
-        raise ValueError(f"No column of the labels file holds the sample names {examples}.{hint}")
-    about = about.set_axis(_keys(about[key], exact)).drop_duplicates()
-    about = about[about.index.notna()]
-    if about.index.has_duplicates:
-        repeated = about[key][about.index.duplicated()].iloc[0]
-        raise ValueError(f"The labels file lists the sample {repeated!r} twice.")
-    if unlabelled := [str(name) for name in names[~samples.isin(about.index)]]:
-        warnings.warn(f"The labels file does not list {listed(unlabelled, 5)}.", stacklevel=2)
-    return table, about.reindex(samples).set_axis(table.index)
-
-
-def _keys(names: pd.Series, exact: bool) -> pd.Index:
-    """Sample names as text. Unless `exact`, those that are numbers are respelt."""
-    codes, texts = cells.distinct_texts(names)
-    keys = [
-        repr(float(text)) if not exact and len(text) < 16 and cells.NUMBER.fullmatch(text) else text
-        for text in texts
-    ]
-    return pd.Index(np.array([*keys, None], dtype=object)[codes])

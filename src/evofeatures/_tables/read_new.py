@@ -1,7 +1,6 @@
 """Reads new rows for a fitted model: columns are matched by name and read by their learnt role."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 import pandas as pd
@@ -11,9 +10,11 @@ from evofeatures._tables import cells, dates
 from evofeatures._tables.blocks import Block, read_blocks
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.files.sources import open_bytes
-from evofeatures._tables.layout import Expected, FileLayout
+from evofeatures._tables.layout import ANY, ANY_FIRST, Expected, FileLayout
 from evofeatures._tables.names import listed, match_names
 from evofeatures._tables.numbers import Spelling
+from evofeatures._tables.read import read_table
+from evofeatures._tables.sample_sheet import aligned
 
 
 def read_new_rows(
@@ -22,23 +23,27 @@ def read_new_rows(
     encoding: Encoding,
     needed: Collection[str],
     keep: Collection[str] = (),
+    labels: StrPath | None = None,
 ) -> Iterator[Block]:
     """Blocks of rows in bounded memory. The file must have the `needed` columns.
 
-    Each block's table has the columns of the fit, in order; those not needed are empty.
+    Each block's table has the columns of the fit, in order; those not needed are empty. A needed
+    column that the file lacks may come from the sample sheet `labels`.
     """
     roles = dict(zip(encoding.names, encoding.roles, strict=True))
-    levels = defaultdict(list, {name: list(known) for name, known in encoding.other_levels.items()})
-    for feature in encoding.features:
-        levels[encoding.names[feature.column]].append(feature.value)
     texts = [name for name in needed if roles[name] in ("category", "code")]
     orders = dict.fromkeys(name for name in needed if roles[name] in ("date", "instant"))
+    sheet = None if labels is None else read_table(labels, keys=[ANY], fitted=encoding)
+    key = [ANY_FIRST] if labels and not layout.transpose else []
     expected = Expected(
-        names=needed, texts=texts, keep=keep, notation=encoding.notation, for_model=True
+        names=needed, texts=texts, keep=[*key, *keep], notation=encoding.notation, for_model=True
     )
     found = None
     with open_bytes(path) as file:
         for block, kept, spelling in read_blocks(file, layout, expected):
+            if sheet is not None:
+                names = kept.iloc[:, 0] if key else block.index.to_series()
+                block, kept = _completed(block, names, sheet, needed), kept.iloc[:, len(key) :]
             found = found or _match_columns(block.columns.tolist(), encoding, needed, kept.columns)
             table = block[list(found.values())].set_axis(list(found), axis=1)
             if spelling.symbols:
@@ -50,9 +55,18 @@ def read_new_rows(
                 order = layout.date_order or orders[name] or dates.date_order(table[name], assumed)
                 table[name], orders[name] = dates.as_date_series(table[name], order), order
             for name in texts:
-                table[name] = _respelt(table[name], levels[name], roles[name] == "code", spelling)
+                levels = encoding.levels.get(name, [])
+                table[name] = _respelt(table[name], levels, roles[name] == "code", spelling)
             kept = kept.reset_index(drop=not layout.transpose)
             yield Block(table.reindex(columns=encoding.names), kept, spelling)
+
+
+def _completed(
+    block: pd.DataFrame, names: pd.Series, sheet: pd.DataFrame, needed: Collection[str]
+) -> pd.DataFrame:
+    absent = set(needed) - match_names(needed, block.columns.tolist()).keys()
+    taken = list(match_names(absent, sheet.columns.tolist()).values())
+    return pd.concat([block, aligned(sheet, names, is_whole=False)[taken]], axis=1)
 
 
 def _match_columns(

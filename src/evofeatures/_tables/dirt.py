@@ -1,0 +1,193 @@
+"""Finds what is doubtful in a training table, and says so. It never changes the data."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._tables.copies import copy_groups
+from evofeatures._tables.encoding import Encoding
+from evofeatures._tables.frames import Table, slices
+from evofeatures._tables.names import label_key, listed
+from evofeatures._tables.strays import find_strays
+from evofeatures._tables.target import Target
+
+NEAR_COPY = 0.999  # A correlation.
+MOST_COMPARED_COLUMNS = 5000
+MOST_SEARCHED_COLUMNS = 200
+_MOST_TOLD = 5
+_MANY_COPIES = 0.25
+_CLASS_ROWS = 20  # Beside classes of this size, one with a single row is likely a slip.
+
+
+class DataWarning(UserWarning):
+    """The data may not mean what it says. The result is computed from it all the same."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    kind: Literal["copies", "code", "far", "twins", "lone class", "near copy"]
+    column: str | None
+    count: int  # Of rows; for twins, of labels; for a near copy, of columns.
+    message: str
+
+
+def warn_of_dirt(
+    table: Table,
+    y: Any,
+    target: Target,
+    encoding: Encoding,
+    features: np.ndarray,
+    copies_grouped: bool = False,
+) -> None:
+    """One warning for all that a fit may not survive. `table` has the rows with a target."""
+    doubts = doubtful_cells(table, y, target, encoding, features)
+    if not copies_grouped:
+        copies = copied_rows(target, encoding, features)
+        doubts += [doubt for doubt in copies if doubt.count >= _MANY_COPIES * len(features)]
+    if doubts:
+        told = [doubt.message for doubt in doubts[:_MOST_TOLD]]
+        if len(doubts) > _MOST_TOLD:
+            told.append(f"`evofeatures inspect` lists {len(doubts) - _MOST_TOLD:,} more.")
+        warnings.warn(" ".join(told), DataWarning, stacklevel=4)
+
+
+def check_same_rows(table: Table, y: Any) -> None:
+    """Warn if y's index says that its rows are X's in another order."""
+    if not (isinstance(table, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)):
+        return
+    ours, theirs = table.index, y.index
+    if len(ours) != len(theirs) or ours.equals(theirs) or not ours.is_unique:
+        return
+    if (places := ours.get_indexer(theirs)).min() >= 0:
+        message = (
+            f"y has the index of X in another order, in {(places != np.arange(len(y))).sum():,} of "
+            f"{len(y):,} rows. Rows are paired by position: to pair them by index, pass "
+            "y.loc[X.index]."
+        )
+        warnings.warn(message, DataWarning, stacklevel=4)
+
+
+def doubtful_cells(
+    table: Table, y: Any, target: Target | None, encoding: Encoding, features: np.ndarray
+) -> list[Doubt]:
+    """Those of the target first."""
+    rows: Any = table.index if isinstance(table, pd.DataFrame) else target and target.rows
+    doubts = list(_of_target(target, getattr(y, "name", None), rows)) if target else []
+    numbers = np.flatnonzero(encoding.is_plain_number)
+    caution = max(len(numbers) / MOST_SEARCHED_COLUMNS, 1) ** 0.5
+    for index in _most_lopsided(features, numbers):
+        name = encoding.names[encoding.sources[index]]
+        doubts += _of_numbers(features[:, index], name, f"Column {name!r}", rows, caution)
+    for name, levels in encoding.levels.items():
+        doubts += _of_labels(levels, name, f"Column {name!r}", "categories")
+    return doubts
+
+
+def copied_rows(target: Target | None, encoding: Encoding, features: np.ndarray) -> list[Doubt]:
+    values = target.values if target else np.zeros(len(features))
+    if (groups := copy_groups(features, values, encoding.sources)) is None:
+        return []
+    count = len(groups) - int(groups.max()) - 1
+    message = (
+        f"{count:,} of {len(groups):,} rows repeat an earlier row, more than chance explains. The "
+        "method 'auto' and `assess` keep copies together; other methods count each as evidence."
+    )
+    return [Doubt("copies", None, count, message)]
+
+
+def near_copies(encoding: Encoding, features: np.ndarray) -> list[Doubt]:
+    """Columns of numbers that are an earlier one, give or take a unit and a little noise."""
+    indices = np.flatnonzero(encoding.is_plain_number)[:MOST_COMPARED_COLUMNS]
+    sample = features[:: len(features) // 1000 + 1, indices]
+    if len(sample) < 10 or len(indices) < 2:
+        return []
+    # Ranks too, or one shared outlier or code would make any two columns alike.
+    views = [_unit_length(sample), _unit_length(pd.DataFrame(sample).rank().to_numpy())]
+    is_varied = (sample != np.median(sample, axis=0)).sum(axis=0) >= 5
+    names = [encoding.names[column] for column in encoding.sources[indices]]
+    copies: dict[int, list[str]] = {}
+    for part in slices(len(indices), 500):
+        linear, ranked = (np.abs(view[:, part].T @ view) for view in views)
+        alike = np.tril((linear > NEAR_COPY) & (ranked > 0.99) & is_varied, part.start - 1)
+        for at in np.flatnonzero(alike.any(axis=1)).tolist():
+            copies.setdefault(int(alike[at].argmax()), []).append(names[part.start + at])
+    advice = "Which of them a model uses is arbitrary."
+    return [
+        Doubt(
+            "near copy",
+            names[first],
+            len(later),
+            f"Column {names[first]!r} is nearly copied by {listed(later, 5)}. {advice}",
+        )
+        for first, later in copies.items()
+    ]
+
+
+def _of_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Doubt]:
+    name = name if isinstance(name, str) else None
+    who = f"The target {name!r}" if name else "The target"
+    if target.classes is None:
+        values = target.values if target.values.ndim == 1 else target.values[:, 0]
+        yield from _of_numbers(values, name, who, rows)
+        return
+    labels, counts = target.classes.tolist(), np.bincount(target.values)
+    yield from (twins := _of_labels(labels, name, who, "classes"))
+    lone = np.flatnonzero(counts == 1)
+    if not twins and 0 < len(lone) <= 2 and (counts[counts > 1] >= _CLASS_ROWS).sum() > 1:
+        for code in lone.tolist():
+            row = rows[int((target.values == code).argmax())]
+            message = f"{who} has the class {labels[code]!r} only in row {row}: is it mistyped?"
+            yield Doubt("lone class", name, 1, message)
+
+
+def _of_numbers(
+    values: np.ndarray, name: str | None, who: str, rows: Sequence[Any], caution: float = 1.0
+) -> Iterator[Doubt]:
+    for stray in find_strays(values, caution):
+        value, count = f"{values[stray.rows[0]]:.12g}", len(stray.rows)
+        where = f"in row {rows[stray.rows[0]]}"
+        others = "its other cells run from {:.4g} to {:.4g}".format(*stray.others)
+        if stray.is_code:
+            where += f" and {count - 1:,} more" * (count > 1)
+            advice = f"If it means missing, pass --missing={value} (in Python, make it NaN)."
+        else:
+            where += f", and {count - 1:,} more far out" * (count > 1)
+            advice = "If that is a slip, correct the cell or empty it."
+        message = f"{who} has {value} {where}, while {others}. {advice}"
+        yield Doubt("code" if stray.is_code else "far", name, count, message)
+
+
+def _of_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) -> list[Doubt]:
+    first: dict[str, str] = {}
+    texts = (label for label in labels if isinstance(label, str))
+    pairs = [(twin, x) for x in texts if (twin := first.setdefault(label_key(x), x)) != x]
+    if not pairs:
+        return []
+    more = f", and {len(pairs) - 1:,} more such pairs" * (len(pairs) > 1)
+    message = "{} has both {!r} and {!r}, as two {}{}.".format(who, *pairs[0], noun, more)
+    return [Doubt("twins", name, len(pairs), message)]
+
+
+def _most_lopsided(features: np.ndarray, indices: np.ndarray) -> list[int]:
+    """Of a wide table, the columns whose farthest cell stands out most."""
+    if len(indices) <= MOST_SEARCHED_COLUMNS:
+        return indices.tolist()
+    scores = np.zeros(len(indices))
+    with np.errstate(all="ignore"):
+        for part in slices(len(indices), (1 << 18) // len(features)):
+            block = features[:, indices[part]]
+            is_varied = (block != block.min(axis=0)).sum(axis=0) > 5
+            distances = np.abs(block - block.mean(axis=0))
+            scores[part] = is_varied * distances.max(axis=0) / distances.mean(axis=0)
+    return indices[np.sort(np.argsort(-scores)[:MOST_SEARCHED_COLUMNS])].tolist()
+
+
+def _unit_length(columns: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        columns = columns / np.abs(columns).max(axis=0)
+        columns -= columns.mean(axis=0)
+        return np.nan_to_num(columns / np.linalg.norm(columns, axis=0)).astype(np.float32)

@@ -1,0 +1,106 @@
+"""Counts the cells of new rows that are unlike any in training: gaps and unseen labels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._tables.encoding import ColumnValues, Encoding, quote_level
+from evofeatures._tables.frames import Table
+from evofeatures._tables.names import label_key
+
+# A fresh sample has a few gaps and rare labels that the training rows happened to lack.
+USUAL_SHARE = 0.02
+_MOST_LABELS = 1000  # Counted one by one in each column, so that memory stays flat.
+
+
+class Remark(NamedTuple):
+    text: str
+    is_notable: bool  # If not, it is told only along with one that is.
+
+
+class Novelty:
+    """Encodes blocks of new rows, and keeps count of the watched `columns`."""
+
+    def __init__(self, encoding: Encoding, columns: Collection[int] | None = None) -> None:
+        self.n_rows, self._encoding, self._columns = 0, encoding, columns
+        self._gaps = Counter[int]()
+        self._n_unseen = Counter[int]()
+        self._unseen = defaultdict[int, Counter[float | str]](Counter)
+
+    def encode(self, table: Table) -> np.ndarray:
+        self.n_rows += len(table)
+        return self._encoding.transform(table, self._observe)
+
+    def remarks(self) -> Iterator[Remark]:
+        for column, count in sorted(self._gaps.items()):
+            yield self._of_gaps(column, count)
+        for column, count in sorted(self._n_unseen.items()):
+            yield self._of_labels(column, count)
+
+    def _observe(self, column: int, values: ColumnValues) -> None:
+        if self._columns is not None and column not in self._columns:
+            return
+        if n_gaps := np.count_nonzero(pd.isna(values)):
+            self._gaps[column] += int(n_gaps)
+        name = self._encoding.names[column]
+        if (levels := self._encoding.levels.get(name)) is None:
+            return
+        codes, found = pd.factorize(values)
+        counts = np.bincount(codes[codes >= 0], minlength=len(found)).tolist()
+        known = set(levels)
+        unseen = {x: n for x, n in zip(found.tolist(), counts, strict=True) if x not in known}
+        if unseen and name not in self._encoding.other_levels:
+            # Not every level of training was kept, so only a near miss is surely new.
+            keys = {label_key(str(level)) for level in levels}
+            unseen = {x: n for x, n in unseen.items() if label_key(str(x)) in keys}
+        if unseen:
+            self._n_unseen[column] += sum(unseen.values())
+            if len(self._unseen[column]) < _MOST_LABELS:
+                self._unseen[column].update(unseen)
+
+    def _of_gaps(self, column: int, count: int) -> Remark:
+        encoding = self._encoding
+        features = encoding.features_of(column)
+        is_expected = any(feature.kind == "missing" for feature in features)
+        if is_expected:
+            is_notable = count == self.n_rows >= 10
+        else:
+            is_notable = count > USUAL_SHARE * self.n_rows
+        fills = [f"{feature.value:.6g}" for feature in features if feature.kind == "value"]
+        if encoding.names[column] in encoding.levels:
+            outcome = self._outcome(column)
+        else:
+            outcome = f"taken as {fills[0] if fills else 'the median date'}"
+        return Remark(f"{encoding.names[column]!r} is empty in {count:,} ({outcome})", is_notable)
+
+    def _of_labels(self, column: int, count: int) -> Remark:
+        name = self._encoding.names[column]
+        known = {label_key(str(level)): level for level in self._encoding.levels[name]}
+        labels = [label for label, _ in self._unseen[column].most_common()]
+        twins = {x: known[key] for x in labels if (key := label_key(str(x))) in known}
+        shown = [
+            f"{_shown(x)}, which is not {_shown(twins[x])}" if x in twins else _shown(x)
+            for x in sorted(labels, key=lambda x: x not in twins)[:3]
+        ]
+        examples = "; ".join(shown) + "; ..." * (len(labels) > 3)
+        had_rare = self._baseline(column) is None and self._encoding.other_levels.get(name)
+        is_notable = bool(twins) or not had_rare or count > USUAL_SHARE * self.n_rows
+        text = f"{name!r} has unseen labels in {count:,} ({examples}: {self._outcome(column)})"
+        return Remark(text, is_notable)
+
+    def _baseline(self, column: int) -> float | str | None:
+        """Of a category with two levels, the one that has no indicator."""
+        name = self._encoding.names[column]
+        others = self._encoding.other_levels.get(name, ())
+        return others[0] if len(others) == 1 and len(self._encoding.levels[name]) <= 2 else None
+
+    def _outcome(self, column: int) -> str:
+        baseline = self._baseline(column)
+        return "taken as no known label" if baseline is None else f"taken as {_shown(baseline)}"
+
+
+def _shown(label: float | str) -> str:
+    return "text" if label == np.inf else quote_level(label[:40] if type(label) is str else label)

@@ -1,0 +1,76 @@
+"""Finds numbers that do not belong to their column: codes for missing, and typing slips."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+_LEAST_ROWS = 12
+_MOST_FAR_VALUES = 5
+_FAR = 4  # Times the range of the other cells, for a column with light tails.
+_VERY_FAR = 20
+_CODE = re.compile(r"-9|-?(?:99+[789]?|888+|777+)(?:\.9+)?")
+
+
+class Stray(NamedTuple):
+    rows: np.ndarray  # Positions, the farthest cell first.
+    is_code: bool
+    others: tuple[float, float]  # The range of the column's other cells.
+
+
+def find_strays(values: np.ndarray, caution: float = 1.0) -> list[Stray]:
+    """`caution` multiplies the distance that a slip needs, where many columns are searched."""
+    if len(values) < _LEAST_ROWS:
+        return []
+    distinct, counts = np.unique(values, return_counts=True)
+    found: list[tuple[np.ndarray, bool]] = []
+    with np.errstate(all="ignore"):
+        # Codes go first, since one would widen the range that a slip is measured against.
+        for sign in (-1, 1):
+            if _is_code(distinct[::sign], counts[::sign]):
+                found.append((distinct[::sign][-1:], True))
+                distinct, counts = (a[::sign][:-1][::sign] for a in (distinct, counts))
+        for sign in (-1, 1):
+            if n_far := _count_far(sign * distinct[::sign], counts[::sign], caution):
+                found.append((distinct[::sign][::-1][:n_far], False))
+                distinct, counts = (a[::sign][:-n_far][::sign] for a in (distinct, counts))
+    others = (float(distinct[0]), float(distinct[-1]))
+    return [
+        Stray(np.concatenate([np.flatnonzero(values == v) for v in strays]), is_code, others)
+        for strays, is_code in found
+    ]
+
+
+def _is_code(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the last of these values, which are in either order, stands for missing."""
+    if len(distinct) < 3:
+        return False
+    value, is_repeated = distinct[-1], counts[-1] > 1
+    gap, span = abs(value - distinct[-2]), abs(distinct[-2] - distinct[0])
+    steps = np.abs(np.diff(distinct[-7:-1]))
+    is_apart = gap > 5 * steps.max()
+    is_only_negative = value < 0 <= distinct[-2] and value % 1 == 0 and len(distinct) > 5
+    if _CODE.fullmatch(f"{value:.12g}"):
+        return bool(is_apart and (gap > span / 2 or is_only_negative))
+    is_round = value != 0 and value % 1 == 0 and len(distinct) > 10
+    return bool(is_repeated and is_apart and (is_only_negative or (is_round and gap > _FAR * span)))
+
+
+def _count_far(distinct: np.ndarray, counts: np.ndarray, caution: float) -> int:
+    """How many of the largest values lie far beyond the others, given how heavy their tail is."""
+    for n_far in range(min(_MOST_FAR_VALUES, len(distinct) - 2), 0, -1):
+        rest, weights = distinct[:-n_far], counts[:-n_far]
+        gap = (distinct[-n_far] - rest[-1]) / (rest[-1] - rest[0])
+        is_few = counts[-n_far:].sum() <= max(1 + weights.sum() // 50, 1)
+        if not (gap > _FAR * caution and is_few and weights.sum() - weights.max() >= 5):
+            continue
+        unit = (distinct - rest[0]) / (rest[-1] - rest[0])
+        bulk = np.ptp(np.quantile(unit[:-n_far], [0.1, 0.9]))
+        mean = np.average(unit[:-n_far], weights=weights)
+        heaviness = max(1 / (2 * bulk) ** 2, 1 / (4 * mean))  # At most 1 for a bell curve.
+        squares = counts * (unit - mean) ** 2
+        # In a long table, a cell must be farther out before it moves a fit.
+        matters = gap > _VERY_FAR or 2 * squares[-n_far:].sum() > squares[:-n_far].sum()
+        if matters and gap > _FAR * caution * heaviness:
+            return n_far
+    return 0
