@@ -6,14 +6,17 @@ from typer import Option
 
 from evofeatures._cli.options import (
     FormulaOptions,
+    Groups,
     Json,
     ModelOutput,
     Reading,
     Resuming,
+    Roles,
     SearchOptions,
     TableFile,
     Target,
     Task,
+    Weight,
     grouped,
 )
 
@@ -28,6 +31,8 @@ def construct(
     passthrough: Annotated[
         bool, Option("--passthrough", help="Also output the original features in `transform`.")
     ] = False,
+    weight: Weight = None,
+    groups: Groups = None,
     as_json: Json = False,
     shape: FormulaOptions,
     search: SearchOptions,
@@ -41,6 +46,6 @@ def construct(
     training.check_output(output, table, reading.labels)
     params = search.params() | shape.params()
     model = FeatureConstructor(task=task, passthrough=passthrough, **params)
-    X, y = training.load_training(table, target, reading)
-    training.fit_and_save(model, X, y, output, resuming)
-    formulas.print_model(model, str(y.name), as_json)
+    rows = training.load_rows(table, target, reading, Roles(weight=weight, groups=groups))
+    training.fit_and_save(model, rows.X, rows.y, output, resuming, **rows.fit_params)
+    formulas.print_model(model, rows.target_name, as_json)

@@ -18,7 +18,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 TableFile = Annotated[
-    str, Argument(metavar="TABLE", help="CSV or TSV (also gzipped), Parquet, xlsx, or - for stdin.")
+    str,
+    Argument(
+        metavar="TABLE", help="CSV or TSV (also gzipped), ARFF, Parquet, xlsx, or - for stdin."
+    ),
 ]
 NewData = Annotated[
     str,
@@ -35,7 +38,9 @@ ModelOutput = Annotated[
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write here instead of to stdout.")
 ]
-Task = Annotated[str, Option("--task", metavar="TASK", help="auto, regression or classification.")]
+Task = Annotated[
+    str, Option("--task", metavar="TASK", help="auto, regression, classification or survival.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Threads; -1 is every core.")]
@@ -45,6 +50,11 @@ Components = Annotated[
 MaxSize = Annotated[int | None, Option(metavar="N", help="The most nodes in the whole formula.")]
 Operators = Annotated[
     str | None, Option(metavar="NAMES", help="The operators to use, such as add,sub,mul.")
+]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
+Groups = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Rows that share this are not independent, and never split."),
 ]
 Keep = Annotated[
     list[str] | None,
@@ -72,6 +82,64 @@ class FormulaOptions:
             "operators": self.operators and self.operators.replace(",", " ").split(),
             "initial_features": self.initial_feature,
         }
+
+
+@dataclasses.dataclass(frozen=True)
+class Roles:
+    """Columns that describe the rows, and are no features."""
+
+    event: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="For survival: 1 for an event at the --target time, else 0."),
+    ] = None
+    weight: Weight = None
+    groups: Groups = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Steering:
+    """What a formula is to predict, and what it must obey."""
+
+    task: Task = "auto"
+    loss: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="auto, squared_error, poisson, gamma, tweedie, huber or quantile."
+        ),
+    ] = None
+    power: Annotated[
+        float | None, Option(metavar="P", help="Of --loss tweedie, from 1 to 2. Default: 1.5.")
+    ] = None
+    quantile: Annotated[
+        float | None, Option(metavar="Q", help="Of --loss quantile. Default: 0.5.")
+    ] = None
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="Predictions are proportional to this.")
+    ] = None
+    balanced: Annotated[
+        bool, Option("--balanced", help="Give every class the same total weight.")
+    ] = False
+    increasing: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="The prediction never falls as these rise. Repeatable."),
+    ] = None
+    decreasing: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="The prediction never rises as these rise. Repeatable."),
+    ] = None
+    fixed_feature: Annotated[
+        list[str] | None,
+        Option(
+            "--fixed-feature",
+            "--fixed",
+            metavar="FORMULA",
+            help="A term that must stay. Repeatable. With --max-iter 0, there are no others.",
+        ),
+    ] = None
+    unit: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=UNIT", help="For --method law, such as mass=kg. Repeatable."),
+    ] = None
 
 
 @dataclasses.dataclass(frozen=True)

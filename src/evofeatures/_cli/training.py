@@ -3,17 +3,80 @@
 import contextlib
 import dataclasses
 import os
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from evofeatures._cli.compiling import compile_notice
-from evofeatures._cli.options import Reading, Resuming
+from evofeatures._cli.options import Reading, Resuming, Roles
 from evofeatures._cli.output import note
 from evofeatures._core.files import check_writable
 from evofeatures._search.checkpoint import Checkpoint
+from evofeatures._tables import cells
+from evofeatures._tables.encoding import Encoding
+from evofeatures._tables.names import find_column
 from evofeatures._tables.read import read_training_table
+from evofeatures._tables.survival import read_survival
+
+
+class TrainingRows(NamedTuple):
+    X: pd.DataFrame
+    y: Any  # A column; for survival, a frame of time and event.
+    target_name: str
+    sample_weight: np.ndarray | None
+    groups: pd.Series | None
+
+    @property
+    def fit_params(self) -> dict[str, Any]:
+        given = {"sample_weight": self.sample_weight, "groups": self.groups}
+        return {name: values for name, values in given.items() if values is not None}
+
+
+def load_rows(
+    table: str,
+    target: str,
+    reading: Reading,
+    roles: Roles,
+    also: Iterable[str | None] = (),
+    fitted: Encoding | None = None,
+) -> TrainingRows:
+    """The columns of `roles` leave X, unless a `fitted` model reads them. Those of `also` stay.
+
+    Either can come from the labels file.
+    """
+    named = (roles.event, roles.weight, roles.groups)
+    X, y = read_training_table(
+        table, target, also=[*named, *also], fitted=fitted, **dataclasses.asdict(reading)
+    )
+    event, weight, groups = columns = [
+        None if name is None else X[find_column(name, X.columns)] for name in named
+    ]
+    taken = {column.name for column in columns if column is not None}
+    X = X.drop(columns=list(taken - set(fitted.names if fitted else ()))) if taken else X
+    if X.shape[1] == 0:
+        raise ValueError("The table has no column left to predict from.")
+    name = str(y.name)
+    if event is not None:
+        y = pd.DataFrame({"time": y, "event": event})
+        try:
+            read_survival(y)
+        except ValueError as error:
+            message = str(error).replace("'time'", repr(name)).replace("'event'", repr(event.name))
+            raise ValueError(message) from None
+    return TrainingRows(X, y, name, None if weight is None else _weights(weight), groups)
+
+
+def _weights(column: pd.Series) -> np.ndarray:
+    weights = cells.as_numbers(column, " A weight must be a number.")
+    if not (is_valid := weights >= 0).all():
+        raise ValueError(
+            f"The weight {column.name!r} must be 0 or more, but it is negative or missing in "
+            f"{np.count_nonzero(~is_valid):,} of {len(weights):,} rows."
+        )
+    return weights
 
 
 def load_training(table: str, target: str, reading: Reading) -> tuple[pd.DataFrame, pd.Series]:

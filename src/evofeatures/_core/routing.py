@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 from sklearn import config_context
+from sklearn.feature_selection import RFECV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -48,7 +49,9 @@ def keywords_for(estimator: Any, name: str) -> list[str]:
     inner = keywords_for(
         getattr(estimator, "regressor", getattr(estimator, "estimator", None)), name
     )
-    is_for_splitter = name == "groups" and hasattr(estimator, "cv")
+    # Others with a `cv`, such as RidgeCV, refuse groups while scikit-learn's routing is off.
+    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+    is_for_splitter = name == "groups" and (is_search or isinstance(estimator, RFECV))
     return list(dict.fromkeys([name] * is_for_splitter + inner))
 
 

@@ -123,7 +123,7 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
         return self._method.scoring
 
     def _text(self, formula: Formula, digits: int | None = None, gap: str = "; ") -> str:
-        return gap.join(describe.score_texts(formula, self._labels, self._encoding.label, digits))
+        return gap.join(describe.score_texts(formula, self._labels, self._encoding, digits))
 
     def _scores(self, X: Any) -> np.ndarray:
         return self._predict(X, self._formula)

@@ -24,7 +24,7 @@ from evofeatures._estimators.searching import is_integer
 from evofeatures._estimators.steering import column_directions
 from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.methods import STEERING, FormulaMethod, find_method
-from evofeatures._losses.by_name import LossChoice
+from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
 from evofeatures._model import describe
 from evofeatures._model.assemble import Scored
 from evofeatures._model.check import MAX_TERMS, check_formula
@@ -36,7 +36,6 @@ from evofeatures._tables.learn import learn_encoding
 from evofeatures._trees.primitives import BY_NAME
 
 _TABLE_DIGITS = 4
-_LOSS_OF_TASK = {"regression": "squared_error", "classification": "log_loss", "survival": "cox"}
 
 
 class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -59,7 +58,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     @property
     def expressions_(self) -> list[str]:
         """The constructed features, most important first, with constants at full precision."""
-        return describe.term_texts(self._formula, self._encoding.label)
+        return describe.term_texts(self._formula, self._encoding)
 
     @property
     def model_size_(self) -> int:
@@ -175,7 +174,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return ()
 
     def _text(self, formula: Formula, digits: int | None = None) -> str:
-        return describe.formula_text(formula, self._encoding.label, digits)
+        return describe.formula_text(formula, self._encoding, digits)
 
     def _evolve(self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> Self:
         """The body of `fit`. A fit that fails leaves the estimator as it was."""
@@ -183,14 +182,8 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         self._refuse_declined(groups)
         budget = Budget(self.max_time)
         with unchanged_on_failure(self):
-            data = self._learn_table(
-                X, y, task, groups, group_copies="groups" not in self._declined
-            )
-            weights = np.ones(len(data.rows))
-            if sample_weight is not None:
-                weights = row_weights(sample_weight, len(np.asarray(y)), data.rows)
-                data, weights = _with_weight(data, weights)
-            result, state = self._run(data, weights / weights.max(), groups is not None, budget)
+            data, weights = self._weighted_rows(X, y, task, sample_weight, groups)
+            result, state = self._run(data, weights, groups is not None, budget)
         name = getattr(y, "name", None)
         self._state = msgspec.structs.replace(
             state, target_name=name if name and isinstance(name, str) else "y"
@@ -203,6 +196,17 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             )
             warnings.warn(message, stacklevel=3)
         return self
+
+    def _weighted_rows(
+        self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any
+    ) -> tuple[TrainingData, np.ndarray]:
+        data = self._learn_table(X, y, task, groups, group_copies="groups" not in self._declined)
+        if sample_weight is None:
+            return data, np.ones(len(data.rows))
+        data, weights = _with_weight(
+            data, row_weights(sample_weight, len(np.asarray(y)), data.rows)
+        )
+        return data, weights / weights.max()
 
     def _refuse_declined(self, groups: Any) -> None:
         params = self.get_params(deep=False) | {"groups": groups}
@@ -252,7 +256,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
     def _problem(self, data: TrainingData, weights: np.ndarray) -> dict[str, Any]:
         """The fields of the job that say what a good prediction is, checked against the target."""
-        loss = LossChoice(_LOSS_OF_TASK[data.task])
+        loss = LossChoice(LOSS_OF_TASK[data.task])
         loss.on(data.target, weights).check()
         return {"loss": loss}
 

@@ -113,7 +113,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
     @property
     def formula_(self) -> str:
         """The whole prediction formula over your columns, without its range guards."""
-        return describe.formula_text(self._formula, self._encoding.label)
+        return describe.formula_text(self._formula, self._encoding)
 
     @property
     def loss_(self) -> str:
@@ -124,6 +124,10 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
     def loss_reason_(self) -> str:
         """Why `loss="auto"` chose `loss_`, in a sentence. Empty if it had no choice."""
         return self._loss.reason
+
+    @property
+    def _search_scoring(self) -> str | None:
+        return "r2" if self.loss_ == "squared_error" and self.exposure is None else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -137,6 +141,15 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         return with_exposure(
             encoding, table, column_index("exposure", self.exposure, encoding.names)
         )
+
+    def _loss_and_exposure(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[LossChoice, int | None]:
+        """The loss and the exposure's column that a fit would have. It leaves this unfitted."""
+        self._refuse_declined(groups=None)
+        problem = self._problem(*self._weighted_rows(X, y, "regression", sample_weight, groups))
+        feature = problem["exposure"]
+        return problem["loss"], None if feature is None else int(self._encoding.sources[feature])
 
     def _problem(self, data: TrainingData, weights: np.ndarray) -> dict[str, Any]:
         encoding, feature, exposure = self._encoding, None, None

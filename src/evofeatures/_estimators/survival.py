@@ -38,6 +38,7 @@ class EvolutionarySurvival(FormulaEstimator):
     _state: SurvivalState
     _estimator_name = "EvolutionarySurvival"
     _n_outputs = 1
+    _search_scoring = None
 
     def __init__(
         self,
@@ -103,7 +104,7 @@ class EvolutionarySurvival(FormulaEstimator):
     @property
     def formula_(self) -> str:
         """The risk score over your columns, without its range guards."""
-        return describe.formula_text(self._formula, self._encoding.label)
+        return describe.formula_text(self._formula, self._encoding)
 
     def _state_of(
         self, result: FormulaResult, job: FormulaJob, data: TrainingData

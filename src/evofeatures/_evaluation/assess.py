@@ -1,26 +1,44 @@
 """`assess`: repeats a whole search inside outer folds, to learn how good its results are."""
 
+import dataclasses
 import math
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.metrics import get_scorer
 
+from evofeatures._core.routing import keywords_for
 from evofeatures._core.seeds import derive, generator, run_seed
 from evofeatures._estimators.base import TableEstimator
+from evofeatures._estimators.fitting import row_weights
+from evofeatures._estimators.regressor import EvolutionaryRegressor
 from evofeatures._estimators.searching import is_integer
+from evofeatures._estimators.survival import EvolutionarySurvival
 from evofeatures._evaluation import fitted
+from evofeatures._evaluation.baselines import CHANCE
 from evofeatures._evaluation.conclude import conclude
 from evofeatures._evaluation.executors import Crash, execute
-from evofeatures._evaluation.outer_fold import EVOLUTION, Fold, FoldResult, Study, run_fold
+from evofeatures._evaluation.outer_fold import (
+    EVOLUTION,
+    Fold,
+    FoldResult,
+    Study,
+    fit_search,
+    run_fold,
+)
 from evofeatures._evaluation.outer_folds import OuterFolds, codes, on_kept_rows
+from evofeatures._evaluation.problem import Problem, Rows
 from evofeatures._evaluation.verdict import Assessment
+from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
 from evofeatures._search.progress import Progress
+from evofeatures._tables.copies import table_copy_groups
 from evofeatures._tables.frames import as_table, take_rows
-from evofeatures._tables.target import read_target
+from evofeatures._tables.survival import as_structured
+from evofeatures._tables.target import Target, Task, read_target
 
-_FOLDS, _SEARCHES, _SHUFFLES = range(3)  # Independent random streams.
+_FOLDS, _SEARCHES, _SHUFFLES, _ALL_ROWS = range(4)  # Independent random streams.
 _REGRESSION_SCORINGS = ("r2", "neg_mean", "neg_median", "neg_root", "neg_max", "explained")
 
 
@@ -31,11 +49,13 @@ def assess(
     cv: Any = 5,
     groups: Any = None,
     *,
+    sample_weight: Any = None,
     time: Any = None,
     n_repeats: int = 1,
     scoring: Any = None,
     learner: Any = None,
-    baselines: bool = True,
+    baselines: bool | Mapping[str, Any] = True,
+    selection_bias: bool = False,
     n_permutations: int = 0,
     random_state: Any = None,
     n_jobs: int | None = None,
@@ -46,16 +66,21 @@ def assess(
 
     Parameters
     ----------
-    estimator : a regressor, classifier, selector, constructor or pipeline. It is not changed.
+    estimator : a predictor, selector, constructor or pipeline. It is not changed. If it came from
+        `pick`, each fold's result is cut to the same size.
     X, y : the raw table and its target. Rows with no target are left out.
     cv : a number of shuffled folds (stratified for classes), a splitter, or (train, test) pairs.
-    groups : a label per row. Rows that share one are never on both sides of a split.
+    groups : a label per row. Rows that share one are never on both sides of a split. Nor are
+        exact copies of a row.
+    sample_weight : a weight per row, for every fit and every score.
     time : a number or date per row. Each fold then trains on the past and tests on what follows.
     n_repeats : how many times to draw the folds.
-    scoring : a scikit-learn scoring. The default is the estimator's own, else R2 or accuracy.
+    scoring : a scikit-learn scoring. The default is the estimator's own, else R2, accuracy,
+        concordance, or under another loss the share of its deviance that is explained.
     learner : what to fit on a selector's or constructor's output. The default is the learner that
         a selector searched with, and a linear model after a constructor.
-    baselines : False compares with chance alone.
+    baselines : False compares with chance alone. A dict from name to estimator gives your own.
+    selection_bias : whether to give also the score that selecting on all rows would have claimed.
     n_permutations : how many times to repeat everything on a shuffled target, for a p-value.
     random_state : sets the folds and each fold's search. The default is the estimator's, else 0.
     n_jobs : the number of worker processes; None runs in this process.
@@ -64,43 +89,64 @@ def assess(
     """
     if not is_integer(n_permutations) or n_permutations < 0:
         raise ValueError(f"n_permutations must be an integer of 0 or more; got {n_permutations!r}.")
+    _check_baselines(baselines)
     table = as_table(X)
     if len(table) != len(y):
         raise ValueError(f"X has {len(table):,} rows, but y has {len(y):,}.")
     target = read_target(y, task_of(estimator, learner, scoring))
-    kept, classification = target.rows, target.classes is not None
+    if selection_bias and fitted.predicts(estimator):
+        raise ValueError(
+            "selection_bias is for a selector or a constructor, with its learner apart."
+        )
+    kept = target.rows
     if dropped := len(table) - len(kept):
         warnings.warn(
             f"Left out {dropped:,} of {len(table):,} rows, which have no target.", stacklevel=2
         )
+    rows = Rows(
+        take_rows(table, kept) if dropped else table,
+        _truth(target),
+        _weights(estimator, sample_weight, len(table), kept),
+        codes("groups", groups, kept, len(table)),
+    )
     seed = _seed(estimator, random_state)
     outer = OuterFolds(
         on_kept_rows(cv, kept, len(table)),
         n_repeats,
-        codes("groups", groups, kept, len(table)),
+        rows.groups,
         codes("time", time, kept, len(table)),
-        classification,
+        target.task != "regression",
         derive(seed, _FOLDS),
+        table_copy_groups(rows.X, target.values),
     )
-    truth = target.values if target.classes is None else target.classes[target.values]
-    shuffled = [outer.shuffle(truth, generator(seed, _SHUFFLES, i)) for i in range(n_permutations)]
+    shuffled = [outer.shuffle(rows.y, generator(seed, _SHUFFLES, i)) for i in range(n_permutations)]
+    problem = _problem(estimator, target.task, rows)
     study = Study(
-        _for_folds(estimator, target.task),
+        _for_folds(estimator, problem),
         learner,
-        take_rows(table, kept) if dropped else table,
-        [truth, *shuffled],
-        outer.groups,
-        classification,
-        _scoring(estimator, scoring, classification),
+        rows,
+        [rows.y, *shuffled],
+        problem,
+        _scoring(estimator, scoring, problem),
         baselines,
+        getattr(fitted.steps(estimator)[-1], "_picked_size", None),
     )
     folds = [
         Fold(index, number, derive(seed, _SEARCHES, index, number), train, test)
         for index, values in enumerate(study.targets)
-        for number, (train, test) in enumerate(outer.split(study.X, values))
+        for number, (train, test) in enumerate(outer.split(rows.X, values))
     ]
+    if selection_bias:
+        whole = fit_search(study, rows, derive(seed, _ALL_ROWS))
+        study = dataclasses.replace(study, seen_all_rows=whole)
     results = _run_folds(study, folds, n_jobs, scheduler, verbose)
-    return conclude(study, folds, results, kept)
+    for name, cause in {k: v for result in results for k, v in result.failures.items()}.items():
+        warnings.warn(f"The baseline {name!r} is left out, since it failed: {cause}", stacklevel=2)
+    return dataclasses.replace(
+        conclude(study, folds, results, kept),
+        n_copies=0 if outer.copies is None else len(kept) - len(np.unique(outer.copies)),
+        was_fitted=any(hasattr(step, "stop_reason_") for step in fitted.steps(estimator)),
+    )
 
 
 def task_of(estimator: Any, learner: Any = None, scoring: Any = None) -> str:
@@ -108,7 +154,9 @@ def task_of(estimator: Any, learner: Any = None, scoring: Any = None) -> str:
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise ValueError(f"{estimator!r} is not an instance of an estimator.")
     for model in (estimator, learner, getattr(estimator, "estimator", None)):
-        if hasattr(model, "predict") and (is_classifier(model) or is_regressor(model)):
+        if isinstance(fitted.steps(model)[-1], EvolutionarySurvival):
+            return "survival"
+        if fitted.predicts(model) and (is_classifier(model) or is_regressor(model)):
             return "classification" if is_classifier(model) else "regression"
     last = fitted.steps(estimator)[-1]
     scoring = scoring or getattr(last, "scoring", None)
@@ -121,21 +169,70 @@ def _seed(estimator: Any, random_state: Any) -> int:
     return run_seed(random_state if random_state is not None else own if is_integer(own) else 0)
 
 
-def _scoring(estimator: Any, scoring: Any, classification: bool) -> Any:
+def _check_baselines(baselines: Any) -> None:
+    if not isinstance(baselines, Mapping):
+        if not (baselines is None or isinstance(baselines, int | np.bool_)):
+            raise ValueError(
+                f"baselines must be True, False or a dict of estimators; got {baselines!r}."
+            )
+        return
+    for name, model in baselines.items():
+        if not isinstance(name, str) or name in (EVOLUTION, CHANCE):
+            raise ValueError(f"A baseline needs a name of its own; got {name!r}.")
+        if isinstance(model, type) or not (
+            hasattr(model, "get_params") and hasattr(model, "predict")
+        ):
+            raise ValueError(f"The baseline {name!r} is not an instance of a predicting estimator.")
+
+
+def _truth(target: Target) -> np.ndarray:
+    if target.task == "survival":
+        return as_structured(target.values)
+    return target.values if target.classes is None else target.classes[target.values]
+
+
+def _weights(
+    estimator: Any, sample_weight: Any, n_rows: int, kept: np.ndarray
+) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    last = fitted.steps(estimator)[-1]
+    if fitted.predicts(estimator) and not keywords_for(last, "sample_weight"):
+        raise ValueError(f"{type(last).__name__} takes no sample_weight, so it cannot be weighted.")
+    return row_weights(sample_weight, n_rows, kept)
+
+
+def _problem(estimator: Any, task: Task, rows: Rows) -> Problem:
+    """A fitted regressor keeps its loss. Otherwise it is that of a fit to these rows."""
+    last = fitted.steps(estimator)[-1]
+    if not isinstance(last, EvolutionaryRegressor):
+        return Problem(task, LossChoice(LOSS_OF_TASK[task]))
+    probe = clone(last)
+    if last.loss == "auto" and hasattr(last, "loss_"):
+        probe.set_params(loss=last.loss_, **last._loss.parameters)
+    loss, exposure = probe._loss_and_exposure(*rows)
+    return Problem(task, loss, exposure)
+
+
+def _scoring(estimator: Any, scoring: Any, problem: Problem) -> Any:
     own = getattr(fitted.steps(estimator)[0], "scoring", None)
-    chosen = scoring or own or ("accuracy" if classification else "r2")
-    get_scorer(chosen)  # Refuses an unknown name before any search runs.
+    chosen = scoring or own or problem.own_scoring
+    problem.scorer(chosen)  # Refuses an unknown name before any search runs.
     return chosen
 
 
-def _for_folds(estimator: Any, task: str) -> Any:
-    """A copy that is silent, and cannot infer another task from the rows of one fold."""
+def _for_folds(estimator: Any, problem: Problem) -> Any:
+    """A copy that is silent, and cannot infer another task or loss from the rows of one fold."""
     copy = clone(estimator)
     for step in fitted.steps(copy):
         if isinstance(step, TableEstimator):
             step.set_params(verbose=0)
             if getattr(step, "task", None) == "auto":
-                step.set_params(task=task)
+                step.set_params(task=problem.task)
+    # Squared error's score suits any fold's choice, and "auto" keeps its floor at zero.
+    last = fitted.steps(copy)[-1]
+    if isinstance(last, EvolutionaryRegressor) and problem.loss.name != "squared_error":
+        last.set_params(loss=problem.loss.name, **problem.loss.parameters)
     return copy
 
 

@@ -6,11 +6,23 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._evaluation import uncertainty
+from evofeatures._evaluation.baselines import CHANCE
 from evofeatures._evaluation.datasets import names_or_positions
 from evofeatures._evaluation.outer_fold import EVOLUTION, Fold, FoldResult, Study
+from evofeatures._evaluation.problem import Rows
+from evofeatures._evaluation.terms import term_frequency
 from evofeatures._evaluation.verdict import Assessment, outcome
 
-_AT_MOST_ONE = ("r2", "roc_auc", "average_precision", "f1", "precision", "recall")
+_AT_MOST_ONE = (
+    "r2",
+    "d2_",
+    "concordance",
+    "roc_auc",
+    "average_precision",
+    "f1",
+    "precision",
+    "recall",
+)
 
 
 def conclude(
@@ -25,13 +37,15 @@ def conclude(
     folds = [fold for fold in folds if fold.target == 0]
     results = results[: len(folds)]
     fold_scores = pd.DataFrame([result.scores for result in results]).rename_axis("fold")
+    failed = {name for result in results for name in result.failures} - {CHANCE}
+    fold_scores = fold_scores.drop(columns=list(failed))
     search_score = float(np.mean([result.search_score for result in results]))
     is_comparable = all(result.search_is_comparable for result in results)
-    names = names_or_positions(study.X)
+    names = names_or_positions(study.rows.X)
     masks = np.array([np.ones(len(names), bool) if r.used is None else r.used for r in results])
     scoring = study.scoring if isinstance(study.scoring, str) else "score"
     return Assessment(
-        task="classification" if study.classification else "regression",
+        task=study.problem.task,
         scoring=scoring,
         test_score=test_score,
         interval=_interval(fold_scores[EVOLUTION].to_numpy(), folds, scoring),
@@ -42,7 +56,11 @@ def conclude(
         selection_frequency=pd.Series(masks.mean(axis=0), names, name="selection_frequency"),
         p_value=(1 + int(n_as_good)) / (1 + len(by_chance)) if len(by_chance) else None,
         fold_scores=fold_scores,
-        predictions=_predictions(study.targets[0], folds, results, kept),
+        predictions=_predictions(study.rows, folds, results, kept),
+        loss=study.problem.loss.name,
+        biased_score=float(np.mean([result.biased_score for result in results])),
+        picked_size=study.picked_size,
+        term_frequency=term_frequency([result.formula for result in results if result.formula]),
     )
 
 
@@ -70,10 +88,16 @@ def _comparison(fold_scores: pd.DataFrame, test_to_train: float) -> pd.DataFrame
 
 
 def _predictions(
-    y: np.ndarray, folds: list[Fold], results: list[FoldResult], kept: np.ndarray
+    rows: Rows, folds: list[Fold], results: list[FoldResult], kept: np.ndarray
 ) -> pd.DataFrame:
+    y = rows.y
+    known = {"actual": y["time"], "event": y["event"]} if y.dtype.names else {"actual": y}
+    if rows.weights is not None:
+        known["weight"] = rows.weights
     parts = [
-        {"row": kept[f.test], "fold": f.number, "actual": y[f.test], "predicted": result.predicted}
-        for f, result in zip(folds, results, strict=True)
+        {"row": kept[fold.test], "fold": fold.number}
+        | {name: values[fold.test] for name, values in known.items()}
+        | result.predictions
+        for fold, result in zip(folds, results, strict=True)
     ]
     return pd.concat(map(pd.DataFrame, parts), ignore_index=True)

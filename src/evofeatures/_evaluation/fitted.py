@@ -1,6 +1,7 @@
 """Questions that an assessment or a report asks of a fitted estimator or pipeline."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,27 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evofeatures._evaluation.baselines import linear_model
+from evofeatures._model.formula import Formula
+from evofeatures._tables.encoding import Encoding
 
 
 def steps(model: Any) -> list[Any]:
     return [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+
+
+def predicts(model: Any) -> bool:
+    """A selector is judged by its columns, under a learner, even if it has a model of its own."""
+    return hasattr(model, "predict") and not hasattr(steps(model)[-1], "get_support")
+
+
+def formula_of(model: Any) -> tuple[Formula, Encoding] | None:
+    owners = [step for step in steps(model) if hasattr(step, "expressions_")]
+    return (owners[0]._formula, owners[0]._encoding) if owners else None
+
+
+def hush_remarks() -> None:
+    """Warnings about a fold's model would read as remarks on the user's own, once for each fold."""
+    warnings.filterwarnings("ignore", r"Found \d+ distinct")
 
 
 def used_columns(model: Any) -> np.ndarray | None:
@@ -25,8 +43,11 @@ def used_columns(model: Any) -> np.ndarray | None:
         return None
     formula, encoding = first._formula, first._encoding
     inputs = {token for term in formula.terms for token in term.program if isinstance(token, int)}
+    effects = [effect for term in formula.terms if term.table for effect in term.table.effects]
+    features = [formula.inputs[index].feature for index in inputs]
+    features += [level.feature for effect in effects for level in effect.levels]
     mask = np.zeros(len(encoding.names), bool)
-    mask[encoding.sources[[formula.inputs[index].feature for index in inputs]]] = True
+    mask[encoding.sources[features]] = True
     return mask
 
 
@@ -46,11 +67,11 @@ def search_score(model: Any) -> tuple[float, Any]:
     return math.nan, None
 
 
-def learner_after(transformer: Any, classification: bool) -> Any:
+def learner_after(transformer: Any, task: str) -> Any:
     """The learner that scores a selector or constructor: the one it searched with, if any."""
     last = steps(transformer)[-1]
-    if hasattr(last, "_learner"):
+    if hasattr(last, "_learner") and task != "survival":
         return last._learner()
-    if classification and hasattr(last, "get_support"):
+    if task == "classification" and hasattr(last, "get_support"):
         return make_pipeline(StandardScaler(), KNeighborsClassifier())
-    return linear_model(classification)
+    return linear_model(task)

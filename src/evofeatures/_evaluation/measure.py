@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 from sklearn.base import is_classifier
-from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
+from evofeatures._core.routing import fit_routed
 from evofeatures._evaluation.datasets import Dataset
 from evofeatures._evaluation.describe import seeded
 from evofeatures._evaluation.store import RunResult
@@ -44,10 +44,9 @@ def measure(dataset: Dataset, trial: Trial) -> RunResult:
         return RunResult(error=f"{type(error).__name__}: {error}")
 
 
-def fit_whole(estimator: Any, X: Any, y: Any, groups: Any = None) -> Any:
+def fit_whole(estimator: Any, X: Any, y: Any, groups: Any = None, weights: Any = None) -> Any:
     """Fit, and pass on a Ctrl-C that one of our estimators caught to keep its best so far."""
-    takes_groups = groups is not None and has_fit_parameter(estimator, "groups")
-    estimator.fit(X, y, **({"groups": groups} if takes_groups else {}))
+    fit_routed(estimator, X, y, sample_weight=weights, groups=groups)
     for part in (estimator, *estimator.get_params().values()):
         if getattr(part, "stop_reason_", None) == "interrupted":
             raise KeyboardInterrupt

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.base import clone, is_classifier
 
 from evofeatures._evaluation.describe import describe, seeded, versions
+from evofeatures._evaluation.fitted import predicts
 from evofeatures._evaluation.specs import parse_method
 
 
@@ -41,7 +42,7 @@ def _labelled(method: Any) -> tuple[str, Any]:
 
 
 def _method(label: str, estimator: Any, downstream: Any) -> Method:
-    if hasattr(estimator, "predict"):
+    if predicts(estimator):
         downstream = None
     elif downstream is None:
         raise ValueError(

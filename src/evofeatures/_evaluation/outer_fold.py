@@ -2,20 +2,26 @@
 
 import math
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
+from evofeatures._core.routing import fit_routed, score_routed
 from evofeatures._evaluation import baselines, fitted
 from evofeatures._evaluation.describe import seeded
 from evofeatures._evaluation.measure import fit_whole
-from evofeatures._tables.frames import Table, take_rows
+from evofeatures._evaluation.problem import Problem, Rows
+from evofeatures._losses.by_name import LossChoice
+from evofeatures._model.formula import Formula
+from evofeatures._tables.encoding import Encoding
 
 EVOLUTION = "evolution"
+_LOSS_OF_SCORING = {"neg_mean_poisson_deviance": "poisson", "neg_mean_gamma_deviance": "gamma"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +30,17 @@ class Study:
 
     estimator: Any
     learner: Any
-    X: Table
+    rows: Rows
     targets: list[np.ndarray]
-    groups: np.ndarray | None
-    classification: bool
+    problem: Problem
     scoring: Any
-    with_baselines: bool
+    baselines: bool | Mapping[str, Any]
+    picked_size: int | None = None  # Each fold then gives its front's best row up to this size.
+    seen_all_rows: Any = None  # The search as fitted on every row, for the biased score.
+
+    def score(self, model: Any, rows: Rows) -> float:
+        scorer = self.problem.scorer(self.scoring)
+        return score_routed(scorer, model, rows.X, rows.y, rows.weights)
 
 
 class Fold(NamedTuple):
@@ -40,69 +51,126 @@ class Fold(NamedTuple):
     test: np.ndarray
 
 
+class FoldData(NamedTuple):
+    train: Rows
+    test: Rows
+    task: str
+    seed: int
+
+
 class FoldResult(NamedTuple):
     scores: dict[str, float]
     search_score: float
     search_is_comparable: bool
     used: np.ndarray | None
-    predicted: np.ndarray
+    predictions: dict[str, np.ndarray]  # Columns, for the test rows.
+    formula: tuple[Formula, Encoding] | None
+    biased_score: float
+    failures: dict[str, str]  # Why a baseline has no score.
 
 
 def run_fold(study: Study, fold: Fold) -> FoldResult:
-    y, scorer = study.targets[fold.target], get_scorer(study.scoring)
-    unit = None
-    if study.scoring == "r2" and not study.classification:  # R2 is the same in any unit.
-        unit = baselines.safe_unit(y[fold.train])
+    y, unit = study.targets[fold.target], 1.0
+    if study.scoring == "r2" and study.problem.task == "regression":  # R2 is the same in any unit.
+        unit = float(baselines.safe_unit(y[fold.train]))
         y = y / unit
-    train = take_rows(study.X, fold.train), y[fold.train]
-    test = take_rows(study.X, fold.test), y[fold.test]
-    with threadpool_limits(1):
-        search = _fit_search(study, fold, *train)
-        predictor, X_test, learner = search, test[0], None
-        if not hasattr(search, "predict"):
-            learner = study.learner
-            if learner is None:
-                learner = fitted.learner_after(search, study.classification)
-            learner = seeded(learner, fold.seed)
-            predictor = baselines.on_raw_table(learner).fit(
-                fitted.output(search, train[0]), train[1]
-            )
-            X_test = fitted.output(search, X_test)
-        scores = {EVOLUTION: float(scorer(predictor, X_test, test[1]))}
-        used = fitted.used_columns(search)
+    rows = study.rows._replace(y=y)
+    data = FoldData(rows.take(fold.train), rows.take(fold.test), study.problem.task, fold.seed)
+    with threadpool_limits(1), warnings.catch_warnings():
+        fitted.hush_remarks()
+        search = fit_search(study, data.train, fold.seed)
+        predictor, test, learner = _predictor(study, search, data)
+        scores = {EVOLUTION: _score_evolution(study, predictor, test)}
+        used, failures, biased_score = fitted.used_columns(search), {}, math.nan
         if fold.target == 0:
-            scores |= _score_baselines(study, train, test, learner, used)
-        predicted = predictor.predict(X_test) if unit is None else predictor.predict(X_test) * unit
+            others, failures = _score_baselines(study, data, learner, used)
+            scores |= others
+            if study.seen_all_rows is not None:
+                biased_score = study.score(*_predictor(study, study.seen_all_rows, data)[:2])
         own_score, kind = fitted.search_score(search)
-        if kind != study.scoring and is_classifier(search) and not math.isnan(own_score):
-            # Its own score is of another kind: the training rows show its optimism instead.
-            own_score, kind = float(scorer(search, *train)), study.scoring
-    return FoldResult(scores, own_score, kind == study.scoring, used, predicted)
+        has_other_kind = kind != study.scoring and (is_classifier(search) or kind is None)
+        if has_other_kind and fitted.predicts(search) and not math.isnan(own_score):
+            # The training rows show its optimism instead.
+            own_score, kind = study.score(search, data.train), study.scoring
+        predictions = _predictions(predictor, test, unit)
+    is_comparable, formula = kind == study.scoring, fitted.formula_of(search)
+    return FoldResult(
+        scores, own_score, is_comparable, used, predictions, formula, biased_score, failures
+    )
 
 
-def _fit_search(study: Study, fold: Fold, X: Table, y: np.ndarray) -> Any:
+def fit_search(study: Study, rows: Rows, seed: int) -> Any:
     # A seed per fold: folds that start from one population would look more stable than they are.
-    search = seeded(study.estimator, fold.seed)
-    with warnings.catch_warnings():
-        # It would read as a remark on the user's own model, which a fold's model is not.
-        warnings.filterwarnings("ignore", r"Found \d+ distinct")
-        return fit_whole(search, X, y, None if study.groups is None else study.groups[fold.train])
+    search = fit_whole(seeded(study.estimator, seed), rows.X, rows.y, rows.groups, rows.weights)
+    if study.picked_size is None:
+        return search
+    last = fitted.steps(search)[-1]
+    sizes = last.pareto_front_["size"].to_numpy()
+    picked = last.pick(max(int(sizes.searchsorted(study.picked_size, "right")) - 1, 0))
+    if isinstance(search, Pipeline):
+        return search.set_params(**{search.steps[-1][0]: picked})
+    return picked
+
+
+def _predictor(study: Study, search: Any, data: FoldData) -> tuple[Any, Rows, Any]:
+    """What predicts, the test rows as it takes them, and the learner that it needed, if any."""
+    if fitted.predicts(search):
+        return search, data.test, None
+    learner = study.learner
+    learner = seeded(
+        fitted.learner_after(search, data.task) if learner is None else learner, data.seed
+    )
+    train, test = (rows._replace(X=fitted.output(search, rows.X)) for rows in data[:2])
+    if np.shape(train.X)[1] == 0:  # Nothing was selected.
+        return fit_on(baselines.chance_model(study.problem), data.train), data.test, learner
+    return fit_on(baselines.on_raw_table(learner), train), test, learner
+
+
+def fit_on(model: Any, rows: Rows) -> Any:
+    return fit_routed(model, rows.X, rows.y, sample_weight=rows.weights, groups=rows.groups)
+
+
+def _score_evolution(study: Study, predictor: Any, test: Rows) -> float:
+    loss = _LOSS_OF_SCORING.get(study.scoring) if isinstance(study.scoring, str) else None
+    if loss and predictor.predict(test.X).min() <= 0:
+        raise ValueError(
+            f"The score {study.scoring!r} needs predictions above 0, and the model gave one that "
+            f"is not. Fit it by the loss {loss!r}."
+        )
+    return study.score(predictor, test)
 
 
 def _score_baselines(
-    study: Study, train: Any, test: Any, learner: Any, used: np.ndarray | None
-) -> dict[str, float]:
-    scorer = get_scorer(study.scoring)
-    chance = baselines.chance_model(study.classification).fit(*train)
-    scores = {}
-    if study.with_baselines:
-        encoder = baselines.Encoder().fit(train[0])
-        X, X_test = encoder.transform(train[0]), encoder.transform(test[0])
-        n_chosen = None if used is None else int(used[encoder.encoding_.sources].sum())
-        balanced = study.scoring == "balanced_accuracy"
-        models = baselines.baseline_models(
-            study.classification, balanced, X.shape, learner, n_chosen
-        )
-        for name, model in models.items():
-            scores[name] = float(scorer(baselines.fit_quietly(model, X, train[1]), X_test, test[1]))
-    return scores | {baselines.CHANCE: float(scorer(chance, *test))}
+    study: Study, data: FoldData, learner: Any, used: np.ndarray | None
+) -> tuple[dict[str, float], dict[str, str]]:
+    """One that fails on these rows scores NaN: it is no reason to lose the assessment."""
+    problem, models = study.problem, {}
+    if isinstance(study.baselines, Mapping):
+        models = {name: baselines.on_raw_table(model) for name, model in study.baselines.items()}
+    elif study.baselines:
+        if isinstance(study.scoring, str) and study.scoring in _LOSS_OF_SCORING:
+            problem = problem._replace(loss=LossChoice(_LOSS_OF_SCORING[study.scoring]))
+        sources = baselines.Encoder().fit(data.train.X).encoding_.sources
+        n_chosen = None if used is None else int(used[sources].sum())
+        shape, balanced = (len(data.train.y), len(sources)), study.scoring == "balanced_accuracy"
+        usual = baselines.baseline_models(problem, balanced, shape, learner, n_chosen)
+        models = {name: baselines.on_raw_table(m, problem.exposure) for name, m in usual.items()}
+    scores, failures = {}, {}
+    for name, model in (models | {baselines.CHANCE: baselines.chance_model(problem)}).items():
+        try:
+            with warnings.catch_warnings(action="ignore"):  # The user can do nothing about them.
+                scores[name] = study.score(fit_on(model, data.train), data.test)
+        except (ValueError, np.linalg.LinAlgError) as error:
+            scores[name], failures[name] = math.nan, str(error).partition("\n")[0]
+    return scores, failures
+
+
+def _predictions(predictor: Any, test: Rows, unit: float) -> dict[str, np.ndarray]:
+    predicted = predictor.predict(test.X)
+    columns = {"predicted": predicted if unit == 1 else predicted * unit}
+    if hasattr(predictor, "predict_proba"):
+        shares, classes = predictor.predict_proba(test.X), predictor.classes_.tolist()
+        if len(classes) == 2:
+            return columns | {"probability": shares[:, 1]}
+        columns |= {f"probability_{name}": p for name, p in zip(classes, shares.T, strict=True)}
+    return columns

@@ -12,6 +12,7 @@ from evofeatures._core.seeds import derive
 from evofeatures._estimators.searching import is_integer
 from evofeatures._evaluation.protocols import Split
 from evofeatures._tables import dates, frames, roles
+from evofeatures._tables.copies import merge_groups
 from evofeatures._tables.encoding import read_column
 
 _SHUFFLED_FOLDS = {  # By (stratified, grouped).
@@ -24,7 +25,10 @@ _SHUFFLED_FOLDS = {  # By (stratified, grouped).
 
 @dataclass(frozen=True)
 class OuterFolds:
-    """`cv` is a count, a splitter or a list of splits. `groups` and `time` are integer codes."""
+    """`cv` is a count, a splitter or a list of splits. The arrays are integer codes.
+
+    Rows that share a code in `copies` are never on both sides of a split, whatever `cv` is.
+    """
 
     cv: Any
     n_repeats: int
@@ -32,6 +36,7 @@ class OuterFolds:
     time: np.ndarray | None
     stratified: bool
     seed: int
+    copies: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not is_integer(self.n_repeats) or self.n_repeats < 1:
@@ -42,6 +47,7 @@ class OuterFolds:
             raise ValueError("Folds in time order can be neither repeated nor grouped.")
 
     def split(self, X: Any, y: np.ndarray) -> list[Split]:
+        y = y["event"] if y.dtype.names else y
         if isinstance(self.cv, list):
             splits = self.cv
         elif not is_integer(self.cv):
@@ -50,18 +56,31 @@ class OuterFolds:
             periods = model_selection.TimeSeriesSplit(self.cv).split(np.unique(self.time))
             splits = [tuple(np.flatnonzero(np.isin(self.time, p)) for p in two) for two in periods]
         else:
-            kind = _SHUFFLED_FOLDS[self.stratified, self.groups is not None]
             seeds = [derive(self.seed, repeat) for repeat in range(self.n_repeats)]
-            splitters = [kind(self.cv, shuffle=True, random_state=seed) for seed in seeds]
-            splits = [split for one in splitters for split in one.split(y, y, self.groups)]
+            splits = [split for seed in seeds for split in self._shuffled_folds(y, seed)]
         _check_splits(splits)
+        if (copies := self.copies) is not None:
+            splits = [
+                (train[~np.isin(copies[train], copies[test])], test) for train, test in splits
+            ]
+            _check_splits(splits)
         return splits
 
+    def _shuffled_folds(self, y: np.ndarray, seed: int) -> list[Split]:
+        kind = _SHUFFLED_FOLDS[self.stratified, self.groups is not None]
+        splitter = kind(self.cv, shuffle=True, random_state=seed)
+        if self.groups is not None or self.copies is None:
+            return list(splitter.split(y, y, merge_groups(self.groups, self.copies)))
+        # Copies share their target, so one stands for all. A splitter of groups is far slower.
+        _, first_rows, members = np.unique(self.copies, return_index=True, return_inverse=True)
+        tests = [np.isin(members, test) for _, test in splitter.split(first_rows, y[first_rows])]
+        return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in tests]
+
     def shuffle(self, y: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """A target unrelated to X that keeps the structure of the groups."""
-        if self.groups is None:
+        """A target unrelated to X that keeps the structure of the groups and copies."""
+        if (groups := merge_groups(self.groups, self.copies)) is None:
             return random.permutation(y)
-        _, first_rows, members = np.unique(self.groups, return_index=True, return_inverse=True)
+        _, first_rows, members = np.unique(groups, return_index=True, return_inverse=True)
         if (y == y[first_rows][members]).all():  # A label per patient, say: swap whole patients.
             return random.permutation(y[first_rows])[members]
         shuffled = y.copy()

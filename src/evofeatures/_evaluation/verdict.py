@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -21,6 +21,7 @@ class Assessment:
 
     Attributes
     ----------
+    task : "regression", "classification" or "survival".
     scoring : the name of the score. Higher is better.
     test_score : the mean held-out score over the folds.
     interval : its 95% interval.
@@ -30,9 +31,17 @@ class Assessment:
         `high` ends of that lead's 95% interval, and the `outcome`.
     stability : Nogueira's index of the columns used: 1 if all folds agree, about 0 for chance.
     selection_frequency : for each column, the share of folds that used it.
+    term_frequency : for each term of a formula, the share of folds that found it. Its fitted
+        constants are written as #.
     p_value : of the permutation test, or None if there was none.
     fold_scores : a row per fold and a column per model.
-    predictions : the held-out `predicted` and `actual` value of each `row` in each `fold`.
+    predictions : the held-out `predicted` and `actual` value of each `row` in each `fold`,
+        with the `probability` of the second of two classes, any `weight`, and any `event`.
+    loss : the loss that the model and its baselines were fitted by.
+    biased_score : the score on the same folds after one selection on all rows, if it was asked for.
+    picked_size : the size that each fold's result was cut to, if the estimator came from `pick`.
+    n_copies : how many rows repeat another, and so were kept on its side of every split.
+    was_fitted : whether the estimator was already fitted. No fold used that fit.
     """
 
     task: str
@@ -47,6 +56,17 @@ class Assessment:
     p_value: float | None
     fold_scores: pd.DataFrame
     predictions: pd.DataFrame
+    loss: str = ""
+    biased_score: float = math.nan
+    picked_size: int | None = None
+    n_copies: int = 0
+    was_fitted: bool = False
+    term_frequency: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+
+    @property
+    def selection_bias(self) -> float:
+        """How much too high `biased_score` is."""
+        return self.biased_score - self.test_score
 
     @property
     def baselines(self) -> dict[str, float]:
@@ -55,6 +75,7 @@ class Assessment:
 
     @property
     def verdict(self) -> str:
+        """What the figures mean, in a paragraph."""
         return " ".join(sentences(self))
 
     def __repr__(self) -> str:
@@ -63,6 +84,9 @@ class Assessment:
         if len(chosen := most_chosen(self, _SHOWN_COLUMNS)):
             shares = ", ".join(f"{name} {share:.0%}" for name, share in chosen.items())
             parts.append(textwrap.fill(f"Used most often: {shares}.", 96))
+        if len(terms := self.term_frequency[self.term_frequency > 0.5].head(_SHOWN_COLUMNS)):
+            lines = (f"  {share:4.0%}  {shape}" for shape, share in terms.items())
+            parts.append("\n".join(["Terms that most folds found:", *lines]))
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:
@@ -83,9 +107,12 @@ def sentences(result: Assessment) -> list[str]:
     found = [
         _against_baselines(result),
         _held_out(result),
+        _what_was_scored(result),
         _optimism(result),
+        _selection_bias(result),
         _stability(result),
         _permutations(result),
+        _copies(result),
     ]
     return [sentence for sentence in found if sentence]
 
@@ -110,10 +137,11 @@ def to_plain_data(result: Assessment) -> dict[str, Any]:
         "baselines": result.baselines,
         "comparison": result.comparison.to_dict("index"),
         "selection_frequency": most_chosen(result, len(result.selection_frequency)).to_dict(),
+        "term_frequency": result.term_frequency.to_dict(),
         "fold_scores": result.fold_scores.to_dict("list"),
     }
     figures = {name: value for name, value in vars(result).items() if name != "predictions"}
-    return {"verdict": result.verdict} | figures | tables
+    return {"verdict": result.verdict, **figures, "selection_bias": result.selection_bias, **tables}
 
 
 def number(value: float, sign: str = "") -> str:
@@ -143,10 +171,39 @@ def _against_baselines(result: Assessment) -> str:
 
 def _held_out(result: Assessment) -> str:
     span = _span(*result.interval)
+    is_deviance = result.scoring == f"d2_{result.loss}"
+    meaning = f", the share of {result.loss} deviance explained," if is_deviance else ""
     return (
-        f"Held-out {result.scoring} is {number(result.test_score)}"
+        f"Held-out {result.scoring}{meaning} is {number(result.test_score)}"
         + (f" (95% interval {span})" if span else "")
         + f"; chance is {number(result.baselines[CHANCE])}."
+    )
+
+
+def _what_was_scored(result: Assessment) -> str | None:
+    if not result.was_fitted:
+        return None
+    cut = f" and cut to the picked size of {result.picked_size}" if result.picked_size else ""
+    return (
+        f"The search was run again in each fold{cut}, so this scores the procedure. To try the "
+        "fitted model itself on new rows, use `score`."
+    )
+
+
+def _selection_bias(result: Assessment) -> str | None:
+    if math.isnan(result.biased_score):
+        return None
+    return (
+        "Selecting on all rows and then cross-validating would have claimed "
+        f"{number(result.biased_score)}: a selection bias of {number(result.selection_bias, '+')}."
+    )
+
+
+def _copies(result: Assessment) -> str | None:
+    if not result.n_copies:
+        return None
+    return (
+        f"{result.n_copies:,} rows repeat another, and no split tests on a row that it trains on."
     )
 
 

@@ -36,9 +36,9 @@ class Scatter(NamedTuple):
     def may_grow(self) -> bool:
         return self.gain > -1 / self.n_rows
 
-    @property
-    def is_poisson(self) -> bool:
-        is_telling = self.n_rows >= 100 and (self.may_grow or 0.75 <= self.power <= 1.5)
+    def is_poisson(self, is_small: bool) -> bool:
+        """Large whole numbers can have a variance near their mean by chance, so must show more."""
+        is_telling = self.may_grow if is_small else self.gain > 2 / self.n_rows
         return is_telling and self.skew > 0 and 0.75 < self.dispersion < 1.25
 
 
@@ -65,7 +65,7 @@ def choose_loss(
     if np.mean(target == top) >= _PILE_SHARE and np.sum(target == top) > 2:
         return _chosen("squared_error", "many rows lie at the target's upper end, as on a scale")
     scatter = _scatter(features, target, weights, groups)
-    if is_whole and scatter.is_poisson:
+    if is_whole and scatter.is_poisson(is_count):
         return _chosen("poisson", "the target is a count whose variance is about its mean")
     return _by_scatter(scatter, is_count, has_zeros=target.min() == 0)
 

@@ -1,0 +1,114 @@
+"""Makes the estimator that a command's options describe. Import it inside the command."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import evofeatures
+from evofeatures._cli.options import FormulaOptions, SearchOptions, Steering
+from evofeatures._cli.output import note
+from evofeatures._cli.training import TrainingRows, implied_task
+from evofeatures._tables.names import find_column, find_columns, match_names
+from evofeatures._tables.survival import is_survival
+from evofeatures._tables.target import read_target
+
+PREDICTORS = {
+    "regression": "EvolutionaryRegressor",
+    "classification": "EvolutionaryClassifier",
+    "survival": "EvolutionarySurvival",
+}
+_FLAGS = {
+    "class_weight": "--balanced",
+    "fixed_features": "--fixed-feature",
+    "initial_features": "--initial-feature",
+    "monotonic_cst": "--increasing or --decreasing",
+}
+
+
+def find_task(y: Any, steering: Steering, method: str) -> str:
+    """A loss or an exposure means a quantity, however few values it has."""
+    task = steering.task
+    if is_survival(y):
+        if task not in ("auto", "survival"):
+            raise ValueError(f"--event is for survival, and not for --task {task}.")
+        return "survival"
+    if task == "survival":
+        raise ValueError("Survival needs --event COLUMN, beside the time as --target.")
+    if task == "auto" and (steering.loss or steering.exposure):
+        return "regression"
+    target = read_target(y, implied_task(task, method))
+    if task == "auto" and target.classes is not None and target.classes.dtype.kind in "iuf":
+        note(
+            f"Fitting the {len(target.classes)} values of {y.name!r} as classes. For a quantity, "
+            "pass --task regression."
+        )
+    return target.task
+
+
+def new_estimator(
+    name: str,
+    rows: TrainingRows,
+    steering: Steering,
+    shape: FormulaOptions,
+    search: SearchOptions,
+    **more: Any,
+) -> Any:
+    """An option that was given, and that this estimator has no argument for, is refused."""
+    model = getattr(evofeatures, name)(**search.params())
+    given = shape.params() | _steering_params(steering, list(rows.X.columns)) | more
+    for argument, value in given.items():
+        if value is not None:
+            if argument not in model.get_params():
+                raise _misplaced(argument, name)
+            model.set_params(**{argument: value})
+    if steering.unit:
+        if search.method != "law":
+            raise ValueError("--unit is for --method law.")
+        units = _units(steering.unit, list(rows.X.columns), rows.target_name)
+        model.set_params(method_params=(model.method_params or {}) | units)
+    return model
+
+
+def _misplaced(argument: str, estimator: str) -> ValueError:
+    flag = _FLAGS.get(argument, f"--{argument.replace('_', '-')}")
+    if argument == "class_weight" and estimator == PREDICTORS["regression"]:
+        return ValueError(
+            "--balanced is for classes. To fit the target as such, pass --task classification."
+        )
+    uses = {name: f"to {task}" for task, name in PREDICTORS.items()}
+    uses |= {"FeatureConstructor": "with --as construct", "FeatureSelector": "with --as select"}
+    is_selecting = argument == "max_features" and estimator in PREDICTORS.values()
+    return ValueError(
+        f"{flag} does not apply {'with --as fit' if is_selecting else uses[estimator]}."
+    )
+
+
+def _steering_params(steering: Steering, columns: list[str]) -> dict[str, Any]:
+    for flag, loss in (("power", "tweedie"), ("quantile", "quantile")):
+        if getattr(steering, flag) is not None and steering.loss != loss:
+            raise ValueError(f"--{flag} is for --loss {loss}.")
+    rising = find_columns(steering.increasing, columns)
+    falling = find_columns(steering.decreasing, columns)
+    if both := [name for name in rising if name in falling]:
+        raise ValueError(f"Column {both[0]!r} cannot be both --increasing and --decreasing.")
+    return {
+        "loss": steering.loss,
+        "power": steering.power,
+        "quantile": steering.quantile,
+        "exposure": steering.exposure and find_column(steering.exposure, columns),
+        "monotonic_cst": dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None,
+        "fixed_features": steering.fixed_feature,
+        "class_weight": "balanced" if steering.balanced else None,
+    }
+
+
+def _units(flags: Sequence[str], columns: list[str], target: str) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for flag in flags:
+        name, equals, unit = flag.rpartition("=")
+        if not equals:
+            raise ValueError(f"--unit takes COLUMN=UNIT, such as mass=kg; got {flag!r}.")
+        if match_names([name], [*columns, target]).get(name) == target:
+            settings["target_unit"] = unit
+        else:
+            settings.setdefault("units", {})[find_column(name, columns)] = unit
+    return settings

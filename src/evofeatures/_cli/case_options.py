@@ -1,0 +1,56 @@
+"""The options of `assess` and `report`: which search to run, and on which folds."""
+
+import dataclasses
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evofeatures._cli import options
+from evofeatures._cli.bench import Scheduler
+
+Files = Annotated[
+    list[str],
+    Argument(metavar="[MODEL] TABLE", help="The table, after a saved model if you have one."),
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject(options.Steering):
+    """Which search to run when there is no saved model."""
+
+    kind: Annotated[
+        str | None,
+        Option(
+            "--as",
+            metavar="COMMAND",
+            help="fit, construct or select. Default: select with --max-features, else fit.",
+        ),
+    ] = None
+    max_features: Annotated[
+        int | None, Option(metavar="N", help="Select at most this many columns.")
+    ] = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Validation(options.Roles):
+    cv: Annotated[int, Option(metavar="N", help="Outer folds.")] = 5
+    repeats: Annotated[int, Option(metavar="N", help="Draw the folds this many times.")] = 1
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Train on the past and test on what follows.")
+    ] = None
+    scoring: Annotated[
+        str | None, Option(metavar="NAME", help="A scikit-learn scoring, such as roc_auc.")
+    ] = None
+    no_baselines: Annotated[bool, Option("--no-baselines", help="Compare with chance alone.")] = (
+        False
+    )
+    selection_bias: Annotated[
+        bool, Option("--selection-bias", help="Also give what selecting on all rows would claim.")
+    ] = False
+    permutations: Annotated[
+        int, Option(metavar="N", help="Shuffled targets to run, for a p-value.")
+    ] = 0
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Run the folds in this many processes.")
+    ] = None
+    scheduler: Scheduler = None

@@ -1,0 +1,151 @@
+"""A constant, a linear model and boosting under any of our losses, with or without an exposure.
+
+scikit-learn has these for only some losses, and none with an exposure or for survival.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.feature_selection import f_regression
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.preprocessing import StandardScaler
+
+from evofeatures._evaluation.problem import bind
+from evofeatures._losses.base import Loss
+from evofeatures._losses.by_name import LossChoice
+
+_NEWTON_STEPS = 30
+_ROUNDS, _TREES_PER_ROUND, _HELD_OUT_EVERY = 30, 10, 6
+_WIDE = 200
+
+
+class ConstantModel(BaseEstimator):
+    """`exposure` is a column of the encoded X. A subclass learns scores from the other columns."""
+
+    def __init__(self, loss: LossChoice, exposure: int | None = None) -> None:
+        self.loss = loss
+        self.exposure = exposure
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
+        features, exposure = self._apart(X)
+        loss, self.center_, self.scale_ = bind(self.loss, y, sample_weight, exposure).standardised()
+        self.link_, self.start_ = loss.link, float(loss.null_scores()[0])
+        self._learn(features, loss)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        features, exposure = self._apart(X)
+        scores = self.center_ + self.scale_ * self._scores(features)
+        return (np.exp(scores) if self.link_ == "log" else scores) * (
+            1.0 if exposure is None else exposure
+        )
+
+    def _apart(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        if self.exposure is None:
+            return np.asarray(X), None
+        return np.delete(X, self.exposure, axis=1), X[:, self.exposure]
+
+    def _learn(self, features: np.ndarray, loss: Loss) -> None:
+        pass
+
+    def _scores(self, features: np.ndarray) -> np.ndarray:
+        return np.full(len(features), self.start_)
+
+
+class LinearModel(ConstantModel):
+    """A GLM or Cox model by Newton steps. Its ridge penalty is the first step's leave-one-out best.
+
+    With `n_features`, it keeps only so many, by the F test on that first step.
+    """
+
+    def __init__(
+        self, loss: LossChoice, exposure: int | None = None, n_features: int | None = None
+    ) -> None:
+        super().__init__(loss, exposure)
+        self.n_features = n_features
+
+    def _learn(self, features: np.ndarray, loss: Loss) -> None:
+        steps, curvature = _newton_step(loss, super()._scores(features))
+        strengths = np.nan_to_num(f_regression(features, steps * curvature)[0])
+        self.kept_ = np.sort(np.argsort(-strengths, kind="stable")[: self.n_features])
+        self.scaler_ = StandardScaler().fit(features[:, self.kept_])
+        design = self.scaler_.transform(features[:, self.kept_])
+        penalties = curvature.mean() * np.logspace(-3, 4, 15)
+        penalty = RidgeCV(penalties).fit(design, steps, sample_weight=curvature).alpha_
+
+        def scores(point: np.ndarray) -> np.ndarray:
+            return point[0] + design @ point[1:]
+
+        def cost(point: np.ndarray) -> float:
+            return loss.deviance(scores(point)) + penalty * point[1:] @ point[1:] / len(loss)
+
+        point = np.append(self.start_, np.zeros(design.shape[1]))
+        for _ in range(_NEWTON_STEPS):
+            steps, curvature = _newton_step(loss, scores(point))
+            ridge = Ridge(penalty).fit(design, scores(point) + steps, sample_weight=curvature)
+            move = np.append(ridge.intercept_, ridge.coef_) - point
+            if not (share := _useful_share(cost, point, move)):
+                break
+            point = point + share * move
+        self.coefficients_ = point
+
+    def _scores(self, features: np.ndarray) -> np.ndarray:
+        design = self.scaler_.transform(features[:, self.kept_])
+        return self.coefficients_[0] + design @ self.coefficients_[1:]
+
+
+class BoostingModel(ConstantModel):
+    """Rounds of histogram trees on Newton steps, until some held-out rows gain no more."""
+
+    def _learn(self, features: np.ndarray, loss: Loss) -> None:
+        order = np.random.default_rng(0).permutation(len(loss))
+        order = order[loss.strata()[order].argsort(kind="stable")]
+        is_held_out = np.zeros(len(loss), bool)
+        is_held_out[order[::-_HELD_OUT_EVERY]] = True
+        own, check = loss.take(~is_held_out), loss.take(is_held_out)
+        scores = super()._scores(features)
+        self.rounds_: list[tuple[float, Any]] = []
+        for _ in range(_ROUNDS):
+            steps, curvature = _newton_step(own, scores[~is_held_out])
+            trees = HistGradientBoostingRegressor(
+                max_iter=_TREES_PER_ROUND, **boosting_settings(*features.shape)
+            )
+            trees.fit(features[~is_held_out], steps, sample_weight=curvature / curvature.mean())
+            move = trees.predict(features)
+            share = _useful_share(check.deviance, scores[is_held_out], move[is_held_out], tries=3)
+            if not share:
+                break
+            scores = scores + share * move
+            self.rounds_.append((share, trees))
+
+    def _scores(self, features: np.ndarray) -> np.ndarray:
+        moves = (share * trees.predict(features) for share, trees in self.rounds_)
+        return sum(moves, super()._scores(features))
+
+
+def boosting_settings(n_rows: int, n_features: int) -> dict[str, Any]:
+    return {
+        # The default of 20 rows a leaf allows hardly a split on a small table.
+        "min_samples_leaf": min(max(n_rows // 10, 2), 20),
+        "max_bins": 255 if n_features <= _WIDE else 16,  # Time grows with features x bins.
+        "early_stopping": False,
+        "random_state": 0,
+    }
+
+
+def _newton_step(loss: Loss, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The working response, and its weights."""
+    _, pull, curvature = loss.quadratic(scores)
+    curvature = curvature + 1e-6 * curvature.mean() + 1e-300
+    return pull / curvature, curvature
+
+
+def _useful_share(
+    cost: Callable[[np.ndarray], float], point: np.ndarray, move: np.ndarray, tries: int = 8
+) -> float:
+    """The first of 1, 1/2, 1/4, ... of `move` that lowers the cost, or else 0."""
+    enough = (now := cost(point)) - 1e-6 * abs(now)
+    return next((0.5**n for n in range(tries) if cost(point + 0.5**n * move) < enough), 0.0)

@@ -1,0 +1,52 @@
+"""How often the same term is found again, in formulas that were fitted to other rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from evofeatures._model import describe
+from evofeatures._model.formula import Formula
+from evofeatures._tables.encoding import Encoding
+from evofeatures._trees.printing import Printed
+
+_CONSTANT = Printed("#")
+
+
+def term_shapes(formula: Formula, encoding: Encoding) -> list[str]:
+    """Each term without what a refit would change, such as `max(age - #, 0)` or `effect(cut)`."""
+
+    def text(node: Any) -> str:
+        return describe.brief_text(node, encoding)
+
+    def shape(node: Any, is_kinked: bool = False) -> Any:
+        if not isinstance(node, tuple):
+            return _CONSTANT if isinstance(node, float) and node else node
+        name, *raw = node
+        parts = [shape(part, name in ("max", "min")) for part in raw]
+        if name == "mul":
+            factors = [f for part in parts for f in _factors(part) if f is not _CONSTANT]
+            product, *others = sorted(factors, key=text) or [_CONSTANT]
+            for factor in others:
+                product = ("mul", product, factor)
+            return product
+        if name == "add":
+            parts.sort(key=lambda part: (part is _CONSTANT, text(part)))
+        if name in ("add", "sub", "div") and parts[1] is _CONSTANT:
+            return ("sub", *parts) if is_kinked and name != "div" else parts[0]
+        return (name, *parts)
+
+    return [text(shape(term)) for term in describe.printed_terms(formula)]
+
+
+def term_frequency(formulas: Sequence[tuple[Formula, Encoding]]) -> pd.Series:
+    """For each shape, the share of the formulas that have it, most frequent first."""
+    counts = Counter(shape for each in formulas for shape in dict.fromkeys(term_shapes(*each)))
+    shares = {shape: count / len(formulas) for shape, count in counts.most_common()}
+    return pd.Series(shares, name="term_frequency", dtype=float)
+
+
+def _factors(node: Any) -> list[Any]:
+    is_product = isinstance(node, tuple) and node[0] == "mul"
+    return [*_factors(node[1]), *_factors(node[2])] if is_product else [node]
