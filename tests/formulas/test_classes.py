@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
 from evofeatures import EvolutionaryClassifier, FeatureConstructor, load, save
-from evofeatures._gp.auto.inputs import auto_inputs
+from evofeatures._gp.inputs import auto_inputs
 from evofeatures._gp.single_tree.construct import parts
 from evofeatures._model.sample import make_sample
 from evofeatures._trees.expression import Var

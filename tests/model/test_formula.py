@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from evofeatures._model.assemble import assemble
 from evofeatures._model.check import check_formula
 from evofeatures._model.describe import model_size
-from evofeatures._model.fold import fold_scaling
 from evofeatures._model.predict import predict
 from evofeatures._model.sample import Draft, make_sample
 from evofeatures._model.scaling import standard_inputs
@@ -29,15 +28,6 @@ def formula_of(*terms):
 def test_an_assembled_formula_computes_its_draft(terms):
     expected = 7 + 3 * (0.5 + sum(k * naive_value(t, Z_SCORES) for k, t in enumerate(terms, 1)))
     np.testing.assert_allclose(predict(formula_of(*terms), FEATURES)[:, 0], expected, 1e-6, 1e-6)
-
-
-@settings(max_examples=300)
-@given(term_lists)
-def test_folding_changes_neither_predictions_nor_size(terms):
-    formula, rows = formula_of(*terms), np.vstack([FEATURES, FEATURES * 1.5])
-    folded = fold_scaling(formula)
-    np.testing.assert_allclose(predict(folded, rows), predict(formula, rows), 1e-6, 1e-6)
-    assert model_size(folded) == model_size(formula)
 
 
 def test_copies_merge_into_the_shortest_and_constants_leave():

@@ -8,7 +8,6 @@ import numpy as np
 
 from evofeatures._core.methods import MethodInfo
 from evofeatures._core.settings import Settings, unknown_name
-from evofeatures._gp.auto.classes.method import run_auto_classes
 from evofeatures._gp.auto.construct import run_construction
 from evofeatures._gp.auto.method import run_auto
 from evofeatures._gp.auto.settings import AutoSettings, SearchSettings
@@ -52,20 +51,7 @@ def _run_auto_classifier(
     job: FormulaJob, settings: Any, class_weights: ClassWeights, warm: Any
 ) -> FormulaResult:
     weights = job.weights * class_weights.by_class[job.target]
-    return run_auto_classes(
-        dataclasses.replace(job, weights=weights / weights.max()), settings, warm
-    )
-
-
-def _run_auto_constructor(
-    job: FormulaJob, settings: Any, passthrough: bool, warm: Any
-) -> FormulaResult:
-    targets = [job.target]
-    if job.loss.name == "log_loss":
-        n_classes = int(job.target.max()) + 1
-        codes = range(n_classes) if n_classes > 2 else [1]
-        targets = [(job.target == code).astype(float) for code in codes]
-    return run_construction(job, targets, settings, passthrough, warm)
+    return run_auto(dataclasses.replace(job, weights=weights / weights.max()), settings, warm)
 
 
 def _run_tree_classifier(
@@ -126,7 +112,7 @@ FORMULA_METHODS = (
             "The small, distinct terms of the same search",
         ),
         AutoSettings(),
-        _run_auto_constructor,
+        run_construction,
         ("groups",),
     ),
     *map(_multi_tree, multi_tree.METHODS),

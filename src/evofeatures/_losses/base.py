@@ -62,6 +62,14 @@ class Loss:
         """The loss of one output, while the other columns of `scores` are held still."""
         return self
 
+    def pulls(self, scores: np.ndarray) -> np.ndarray:
+        """The `pull` of every output at once. `scores` has a column for each."""
+        return self.quadratic(scores[:, 0]).pull[:, None]
+
+    def clipped_at_piles(self) -> Self:
+        """The loss of a model that is clipped at each end of the range where many targets lie."""
+        return self
+
     def best_shift(self, scores: np.ndarray) -> float:
         """The constant to add to one output's scores that gives the least deviance."""
         shift = 0.0

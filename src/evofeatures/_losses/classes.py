@@ -78,6 +78,10 @@ class LogLoss(Loss):
         """Of two classes only. For more, use `given`."""
         return Logistic(self.target[:, 1].astype(float), self.weights).quadratic(scores)
 
+    def pulls(self, scores: np.ndarray) -> np.ndarray:
+        misses = self.target - softmax(every_score(scores), axis=1)
+        return (misses * self.weights[:, None])[:, -self.n_outputs :]
+
     def given(self, scores: np.ndarray, output: int) -> Logistic:
         """The ends are Platt's: no probability is more certain than its rows can show."""
         code = output + len(self.counts) - self.n_outputs

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from evofeatures._losses.classes import every_score
 from evofeatures._model.assemble import features_only
-from evofeatures._model.formula import Formula, Label, Term
+from evofeatures._model.formula import Formula, Label
 
 
 def check_classes(classes: Sequence[Label]) -> None:
@@ -42,13 +42,13 @@ def join_outputs(formulas: Sequence[Formula]) -> Formula:
     owners = [(k, w) for k, f in enumerate(formulas) for w in f.outputs[0].weights]
     for term, (owner, weight) in zip(merged.terms, owners, strict=True):
         # As a key, the constant 1.0 would equal the input 1.
-        key = (term.program, term.low, term.high, tuple(map(type, term.program)))
+        key = (replace(term, importance=0.0), tuple(map(type, term.program)))
         shares[key] += term.importance
         weights[owner][key] += weight
     keys, total = sorted(shares, key=lambda key: -shares[key]), sum(shares.values())
-    terms = tuple(Term(*key[:3], shares[key] / total) for key in keys)  # type: ignore[call-arg]
+    terms = tuple(replace(key[0], importance=shares[key] / total) for key in keys)
     outputs = tuple(
         replace(formula.outputs[0], weights=tuple(own[key] for key in keys))
         for formula, own in zip(formulas, weights, strict=True)
     )
-    return Formula(merged.inputs, terms, outputs)
+    return replace(formulas[0], inputs=merged.inputs, terms=terms, outputs=outputs)

@@ -102,12 +102,12 @@ def representative_part(
 ) -> Part:
     """Rows drawn at random, then weightless ones that give them the whole table's ranges."""
     rows = random.choice(len(target), n_rows, replace=False)
-    extremes = np.union1d(_extreme_rows(features), [target.argmin(), target.argmax()])
+    extremes = np.union1d(extreme_rows(features), [target.argmin(), target.argmax()])
     shares = np.append(weights[rows] / weights[rows].mean(), np.zeros(len(extremes)))
     return Part(np.append(rows, extremes), shares)
 
 
-def _extreme_rows(features: np.ndarray) -> np.ndarray:
+def extreme_rows(features: np.ndarray) -> np.ndarray:
     """The rows with each column's least and greatest value. Blocks keep the pass in the cache."""
     columns, ends = np.arange(features.shape[1]), []
     for start in range(0, len(features), _BLOCK_ROWS):

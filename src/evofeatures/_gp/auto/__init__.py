@@ -1,1 +1,1 @@
-"""The default method: GSMX with fitted constants, a price on size, and distillation."""
+"""The default method: short terms under any loss, found by scans and GSMX, at a price."""

@@ -2,19 +2,23 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from evofeatures._gp.auto.method import finish
-from evofeatures._gp.auto.search import Search, State, search
+from evofeatures._gp.auto.finish.formula import finish, over_table
+from evofeatures._gp.auto.finish.rounding import rounded
+from evofeatures._gp.auto.problem import Limits, explained_shares, null_responses, set_up
+from evofeatures._gp.auto.search import Search
 from evofeatures._gp.auto.settings import AutoSettings
+from evofeatures._gp.auto.terms.shapes import split_levels
 from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._measures.moments import moments
-from evofeatures._model.assemble import Scored, features_only
+from evofeatures._model.assemble import Scored, features_only, trusted_reach
 from evofeatures._model.describe import model_size
-from evofeatures._model.formula import Formula
+from evofeatures._model.formula import Formula, Input, Term
 from evofeatures._model.predict import term_values
 from evofeatures._model.sample import Draft
 from evofeatures._trees.expression import Var, subtrees
@@ -28,72 +32,68 @@ _LEAST_GAIN = 1e-5
 
 
 def run_construction(
-    job: FormulaJob,
-    targets: Sequence[np.ndarray],
-    settings: AutoSettings,
-    passthrough: bool,
-    warm: Sequence[State | None] | None,
+    job: FormulaJob, settings: AutoSettings, passthrough: bool, warm: Any
 ) -> FormulaResult:
-    """`targets` is the target, or a 0/1 column for each class. Each gets a search."""
-    wanted = job.n_components or N_COMPONENTS
+    wanted, term_size = (
+        job.n_components or N_COMPONENTS,
+        min(_TERM_SIZE, job.max_size or _TERM_SIZE),
+    )
     # The columns that pass through come free, so the search may spend any number of terms on them.
-    terms = None if passthrough else wanted
-    size = None if passthrough or not job.max_size else job.max_size + 1 + NODES_PER_WEIGHT * wanted
-    limited = dataclasses.replace(job, n_components=terms, max_size=size)
-    term_size = min(_TERM_SIZE, job.max_size or _TERM_SIZE)
-    searches = _search_each(limited, targets, settings, warm, term_size)
-    pool = [single for found in searches for single in _candidates(found)]
+    limits = Limits(None, None if passthrough else wanted, term_size, are_shared=False)
+    problem = set_up(job, settings, limits)
+    if job.max_size and not passthrough:
+        size = job.max_size + 1 + NODES_PER_WEIGHT * wanted
+        problem = dataclasses.replace(problem, rules=dataclasses.replace(problem.rules, size=size))
+    search = Search(problem)
+    stop_reason = search.run(warm)
+    aims, features = null_responses(problem.loss), problem.rows.features
+    pool = job.budget.finish(lambda: _candidates(search, aims))
     if passthrough:
-        pool = [single for single in pool if len(single.terms[0].program) > 1]
-    sample = searches[0].rounds.sample
-    aims = np.column_stack([found.rounds.sample.target for found in searches])
-    values = np.hstack([term_values(single, sample.features) for single in pool] or [aims[:, :0]])
+        pool = [
+            single for single in pool if len(single.terms[0].program) > 1 or single.terms[0].table
+        ]
+    values = np.hstack([term_values(single, features) for single in pool] or [aims[:, :0]])
     # Too many columns would explain everything, leaving nothing to judge a feature by.
-    given = sample.features if passthrough and 2 * sample.features.shape[1] < len(sample) else None
+    given = features if passthrough and 2 * features.shape[1] < len(features) else None
     sizes = np.array([model_size(single) for single in pool])
     front, picked, gains = [], [], []
-    for index, gain, score in _pick(values, aims, given, sample.weights, sizes, job.max_size):
+    for index, gain, score in _pick(values, aims, given, problem.loss.weights, sizes, job.max_size):
         picked.append(pool[index])
         gains.append(max(gain, _LEAST_GAIN))
-        front.append(Scored(_join(picked, gains), score))
+        front.append(Scored(over_table(_join(picked, gains), problem), score))
         if len(picked) == wanted:
             break
-    rows = tuple(front) or (Scored(Formula((), (), ()), 0.0),)
-    states = [found.state for found in searches]
-    stop_reason = job.budget.cut_short or searches[0].stop_reason
-    return FormulaResult(rows, len(rows) - 1, SCORE_KIND, states[0].history, stop_reason, states)
+    rows, state = tuple(front) or (Scored(Formula((), (), ()), 0.0),), search.state
+    stop_reason = job.budget.cut_short or stop_reason
+    return FormulaResult(rows, len(rows) - 1, SCORE_KIND, state.history, stop_reason, state)
 
 
-def _search_each(
-    job: FormulaJob,
-    targets: Sequence[np.ndarray],
-    settings: AutoSettings,
-    warm: Sequence[State | None] | None,
-    term_size: int,
-) -> list[Search]:
-    searches, states = [], list(warm or [None] * len(targets))
-    for index, share in enumerate(job.budget.shares(states)):
-        own = dataclasses.replace(job, target=targets[index], budget=share)
-        searches.append(search(own, settings, states[index], term_size))
-        states[index] = searches[-1].state
-    return searches
-
-
-def _candidates(found: Search) -> list[Formula]:
+def _candidates(search: Search, aims: np.ndarray) -> list[Formula]:
     """A formula for each term, for each part of a term, and for the best single column."""
-    sample, best = found.rounds.sample, found.state.standing.best
-    match = sample.columns[:, : len(sample)] @ (sample.target * sample.weights)
-    parts = [part for term in best.draft.expressions for part in list(subtrees(term))[1:]]
-    spares = tuple(dict.fromkeys([Var(int(np.abs(match).argmax())), *parts]))
-    drafts = (best.draft, Draft(spares, np.ones(len(spares)), 0.0))
-    formulas = [finish(draft, found).formula for draft in drafts]
-    return [features_only([(term, f.inputs)]) for f in formulas for term in f.terms]
+    problem, best = search.problem, search.joint()
+    unexplained = search.unexplained(best)
+    drafts = [rounded(d, best.fitter(k), problem, unexplained) for k, d in enumerate(best.drafts)]
+    curves = [split_levels(term)[1] for draft in drafts for term in draft.expressions]
+    shares = explained_shares(problem.rows.features, aims, problem.loss.weights)
+    parts = [
+        Var(int(shares.max(axis=1).argmax())),
+        *(p for c in curves for p in list(subtrees(c))[1:]),
+    ]
+    spares = tuple(part for part in dict.fromkeys(parts) if not isinstance(part, float))
+    drafts.append(Draft(spares, np.ones(len(spares)), 0.0))
+    unit = dataclasses.replace(problem, scale=problem.scale or 1.0)
+    formulas = [finish(draft, unit, trusted_reach(unexplained)) for draft in drafts]
+    return [_features([(term, f.inputs)]) for f in formulas for term in f.terms]
+
+
+def _features(terms: list[tuple[Term, tuple[Input, ...]]]) -> Formula:
+    return replace(features_only(terms), is_sized_as_printed=True)
 
 
 def _join(singles: list[Formula], gains: list[float]) -> Formula:
     shares = np.divide(gains, sum(gains)).tolist()
     pairs = zip(singles, shares, strict=True)
-    return features_only([(replace(f.terms[0], importance=share), f.inputs) for f, share in pairs])
+    return _features([(replace(f.terms[0], importance=share), f.inputs) for f, share in pairs])
 
 
 def _pick(

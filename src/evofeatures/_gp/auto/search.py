@@ -1,87 +1,161 @@
-"""Sets up the default method's rounds for a job, and plays them through the one loop."""
+"""The default search, for any loss and any number of outputs, played through the one loop."""
 
-import dataclasses
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from evofeatures._core.seeds import generator
 from evofeatures._core.stored import stored
-from evofeatures._gp.auto import settings as defaults
-from evofeatures._gp.auto.inputs import auto_inputs
-from evofeatures._gp.auto.polish import Fit, Polisher
-from evofeatures._gp.auto.rounds import EMPTY, RATES, Rounds, Standing
-from evofeatures._gp.auto.rows import make_rows, piled_ends
-from evofeatures._gp.auto.settings import AutoSettings
-from evofeatures._gp.auto.tariff import EXACT, Limits, tariff_for
-from evofeatures._gp.job import FormulaJob
-from evofeatures._model.sample import Sample
+from evofeatures._gp.auto import rounds
+from evofeatures._gp.auto.calibrate import Calibration, calibrate, pricing_of
+from evofeatures._gp.auto.evolve import RATES, mean_rate
+from evofeatures._gp.auto.joint import Archived, Joint
+from evofeatures._gp.auto.problem import Problem
+from evofeatures._gp.auto.released import ReleasedState, released_terms
+from evofeatures._gp.auto.rounds import Proposer, Rivals
+from evofeatures._gp.auto.settings import default_rounds
+from evofeatures._gp.auto.terms.price import EXACT
+from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Record, StopReason, advance
 from evofeatures._search.progress import Progress
 
-SEARCH_ROWS = 20_000
-_ONE_COLUMN = 5  # Nodes in a + b*x.
+_SHORTEST_TERM, _SPARE_NODES = 4, 12
+_PLAINLY_EXACT = 12  # Nodes. No round would find a shorter exact formula.
 
 
-@stored("rounds-state")
+@stored("auto-state")
 class State(NamedTuple):
-    """All that a warm start needs."""
+    """All that a warm start needs. Each tuple has an entry per output."""
 
-    standing: Standing
-    archive: dict[int, Fit]
+    drafts: tuple[Draft, ...]
+    rivals: tuple[Rivals, ...]
+    calibrations: tuple[Calibration, ...]
+    archive: dict[int, Archived]
     history: list[Record]
 
 
-class Search(NamedTuple):
-    whole_sample: Sample  # `rounds.sample` may be only a part of it.
-    final_sample: Sample  # That part, with the whole's ranges for the guards.
-    rounds: Rounds
-    state: State
-    stop_reason: StopReason
+class Search:
+    """Iteration 0 grows the formula up a ladder of sizes. Each later one is a round of GSMX."""
 
+    def __init__(self, problem: Problem, proposers: Sequence[Proposer] = ()) -> None:
+        self.problem, self._proposers = problem, proposers
+        self._nulls = problem.loss.null_scores()
+        self.null_deviance = problem.loss.null_deviance()
+        drafts = tuple(rounds.bare(problem.fixed, null) for null in self._nulls)
+        # Until its turn comes, each output is priced as the first is.
+        scores = np.tile(self._nulls, (len(problem.loss), 1))
+        first = calibrate(problem, problem.loss.given(scores, 0), scores[:, 0], self._nulls[0])
+        self.state = State(drafts, (Rivals(),) * len(drafts), (first,) * len(drafts), {}, [])
 
-def search(job: FormulaJob, settings: AutoSettings, warm: State | None, term_size: int) -> Search:
-    whole_sample, final_sample, rounds = _set_up(job, settings, term_size)
-    standing, archive, history = warm or (None, {}, [])
-    rounds.polisher.archive, history = dict(archive), list(history)
+    def run(self, warm: Any) -> StopReason:
+        problem, job = self.problem, self.problem.job
+        if isinstance(warm, State):
+            self.state = warm._replace(history=list(warm.history))
+        elif warm:
+            self._take_over(warm)
+        max_iter, history = job.max_iter, self.state.history
+        if max_iter is None:
+            max_iter = default_rounds(len(problem.loss), problem.loss.n_outputs)
+        with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
+            return advance(self._step, history, max_iter, job.budget, progress, lambda: self.state)
 
-    def step() -> Record | None:
-        nonlocal standing
-        rates = dict.fromkeys(RATES, math.nan)
-        if standing is None:
-            standing = rounds.begin(EMPTY)
-        elif standing.best.error < EXACT and standing.best.draft.size <= _ONE_COLUMN:
+    def joint(self) -> Joint:
+        """The best formula so far. Changing it leaves the search as it is."""
+        pricings = [pricing_of(self.problem, each) for each in self.state.calibrations]
+        joint = Joint(self.problem, self.state.drafts, pricings)
+        joint.archive = dict(self.state.archive)
+        return joint
+
+    def unexplained(self, joint: Joint) -> float:
+        return joint.loss.deviance(joint.scores) / self.null_deviance if self.null_deviance else 0.0
+
+    def _step(self) -> Record | None:
+        joint, number = self.joint(), len(self.state.history)
+        if number == 0:
+            return self._begin(joint)
+        if self.unexplained(joint) < EXACT and joint.size <= _PLAINLY_EXACT:
             return None
-        else:
-            standing, rates = rounds.play(standing)
-        best = standing.best
-        return {"best_fitness": math.exp(best.cost), "size": best.draft.size, **rates}
+        rivals, records, cost = list(self.state.rivals), [], joint.cost()
+        for output in joint.outputs:
+            random = generator(self.problem.job.seed, number, output)
+            self.problem.job.budget.check()
+            rivals[output], record = rounds.play(joint, output, rivals[output], number, random)
+            records.append(record)
+            for proposer in self._proposers:
+                rounds.challenge(joint, output, proposer, number, random)
+        if joint.cost() > cost:  # Each output judged its gain alone, and with the prior on slopes.
+            for output, draft in enumerate(self.state.drafts):
+                joint.put(output, draft)
+        self._publish(joint, rivals=tuple(rivals))
+        return self._record(joint, records)
 
-    def state() -> State:
-        assert standing is not None
-        return State(standing, dict(rounds.polisher.archive), history)
+    def _begin(self, joint: Joint) -> Record:
+        """There is a result however soon this is cut short."""
+        problem, job = self.problem, self.problem.job
+        random = generator(job.seed, 0)
+        if problem.fixed:
+            _fit_fixed(joint, random)
+        try:
+            if job.max_iter != 0 and self.null_deviance > 0:
+                self._climb(joint, random)
+                for output, proposer in ((k, p) for k in joint.outputs for p in self._proposers):
+                    rounds.challenge(joint, output, proposer, 0, random)
+        except KeyboardInterrupt:
+            job.budget.interrupt()
+        self._publish(joint)
+        return self._record(joint, [])
 
-    max_iter = job.max_iter or defaults.default_rounds(len(rounds.sample))
-    with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
-        stop_reason = advance(step, history, max_iter, job.budget, progress, state)
-    return Search(whole_sample, final_sample, rounds, state(), stop_reason)
+    def _climb(self, joint: Joint, random: np.random.Generator) -> None:
+        """Each rung is searched as if it were `max_size`, so it gives a good row of the front."""
+        problem, count = self.problem, len(joint.drafts)
+        growing, has_grown = list(joint.outputs), False
+        for rung in rounds.ladder(problem.size_limit):
+            for output in growing[:]:
+                if has_grown and problem.job.budget.remaining() < 0:
+                    return
+                size = joint.size_of(output)
+                limit = min(size + rung - joint.size, rung // count + _SHORTEST_TERM)
+                if limit < size + _SHORTEST_TERM:
+                    continue
+                self._calibrate(joint, output)
+                rounds.grow(joint, output, limit, random)
+                has_grown = True
+                if joint.size_of(output) < min(limit - _SPARE_NODES, size + _SHORTEST_TERM):
+                    growing.remove(output)
+
+    def _calibrate(self, joint: Joint, output: int) -> None:
+        loss, calibrations = joint.loss.given(joint.scores, output), list(self.state.calibrations)
+        calibrations[output] = calibrate(
+            self.problem, loss, joint.scores[:, output], self._nulls[output]
+        )
+        joint.pricings[output] = pricing_of(self.problem, calibrations[output])
+        self.state = self.state._replace(calibrations=tuple(calibrations))
+
+    def _take_over(self, released: ReleasedState) -> None:
+        """Go on from a checkpoint of version 1, whose formulas challenge those of a new start."""
+        formulas, history = released_terms(released, self.problem)
+        self._begin(joint := self.joint())
+        for output, terms in zip(joint.outputs, formulas, strict=True):
+            random = generator(self.problem.job.seed, 0, output)
+            rounds.challenge(joint, output, lambda *_, terms=terms: [terms], 0, random)
+        self._publish(joint, history=list(history))
+
+    def _publish(self, joint: Joint, **changes: Any) -> None:
+        self.state = self.state._replace(
+            drafts=tuple(joint.drafts), archive=joint.archive, **changes
+        )
+
+    def _record(self, joint: Joint, records: list[Record]) -> Record:
+        cost = joint.cost() if joint.loss.is_likelihood else math.exp(joint.cost())
+        rates = {key: mean_rate([record[key] for record in records]) for key in RATES}
+        return {"best_fitness": cost / (self.null_deviance or 1.0), "size": joint.size, **rates}
 
 
-def _set_up(
-    job: FormulaJob, settings: AutoSettings, term_size: int
-) -> tuple[Sample, Sample, Rounds]:
-    part = job.part(SEARCH_ROWS)
-    scaled_by = (job.features[part.rows], part.weights) if part else (job.features, job.weights)
-    whole, own = job.prepare(auto_inputs(*scaled_by))
-    if settings.clip_piled_ends:
-        whole = dataclasses.replace(whole, ends=piled_ends(whole.target))
-    final, sample = map(whole.take, (part, part.without_extremes())) if part else (whole, whole)
-    limits = Limits(
-        job.max_size or defaults.SIZE_LIMIT,
-        job.n_components or defaults.TERM_LIMIT,
-        term_size,
-        job.operators or defaults.OPERATORS,
-    )
-    tariff = tariff_for(sample.weights, job.features.shape[1], settings.parsimony)
-    polisher = Polisher(make_rows(sample), tariff, limits, job.budget)
-    population_size = job.population_size or defaults.POPULATION
-    rounds = Rounds(sample, polisher, settings, population_size, own, job.seed, job.threads)
-    return whole, final, rounds
+def _fit_fixed(joint: Joint, random: np.random.Generator) -> None:
+    if joint.size > joint.problem.size_limit:
+        raise ValueError(f"The fixed_features need a max_size of at least {joint.size}.")
+    for output in joint.outputs:
+        polisher, start = joint.open(output, random)
+        joint.put(output, polisher.fit(start.draft).draft)

@@ -4,21 +4,21 @@ from typing import Annotated
 
 import msgspec
 
-from evofeatures._core.methods import MethodInfo
 from evofeatures._core.settings import Count, Probability, Settings
 
 OPERATORS = (
-    *("add", "sub", "mul", "aq", "div", "max", "min"),
-    *("sin", "cos", "abs", "square", "sqrt", "log"),
+    *("add", "sub", "mul", "div", "max", "min", "gt", "square", "root", "ln", "pow"),
+    *("abs", "exp", "sin", "cos"),
 )
 POPULATION = 150
-SIZE_LIMIT = 500
+SIZE_LIMIT, CLASS_SIZE_LIMIT = 500, 200  # Of one output's formula, without `max_size`.
 TERM_LIMIT = 100
+SEARCH_ROWS = 20_000
 
 
-def default_rounds(n_rows: int) -> int:
-    """Small tables gain from fresh starts. On large ones, the one start levels off sooner."""
-    return 12 if n_rows <= 2000 else 6
+def default_rounds(n_rows: int, n_outputs: int) -> int:
+    """Small tables gain from fresh starts, and classes share the work."""
+    return max((12 if n_rows <= 2000 else 4) // n_outputs, 1)
 
 
 class SearchSettings(Settings, frozen=True):
@@ -31,28 +31,3 @@ class SearchSettings(Settings, frozen=True):
 
 class AutoSettings(SearchSettings, frozen=True):
     clip_piled_ends: bool = True
-
-
-METHODS = (
-    MethodInfo(
-        "auto",
-        "EvolutionaryRegressor",
-        ("regression",),
-        "evofeatures, docs/auto.md",
-        "GSMX with fitted constants, a price on size, and distillation on noisy tables",
-    ),
-    MethodInfo(
-        "auto",
-        "EvolutionaryClassifier",
-        ("classification",),
-        "evofeatures, docs/classification.md",
-        "GSMX for classes, with a logistic head, a price on size, and a calibrated teacher",
-    ),
-    MethodInfo(
-        "auto",
-        "FeatureConstructor",
-        ("regression", "classification"),
-        "evofeatures, docs/auto.md",
-        "The small, distinct terms of the default regressor's search",
-    ),
-)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._gp.auto.inputs import auto_inputs
+from evofeatures._gp.inputs import auto_inputs
 from evofeatures._gp.job import FormulaJob
 from evofeatures._gp.single_tree.engine import Generation, TreeSearch
 from evofeatures._gp.single_tree.fitness import Fitness

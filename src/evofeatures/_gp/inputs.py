@@ -1,4 +1,4 @@
-"""The variables that the default method builds with."""
+"""The variables that single trees are built with."""
 
 import numpy as np
 from msgspec.structs import replace

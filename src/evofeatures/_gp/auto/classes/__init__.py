@@ -1,1 +1,0 @@
-"""The default classifier: the default search with a logistic loss, a formula for each class."""

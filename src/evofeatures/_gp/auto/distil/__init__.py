@@ -1,0 +1,1 @@
+"""Steadies the formula of a small, noisy table with a teacher."""

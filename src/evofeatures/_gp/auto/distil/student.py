@@ -1,0 +1,115 @@
+"""Refits the formula to a blend of itself and a teacher, unless it is clearly the better."""
+
+import dataclasses
+import math
+
+import numpy as np
+from scipy.special import expit
+from scipy.stats import rankdata
+
+from evofeatures._core.seeds import generator
+from evofeatures._gp.auto import rounds
+from evofeatures._gp.auto.distil.teacher import train_teacher
+from evofeatures._gp.auto.joint import Joint
+from evofeatures._gp.auto.search import Search
+from evofeatures._gp.auto.terms.rows import Rows
+from evofeatures._gp.auto.terms.variables import Variables
+from evofeatures._model.sample import Draft
+
+MIN_ROWS, MAX_ROWS = 10, 1500  # The kernel models are cubic in rows.
+# The formula's share of the blend rises with its lead over the teacher, in log deviance. Its cost
+# is only an estimate, so half takes `_EVEN_LEAD`. From `_SELF_SUFFICIENT` on, it stays as it is.
+_SHARE_SLOPE, _EVEN_LEAD, _SELF_SUFFICIENT = 4.0, 0.4, 0.8
+_LAW_TERMS, _LAW_UNEXPLAINED = 2, 0.05  # So short and close a fit needs only to match the teacher.
+_COMMITTEE_MARGIN = 0.1
+_INVENTED_ROWS, _NUDGE = 800, 0.25
+_STUDENT_LUCK, _STUDENT_STEPS = 2.5e-4, 3
+_STREAM = 2**31  # Apart from the rounds' streams.
+
+
+def distil(direct: Joint, search: Search) -> list[Draft] | None:
+    """The student, or None if the formula needs no teacher."""
+    problem, job, features = direct.problem, direct.problem.job, direct.rows.features
+    # The teacher's held-out scores would be optimistic with two rows of a group.
+    taught = (
+        np.arange(len(features))
+        if problem.groups is None
+        else np.unique(problem.groups, return_index=True)[1]
+    )
+    unexplained = search.unexplained(direct)
+    if (
+        not MIN_ROWS <= len(taught) <= len(features) <= 4 * MAX_ROWS
+        or len(taught) > MAX_ROWS
+        or unexplained < 1e-3
+    ):
+        return None
+    cautious = direct.cost() if direct.loss.is_likelihood else math.exp(direct.cost())
+    n_terms = sum(len(draft.expressions) for draft in direct.drafts)
+    is_law = unexplained < _LAW_UNEXPLAINED and n_terms <= _LAW_TERMS
+    even_lead = -2 * _EVEN_LEAD if is_law else 0.0 if direct.loss.is_likelihood else _EVEN_LEAD
+
+    def own_share(deviance: float) -> float:
+        return float(expit(_SHARE_SLOPE * (math.log((deviance + 1e-12) / cautious) - even_lead)))
+
+    random, loss = generator(job.seed, _STREAM), direct.loss.take(taught)
+    teacher = train_teacher(
+        features[taught], loss, random, lambda d: own_share(d) < _SELF_SUFFICIENT, job.budget
+    )
+    if teacher is None:
+        return None
+    invented = invent_rows(features, problem.variables, max(_INVENTED_ROWS, len(taught)), random)
+    rows = Rows(problem.variables, np.concatenate([features, invented]))
+    share, weights = own_share(teacher.deviance), np.resize(direct.loss.weights, rows.n_rows)
+    scores = share * _committee(direct, search, rows) + (1 - share) * teacher.predict(rows.features)
+    # The lessons are free of noise, so a term's worth is weighed against the noise of real rows.
+    noise = None if direct.loss.is_likelihood else min(teacher.deviance, cautious)
+    pricings = [
+        dataclasses.replace(
+            p,
+            per_luck=_STUDENT_LUCK * p.per_effort,
+            n_rows=rows.n_rows,
+            floor=noise,
+            repeats=np.ones_like(p.repeats),
+        )
+        for p in direct.pricings
+    ]
+    lessons = direct.loss.imitating(scores, weights / weights.mean())
+    student = Joint(problem, direct.drafts, pricings, (rows, lessons))
+    student.refit(sweeps=1)
+    for output in list(student.outputs) * max(_STUDENT_STEPS // len(student.drafts), 1):
+        rounds.grow(student, output, problem.rules.size, random)
+        job.budget.check()
+    student.refit(sweeps=1)
+    return student.drafts
+
+
+def invent_rows(
+    features: np.ndarray, variables: Variables, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """Real rows, nudged in rank by a share of the gap between two others.
+
+    Working in ranks keeps each column's skew and levels, and a gap between real rows keeps the
+    columns' correlations. A category has no ranks, so it is now and then taken from another row.
+    """
+    n_rows, ranks = len(features), rankdata(features, axis=0) - 1
+    base, towards, away = np.arange(count) % n_rows, *random.integers(n_rows, size=(2, count))
+    moved = ranks[base] + _NUDGE * (ranks[towards] - ranks[away])
+    reflected = n_rows - 1 - np.abs(n_rows - 1 - np.abs(moved))
+    rows = np.take_along_axis(np.sort(features, axis=0), reflected.round().astype(int), axis=0)
+    for category in variables.categories.values():
+        own = sorted({level.feature for level in category.levels})
+        rows[:, own] = features[np.where(random.random(count) < _NUDGE, towards, base)][:, own]
+    return rows
+
+
+def _committee(direct: Joint, search: Search, rows: Rows) -> np.ndarray:
+    """The mean scores of the formula and of the rivals that cost nearly as little."""
+    columns = []
+    for output, rivals in enumerate(search.state.rivals):
+        polisher, best = direct.open(output, generator(0))
+        limit = best.cost + _COMMITTEE_MARGIN * polisher.pricing.per_effort
+        close = [d for d in rivals.stalled if polisher.fit(d, max_steps=0).cost < limit]
+        members = np.array([rows.scores(draft) for draft in (best.draft, *close)])
+        real = members[:, : direct.rows.n_rows]
+        columns.append(np.clip(members.T, real.min(axis=1), real.max(axis=1)).mean(axis=1))
+    return np.column_stack(columns)

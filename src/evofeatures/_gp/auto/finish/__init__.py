@@ -1,0 +1,1 @@
+"""From drafts to the rounded, guarded formulas of the front."""

@@ -1,0 +1,1 @@
+"""Local search on one formula, and the fit of its constants."""

@@ -1,0 +1,1 @@
+"""Finds the terms that would best explain what a formula still gets wrong."""
