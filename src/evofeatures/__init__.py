@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `evofeatures --help` does not wait for scikit-learn and Numba.
 _HOMES = {
+    "DataWarning": "_tables.dirt",
     "EvolutionaryClassifier": "_estimators.classifier",
     "EvolutionaryRegressor": "_estimators.regressor",
     "EvolutionarySurvival": "_estimators.survival",

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from evofeatures._estimators.display import ShowsResult
 from evofeatures._estimators.searching import SearchingEstimator
 from evofeatures._model.formula import Formula
-from evofeatures._model.predict import predict
+from evofeatures._model.surprises import Surprises
 from evofeatures._tables.copies import copy_groups, group_codes, merge_groups
+from evofeatures._tables.dirt import check_same_rows, warn_of_dirt
 from evofeatures._tables.encoding import Encoding
-from evofeatures._tables.exposure import check_exposure
 from evofeatures._tables.frames import Table, as_table, take_rows
 from evofeatures._tables.learn import learn_encoding
 from evofeatures._tables.target import Task, read_target
@@ -60,6 +60,7 @@ class TableEstimator(ShowsResult, SearchingEstimator):
             raise ValueError("Found 1 sample, but a fit needs at least 2 rows.")
         target = read_target(y, task)
         check_consistent_length(table, np.asarray(y))
+        check_same_rows(table, y)
         codes = None if groups is None else group_codes(groups, len(table))[target.rows]
         if len(target.rows) < 2:
             raise ValueError("Fewer than 2 rows have a target: a fit needs more than 1 sample.")
@@ -69,6 +70,7 @@ class TableEstimator(ShowsResult, SearchingEstimator):
             table = take_rows(table, target.rows)
         encoding = self._learn_encoding(table)
         features = encoding.transform(table)
+        warn_of_dirt(table, y, target, encoding, features, copies_grouped=group_copies)
         validate_data(self, table, y, skip_check_array=True)
         self.__dict__.pop("n_iter_", None)
         self._adopt_encoding(encoding)
@@ -98,10 +100,11 @@ class TableEstimator(ShowsResult, SearchingEstimator):
     def _encode(self, X: Any) -> np.ndarray:
         """New rows as encoded features. For blocks, pass parts of `_check_table(X)` instead."""
         table = self._check_table(X)
-        return self._encoding.transform(table)
+        with Surprises(self._encoding, getattr(self, "_formula", None)) as surprises:
+            return surprises.encode(table)
 
     def _predict(self, X: Any, formula: Formula) -> np.ndarray:
         """The formula's outputs for new rows."""
-        features = self._encode(X)
-        check_exposure(self._encoding, formula.exposure, features)
-        return predict(formula, features)
+        table = self._check_table(X)
+        with Surprises(self._encoding, formula) as surprises:
+            return surprises.predict(table)
