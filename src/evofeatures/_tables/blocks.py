@@ -29,11 +29,11 @@ def read_blocks(file: Any, layout: FileLayout, expected: Expected) -> Iterator[B
         return
     known = () if layout.transpose else expected.names
     if kind == "workbook":
-        lines, has_fractions = sources.workbook_lines(file, layout.sheet, known)
-        table = find_table(iter([lines]), ",", layout.header_row, known, not layout.transpose)
+        text, has_fractions = sources.workbook_text(file, layout.sheet, known)
+        table = find_table(iter([text]), ",", layout.header_row, known, not layout.transpose)
         spelling.decimal = "." if has_fractions else layout.decimal
     else:
-        blocks = sources.text_lines(file, layout.encoding)
+        blocks = sources.text_blocks(file, layout.encoding)
         table = find_table(blocks, layout.separator, layout.header_row, known, not layout.transpose)
         spelling.separator = table.sep
     if (spelling.separator == ";") == (expected.notation.separator == ";"):

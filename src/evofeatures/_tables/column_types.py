@@ -1,9 +1,10 @@
 """Tells a text file's columns of numbers from its columns of text, and reads each as such."""
 
 import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain, zip_longest
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from evofeatures._tables.numbers import NUMBER, Spelling, differ_as_numbers, loo
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 100_000
+_THREADS = 2
+_NARROW = 50
 FEW_LABELS = 100
 
 
@@ -49,14 +52,14 @@ def row_blocks(
         or reader.is_text(reader.sample[column])
         or (not expected.for_model and _may_be_labels(name, reader.sample[column], name in keys))
     }
-    for rows in chain([first], table.blocks):
+    for rows, frame in reader.frames(chain([first], table.blocks), names, as_text):
         copied = pd.DataFrame(index=rows.numbers)
         if kept:
             copied = rows.frame(reader.width, sorted(set(kept)), dtype=str, na_filter=False)
             copied = copied[kept].set_axis(
                 [table.names[c] or f"column {c + 1}" for c in kept], axis=1
             )
-        yield reader.frame(rows, names, as_text), copied
+        yield frame, copied
 
 
 def transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.DataFrame:
@@ -85,7 +88,7 @@ def transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.D
     is_plain &= [name not in labels for name in names]
     by_row, parts = pd.Series(names, rows.numbers), []
     if is_plain.any():
-        matrix = reader.frame(rows[is_plain], {c: table.names[c] for c in kept}, set())
+        ((_, matrix),) = reader.frames([rows[is_plain]], {c: table.names[c] for c in kept}, set())
         parts.append(matrix.set_axis(by_row[is_plain].tolist()).T.set_axis(samples).infer_objects())
     others = {}
     for name, row in zip(by_row[~is_plain], rows[~is_plain].cells(), strict=True):
@@ -131,11 +134,13 @@ class _Reader:
         columns = list(zip_longest(*top, [""] * width, fillvalue=""))[:width]
         self.sample = [list(filter(None, map(str.strip, column))) for column in columns]
         self._marks: set[str] = set()  # What stands for missing among the numbers.
+        self._forced: set[int] = set()  # Columns of text that pandas would take for another type.
         numbers = []
         for sample in self.sample[: max(30_000 // len(top), 100)]:
             if not self.is_text(sample):
-                self._marks.update(filter(cells.is_missing_mark, sample))
-                numbers += set(sample)
+                distinct = set(sample)
+                self._marks.update(filter(cells.is_missing_mark, distinct))
+                numbers += distinct
         spelling.learn(numbers)
 
     def is_missing(self, text: str) -> bool:
@@ -143,41 +148,86 @@ class _Reader:
 
     def is_text(self, sample: Sequence[str]) -> bool:
         """Whether most of a column's cells that are not missing are words."""
-        words = (t for t in sample if not (NUMBER.fullmatch(t) or looks_like_number(t)))
-        missing = [self.is_missing(word) for word in words]
-        return 2 * missing.count(False) > len(sample) - missing.count(True)
+        lead = 0  # Of words over numbers.
+        left = len(sample)
+        for text, count in Counter(sample).items():
+            if NUMBER.fullmatch(text) or looks_like_number(text):
+                lead -= count
+            elif not self.is_missing(text):
+                lead += count
+            if abs(lead) > (left := left - count):
+                break
+        return lead > 0
 
-    def frame(self, rows: Rows, names: dict[int, str], as_text: set[int]) -> pd.DataFrame:
+    def frames(
+        self, blocks: Iterable[Rows], names: dict[int, str], as_text: set[int]
+    ) -> Iterator[tuple[Rows, pd.DataFrame]]:
+        """Each block with its typed columns. The next blocks are parsed meanwhile."""
+        with ThreadPoolExecutor(_THREADS) as pool:
+            started = (
+                (rows, self._decimal, pool.submit(self._parse, rows, names, as_text, self._decimal))
+                for rows in blocks
+            )
+            ahead = deque(islice(started, _THREADS))
+            while ahead:
+                rows, decimal, parsing = ahead.popleft()
+                ahead.extend(islice(started, 1))
+                frame = parsing.result()
+                if decimal != self._decimal:  # An earlier block has since proved the mark.
+                    frame = self._parse(rows, names, as_text, self._decimal)
+                yield rows, self._typed(frame, rows, names, as_text)
+
+    @property
+    def _decimal(self) -> str:
+        """While the decimal mark is in doubt, no cell that holds one is parsed in bulk."""
+        return self._spelling.decimal or ("\x01" if "." in self._spelling.doubted else ".")
+
+    def _parse(
+        self, rows: Rows, names: dict[int, str], as_text: set[int], decimal: str
+    ) -> pd.DataFrame:
+        gaps, forced = ["", *self._spelling.missing], self._forced
+        marks = [*gaps, *self._marks]
+        missing = {c: gaps if c in as_text else marks for c in names} if as_text else marks
+        options = {"decimal": decimal, "na_values": missing}
+        # Text that pandas finds for itself is read twice as fast as text that it is told of.
+        frame = rows.frame(self.width, list(names), dtype=dict.fromkeys(forced, str), **options)
+        if again := [c for c in sorted(as_text - forced) if not _is_text_type(frame[c])]:
+            frame[again] = rows.frame(self.width, again, dtype=str, **options)
+            self._forced = forced.union(again)
+        return frame.set_axis(list(names.values()), axis=1)
+
+    def _typed(
+        self, frame: pd.DataFrame, rows: Rows, names: dict[int, str], as_text: set[int]
+    ) -> pd.DataFrame:
         """A stray word among numbers is kept, for the column's reader to judge."""
-        spelling, gaps = self._spelling, ["", *self._marks, *self._spelling.missing]
-        # While the decimal mark is in doubt, no cell that holds one is parsed in bulk.
-        decimal = spelling.decimal or ("\x01" if "." in spelling.doubted else ".")
-        frame = rows.frame(
-            self.width,
-            list(names),
-            dtype=dict.fromkeys(as_text, str),
-            decimal=decimal,
-            na_values={c: [""] if c in as_text else gaps for c in names} if as_text else gaps,
-        ).set_axis(list(names.values()), axis=1)
         is_parsed = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
-        parsed = frame if is_parsed.all() else frame.loc[:, is_parsed]
-        parts = [pd.DataFrame(parsed.to_numpy(np.float64), frame.index, copy=False)]
-        columns, others = list(names), np.flatnonzero(~is_parsed)
-        for at in others.tolist():
-            series, is_text = frame.iloc[:, at], columns[at] in as_text
-            values = self.texts(series) if is_text else cells.numbers_and_words(series, spelling)
-            parts.append(pd.Series(values, frame.index, copy=False))
-        if len(others):
-            order = np.argsort(np.append(np.flatnonzero(is_parsed), others))
-            parts[0] = pd.concat(parts, axis=1).iloc[:, order]
-        return parts[0].set_axis(frame.columns, axis=1)
+        columns, others = list(names), {}
+        for at in np.flatnonzero(~is_parsed).tolist():
+            column = frame.iloc[:, at]
+            if columns[at] not in as_text:
+                others[column.name] = cells.numbers_and_words(column, self._spelling)
+            else:
+                others[column.name] = (self.texts if rows.is_padded else self._unmarked)(column)
+        if len(names) <= _NARROW:
+            parts = {n: others[n] if n in others else c.astype(float) for n, c in frame.items()}
+            return pd.DataFrame(parts, frame.index, copy=False)
+        # Every later step on a wide frame is slow unless its numbers are one array.
+        matrix = (frame.loc[:, is_parsed] if others else frame).to_numpy(np.float64)
+        numbers = pd.DataFrame(matrix, frame.index, frame.columns[is_parsed], copy=False)
+        return numbers.join(pd.DataFrame(others, frame.index))[frame.columns] if others else numbers
 
     def texts(self, column: pd.Series) -> pd.Series:
         column = column.str.strip(" ")
-        gaps = {"", *self._spelling.missing}
-        if self._marks and not self._verbatim and column.isin(self._marks).any():
-            gaps |= self._marks - _marks_among_their_like(set(column.dropna()) - {""})
-        return column.mask(column.isin(gaps))
+        return self._unmarked(column.mask(column.isin(["", *self._spelling.missing])))
+
+    def _unmarked(self, column: pd.Series) -> pd.Series:
+        if self._verbatim or not self._marks or not column.isin(self._marks).any():
+            return column
+        return column.mask(column.isin(self._marks - _marks_among_their_like(set(column.dropna()))))
+
+
+def _is_text_type(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column) == "string"
 
 
 def _marks_among_their_like(labels: set[str]) -> set[str]:

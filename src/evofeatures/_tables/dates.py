@@ -54,6 +54,8 @@ def date_order(column: pd.Series, assumed: DateOrder | None = None) -> DateOrder
     if column.dtype.kind == "M":
         return assumed
     column = column[~column.astype(str).str.match(_ISO_START, na=False)]
+    if column.empty:
+        return assumed
     codes, texts = distinct_texts(column)
     matches = [_DATE.fullmatch(text) for text in texts]
     pairs = np.array(
@@ -79,13 +81,15 @@ def date_order(column: pd.Series, assumed: DateOrder | None = None) -> DateOrder
 def as_dates(column: pd.Series, order: DateOrder | None) -> np.ndarray:
     """datetime64 in whole seconds, and in UTC where a zone is given. NaT is missing."""
     if column.dtype.kind == "M":
-        return _to_seconds(pd.to_datetime(column, utc=True))
+        return _to_seconds(pd.to_datetime(column, utc=True, cache=False))
     codes, texts = distinct_texts(column)
     spelt = pd.Series(texts, dtype=str)
     others = np.flatnonzero(~spelt.str.match(_ISO_START).to_numpy(bool)).tolist()
     if others:
         spelt.iloc[others] = [_year_first(texts[at], order) or "" for at in others]
-    dates = _to_seconds(pd.to_datetime(spelt, format="ISO8601", errors="coerce", utc=True))
+    dates = _to_seconds(
+        pd.to_datetime(spelt, format="ISO8601", errors="coerce", utc=True, cache=False)
+    )
     # Only month names, 12-hour clocks and far years are left for the slow parser.
     for at in np.flatnonzero(np.isnat(dates)).tolist():
         serial = _from_serial(texts[at])

@@ -85,7 +85,7 @@ class Spelling:
         for cell in cells:
             if cell.isdigit():
                 continue
-            point, comma = read_number(cell, "."), read_number(cell, ",")
+            point, comma = (pattern.fullmatch(cell) for pattern in _SPELT_WITH.values())
             if bool(point) != bool(comma):
                 votes["." if point else ","] += 1
         if any(votes.values()):

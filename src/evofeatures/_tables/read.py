@@ -21,6 +21,8 @@ from evofeatures._tables.names import find_column, find_columns, match_names
 from evofeatures._tables.numbers import Spelling, differ_as_numbers, looks_like_number
 from evofeatures._tables.sample_sheet import aligned
 
+_ROLE_ROWS = 20_000
+
 
 def read_table(
     path: StrPath,
@@ -193,7 +195,10 @@ def _finish_text(
         column = pd.Series(
             cells.numbers_and_words(column, spelling), column.index, name=column.name
         )
-    role = roles.infer_role(column)
+    # Some rows are enough to tell labels from dates, and a fit looks at them all in any case.
+    role = roles.infer_role(column.iloc[:: len(column) // _ROLE_ROWS + 1])
+    if role not in ("category", "date") and len(column) >= _ROLE_ROWS:
+        role = roles.infer_role(column)
     if role == "boolean":
         return column.map(lambda cell: str(cell).capitalize(), na_action="ignore"), role
     labels = column.head(5000).dropna().astype(str).unique().tolist() if role == "category" else []
@@ -224,16 +229,17 @@ def _is_numbers_in_disguise(column: pd.Series, is_target: bool) -> bool:
 
 def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
     """Drop a last row that has no label but adds up every column of numbers that it fills."""
-    numbers = table.iloc[:, :50].select_dtypes("number", exclude="timedelta")
-    last = numbers.iloc[-1:].to_numpy(dtype=float, na_value=np.nan)[0]
-    filled = ~np.isnan(last) & (last != 0)
-    if len(table) < 10 or filled.sum() < 2:
-        return table
+    numbers = (column for _, column in table.iloc[:, :50].items() if column.dtype.kind in "iuf")
+    columns = (column.to_numpy(float, na_value=np.nan) for column in numbers)
+    filled = [values for values in columns if values[-1] != 0 and not np.isnan(values[-1])]
+
+    def is_sum(values: np.ndarray) -> bool:
+        terms = np.nan_to_num(values[:-1])
+        # In a sparse column, a match may be chance.
+        return abs(terms.sum() / values[-1] - 1) <= 1e-6 and np.count_nonzero(terms) >= 5
+
     with np.errstate(all="ignore"):
-        sums = numbers.iloc[:-1].sum().to_numpy(dtype=float)
-        if not np.allclose(sums[filled], last[filled], rtol=1e-6, atol=0):
+        if len(table) < 10 or len(filled) < 2 or not all(map(is_sum, filled)):
             return table
-    if (numbers.iloc[:-1, filled].fillna(0) != 0).sum().min() < 5:
-        return table  # In sparse columns, a match may be chance.
     warnings.warn(f"Skipped row {table.index[-1]}, which holds totals.", stacklevel=2)
     return table.iloc[:-1]

@@ -1,10 +1,10 @@
 """A text file's rows, numbered as a spreadsheet would and not yet split into cells."""
 
 import csv
+import functools
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import compress, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -19,82 +19,131 @@ _EXACT: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
 
 @dataclass
 class Rows:
+    """Spans of one buffer: an object for each row would take as long as parsing it."""
+
+    data: bytes  # UTF-8. Every row ends in a line break, and a quoted one stays inside its row.
+    edges: np.ndarray  # Where each row starts, and the last one ends.
     numbers: np.ndarray  # From 1.
-    lines: list[bytes]  # A quoted line break stays inside its row.
     sep: str  # A space stands for any run of spaces and tabs.
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.numbers)
 
     def __getitem__(self, which: slice | np.ndarray) -> "Rows":
-        lines = self.lines[which] if isinstance(which, slice) else list(compress(self.lines, which))
-        return Rows(self.numbers[which], lines, self.sep)
+        if isinstance(which, slice):
+            start, stop, _ = which.indices(len(self))
+            edges = self.edges[start : max(start, stop) + 1]
+            data, edges = self.data[edges[0] : edges[-1]], edges - edges[0]
+        else:
+            sizes = np.diff(self.edges)
+            data = self._bytes[np.repeat(which, sizes)].tobytes()
+            edges = np.append(0, np.cumsum(sizes[which]))
+        return Rows(data, edges, self.numbers[which], self.sep)
 
     def __add__(self, later: "Rows") -> "Rows":
-        return Rows(np.append(self.numbers, later.numbers), self.lines + later.lines, self.sep)
+        edges = np.append(self.edges, later.edges[1:] + len(self.data))
+        return Rows(self.data + later.data, edges, np.append(self.numbers, later.numbers), self.sep)
+
+    def line(self, index: int) -> bytes:
+        return self.data[self.edges[index] : self.edges[index + 1]]
 
     def cells(self) -> list[Cells]:
-        return list(_reader(self.lines, self.sep))
+        return list(_reader(map(self.line, range(len(self))), self.sep))
 
     def widths(self) -> np.ndarray:
         """Quickly, how many cells each row has. A separator inside quotes is counted too."""
-        if self.sep == " ":
-            return np.fromiter(map(len, map(bytes.split, self.lines)), int, len(self))
-        counts = map(bytes.count, self.lines, repeat(self.sep.encode()))
-        return np.fromiter(counts, int, len(self)) + 1
+        if self.sep != " ":
+            return self._count(self._bytes == ord(self.sep)) + 1
+        is_blank = self._bytes <= ord(" ")
+        return self._count(np.append(is_blank[:-1] < is_blank[1:], False))
+
+    @functools.cached_property
+    def is_padded(self) -> bool:
+        """Whether a space starts or ends some cell."""
+        spaces = np.flatnonzero(self._bytes == ord(" ")) if b" " in self.data else np.arange(0)
+        is_edge = _is_among(f'{self.sep}"\r\n')
+        return bool(
+            is_edge[self._bytes[spaces - 1]].any() or is_edge[self._bytes[spaces + 1]].any()
+        )
 
     def frame(self, width: int, columns: list[int], **options: Any) -> pd.DataFrame:
         """Those of the `width` columns, named by position. `options` go to `pandas.read_csv`."""
-        header = self.sep.join(["x"] * width).encode() + b"\n"
         frame = pd.read_csv(
-            io.BytesIO(b"".join([header, *self.lines])),
+            io.BytesIO(self.sep.join(["x"] * width).encode() + b"\n" + self.data),
             sep=r"\s+" if self.sep == " " else self.sep,
             header=0,
             names=range(width),
             usecols=columns,
             index_col=False,
-            skipinitialspace=True,
+            skipinitialspace=self.is_padded,
             keep_default_na=False,
             low_memory=False,
             **_EXACT | options,
         )
         if len(frame) != len(self):
-            raise ValueError(
-                f"A quote is out of place in rows {self.numbers[0]} to {self.numbers[-1]}."
-            )
+            first, last = self.numbers[[0, -1]]
+            raise ValueError(f"A quote is out of place in rows {first} to {last}.")
         return frame.set_axis(self.numbers)
 
+    @property
+    def _bytes(self) -> np.ndarray:
+        return np.frombuffer(self.data, np.uint8)
 
-def numbered_rows(blocks: Iterable[list[bytes]], sep: str, number: int) -> Iterator[Rows]:
-    """The rows that are not empty, from blocks of lines of which the first has this `number`."""
-    padding, unfinished = repeat(f'{sep} "\t\r\n'.encode()), list[bytes]()
-    for lines in blocks:
-        quoted = compress(lines, map(bytes.__contains__, lines, repeat(ord('"'))))
-        if unfinished or any(line.count(b'"') % 2 for line in quoted):
-            lines, unfinished = _join_quoted_breaks(unfinished + lines, sep, number)
-        rows = Rows(number + np.arange(len(lines)), lines, sep)
-        number += len(lines)
-        if not all(map(bytes.lstrip, lines, padding)):
-            rows = rows[np.array([bool(line.lstrip(next(padding))) for line in lines])]
+    def _count(self, is_hit: np.ndarray) -> np.ndarray:
+        """The hits in each row. Where no row has 256 of them, a sum in bytes is much quicker."""
+        counts = np.add.reduceat(is_hit.view(np.uint8), self.edges[:-1], dtype=np.uint8)
+        if counts.sum() != np.count_nonzero(is_hit):
+            counts = np.add.reduceat(is_hit, self.edges[:-1], dtype=np.int32)
+        return counts.astype(np.int64)
+
+
+def numbered_rows(blocks: Iterable[bytes], sep: str, number: int) -> Iterator[Rows]:
+    """The rows that are not empty, from blocks of whole lines. The first has this `number`."""
+    padding, unfinished = f'{sep} "\t\r\n', b""
+    for block in filter(None, blocks):
+        rows = _lines(unfinished + block, sep, number)
+        if b'"' in rows.data and (rows._count(rows._bytes == ord('"')) % 2).any():
+            rows, unfinished = _join_quoted_breaks(rows)
+        else:
+            unfinished = b""
+        number += len(rows)
+        firsts = (rows._bytes[np.minimum(rows.edges[:-1] + k, rows.edges[1:] - 1)] for k in (0, 1))
+        suspects = np.flatnonzero(_is_among(padding)[list(firsts)].all(axis=0)).tolist()
+        if empty := [at for at in suspects if not rows.line(at).lstrip(padding.encode())]:
+            rows = rows[~np.isin(np.arange(len(rows)), empty)]
         if len(rows):
             yield rows
     if unfinished:
         raise _open_quote(number)
 
 
-def _join_quoted_breaks(
-    lines: list[bytes], sep: str, first: int
-) -> tuple[list[bytes], list[bytes]]:
-    """The whole rows, and the lines of a last one whose quote is still open."""
-    reader, ends = _reader([*lines, b"\n"], sep), [0]
+def _lines(data: bytes, sep: str, number: int) -> Rows:
+    data += b"\n" * (not data.endswith(b"\n"))
+    codes = np.frombuffer(data, np.uint8)
+    is_end = codes == ord("\n")
+    if b"\r" in data:
+        is_end[:-1] |= (codes[:-1] == ord("\r")) > is_end[1:]
+    edges = np.append(0, np.flatnonzero(is_end) + 1)
+    return Rows(data, edges, number + np.arange(len(edges) - 1), sep)
+
+
+def _join_quoted_breaks(lines: Rows) -> tuple[Rows, bytes]:
+    """The whole rows, and the text of a last one whose quote is still open."""
+    reader, ends = _reader([*map(lines.line, range(len(lines))), b"\n"], lines.sep), [0]
     try:
         ends.extend(reader.line_num for _ in reader)
     except csv.Error:  # Raised for a cell of over 128 kB.
-        raise _open_quote(first + len(ends) - 1) from None
-    return [b"".join(lines[start:end]) for start, end in pairwise(ends[:-1])], lines[ends[-2] :]
+        raise _open_quote(lines.numbers[len(ends) - 1]) from None
+    edges = lines.edges[ends[:-1]]
+    whole = Rows(lines.data[: edges[-1]], edges, lines.numbers[: len(edges) - 1], lines.sep)
+    return whole, lines.data[edges[-1] :]
 
 
-def _reader(lines: list[bytes], sep: str) -> Any:
+def _is_among(characters: str) -> np.ndarray:
+    return np.isin(np.arange(256), list(characters.encode()))
+
+
+def _reader(lines: Iterable[bytes], sep: str) -> Any:
     texts: Iterable[str] = map(bytes.decode, lines)
     if sep == " ":
         texts = (text.replace("\t", " ").strip(" \r\n") for text in texts)

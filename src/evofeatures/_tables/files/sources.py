@@ -1,4 +1,4 @@
-"""Opens a file of any supported format. Text and workbooks become lines of UTF-8."""
+"""Opens a file of any supported format. Text and workbooks become UTF-8."""
 
 import contextlib
 import csv
@@ -52,8 +52,8 @@ def file_format(file: Any) -> Literal["parquet", "workbook", "arff", "text"]:
     return "arff" if first.lower().startswith(b"@relation") else "text"
 
 
-def text_lines(file: Any, encoding: str | None) -> Iterator[list[bytes]]:
-    """A text file's lines with their ends, a block at a time. Wide lines make larger blocks."""
+def text_blocks(file: Any, encoding: str | None) -> Iterator[bytes]:
+    """Whole lines, a block at a time. Wide lines make larger blocks."""
     encoding = encoding or _encoding_of(file)
     try:
         text = io.TextIOWrapper(file, encoding, newline="")
@@ -63,13 +63,8 @@ def text_lines(file: Any, encoding: str | None) -> Iterator[list[bytes]]:
         while chunk:
             if len(rest := text.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
                 raise ValueError(f"A line is over the limit of {MAX_LINE_BYTES >> 20} MB.")
-            data = (chunk + rest).encode()
-            is_mac = "\r" in (
-                text.newlines if isinstance(text.newlines, tuple) else [text.newlines]
-            )
-            lines = data.splitlines(keepends=True) if is_mac else io.BytesIO(data).readlines()
-            yield lines
-            chunk = text.read(BLOCK_BYTES * (8 if len(data) > 5000 * len(lines) else 1))
+            yield (chunk + rest).encode()
+            chunk = text.read(BLOCK_BYTES * (8 if len(rest) > 5000 else 1))
         text.detach()
     except LookupError:
         raise ValueError(f"Unknown encoding {encoding!r}.") from None
@@ -78,10 +73,8 @@ def text_lines(file: Any, encoding: str | None) -> Iterator[list[bytes]]:
         raise ValueError(message) from None
 
 
-def workbook_lines(
-    file: Any, sheet: str | None, known: Collection[str]
-) -> tuple[list[bytes], bool]:
-    """One sheet as lines of CSV, and whether it stores fractions as numbers rather than text."""
+def workbook_text(file: Any, sheet: str | None, known: Collection[str]) -> tuple[bytes, bool]:
+    """One sheet as CSV, and whether it stores fractions as numbers rather than text."""
     calamine = import_extra("python_calamine", "files", "Reading a workbook")
     try:
         if _peek(file, 2) == b"PK":
@@ -100,7 +93,7 @@ def workbook_lines(
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell_text, row) for row in rows)
     has_fractions = any(isinstance(cell, float) and cell % 1 for row in rows for cell in row)
-    return text.getvalue().encode().splitlines(keepends=True), has_fractions
+    return text.getvalue().encode(), has_fractions
 
 
 def _peek(file: Any, size: int) -> bytes:

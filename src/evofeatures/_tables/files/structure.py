@@ -27,27 +27,26 @@ class Structure(NamedTuple):
 
 
 def find_table(
-    blocks: Iterator[list[bytes]],
+    blocks: Iterator[bytes],
     sep: str | None,
     header_row: int | None,
     known: Collection[str],
     has_units: bool,
 ) -> Structure:
     """`header_row` counts from 1, and 0 means none. `known` are names that the header holds."""
-    lines = next(blocks, [])
+    lines = next(blocks, b"").splitlines(keepends=True)
     skipped = header.lines_to_skip(lines, known) if header_row is None else 0
     start = header_row - 1 if header_row else skipped
     sep = sep or header.sniff_separator(lines[start : start + TITLE_ROWS], known)
-    later = numbered_rows(chain([lines[skipped:]], blocks), sep, skipped + 1)
+    later = numbered_rows(chain([b"".join(lines[skipped:])], blocks), sep, skipped + 1)
     if (rows := next(later, None)) is None:
         raise ValueError("The file is empty.")
     if len(rows) < TITLE_ROWS:
         rows = sum(filter(None, [next(later, None)]), rows)
     if (width := rows[:TITLE_ROWS].widths().max()) > MAX_COLUMNS:
         raise ValueError(f"A row has {width:,} cells, over the limit of {MAX_COLUMNS:,} columns.")
-    is_rule = [
-        RULE.fullmatch(line[:200].decode(errors="ignore")) for line in rows.lines[:TITLE_ROWS]
-    ]
+    lines = list(map(rows.line, range(min(len(rows), TITLE_ROWS))))
+    is_rule = [RULE.fullmatch(line[:200].decode(errors="ignore")) for line in lines]
     if any(is_rule) and not all(is_rule) and not header_row:
         rows = rows[np.array([not rule for rule in is_rule] + [True] * (len(rows) - len(is_rule)))]
     if header_row is None:
