@@ -57,6 +57,9 @@ def keywords_for(estimator: Any, name: str) -> list[str]:
 
 def _declines(estimator: Any, name: str) -> bool:
     """By `set_fit_request(name=False)`, or as one of our methods that has no use for it."""
-    routing = getattr(estimator, "get_metadata_routing", lambda: None)()
+    try:
+        routing = getattr(estimator, "get_metadata_routing", lambda: None)()
+    except RecursionError:  # RidgeCV's, in scikit-learn 1.9.
+        routing = None
     requests = getattr(getattr(routing, "fit", None), "requests", {})
     return requests.get(name) is False or name in getattr(estimator, "_declined", ())

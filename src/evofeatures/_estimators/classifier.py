@@ -35,15 +35,18 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
     class_weight : None, "balanced", or a dict from label to weight, which is 1 where not given.
     monotonic_cst : for two classes. 1 means that the chance of the second never falls as the column
         rises.
-
-    The other parameters are those of `EvolutionaryRegressor`. `max_size` and `n_components` count
-    over all classes.
+    fixed_features : terms that stay in the model, such as `["log(age)"]`.
+    method_params, n_components, max_size, operators, initial_features, population_size, max_iter,
+    max_time, warm_start, n_jobs, random_state, verbose : as for `EvolutionaryRegressor`.
+        `max_size` and `n_components` count over all classes.
 
     Attributes
     ----------
-    classes_, formula_, expressions_, model_size_, feature_importances_, pareto_front_,
-    search_score_, history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_,
-    ignored_features_
+    classes_ : the labels, sorted.
+    formula_ : a line for each score, over your columns.
+    expressions_, feature_importances_, model_size_, pareto_front_, search_score_, history_,
+    n_iter_, stop_reason_, n_features_in_, feature_names_in_, ignored_features_ : as for
+        `EvolutionaryRegressor`.
     """
 
     _State = ClassifierState
@@ -88,10 +91,14 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a label in `groups`, such as a patient's, are not independent."""
+        """Fit the raw table `X`. Rows with no target, or a `sample_weight` of 0, are left out.
+
+        Rows that share a label in `groups`, such as a patient's, are not independent.
+        """
         return self._evolve(X, y, "classification", sample_weight, groups)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The label with the highest score."""
         winners = classes.winners(self._scores(X))
         return self.classes_[winners]
 

@@ -21,10 +21,16 @@ class FeatureConstructor(FormulaEstimator):
     n_components : the most features to construct; None is up to 10 for "auto".
     passthrough : whether `transform` puts the table's own encoded columns first. The new
         features are then chosen for what they add to those.
+    method_params, max_size, operators, initial_features, population_size, max_iter,
+    max_time, warm_start, n_jobs, random_state, verbose : as for `EvolutionaryRegressor`.
 
-    The other parameters and the attributes, except `formula_`, are those of
-    `EvolutionaryRegressor`. Here `feature_importances_` are shares of the R2 that the features add,
-    or for a published method, of the R2 that each has with the classes.
+    Attributes
+    ----------
+    feature_importances_ : each feature's share of the gain in fit; or for a published method, of
+        the R2 that each has with the classes.
+    expressions_, model_size_, pareto_front_, search_score_, history_,
+    n_iter_, stop_reason_, n_features_in_, feature_names_in_, ignored_features_ : as for
+        `EvolutionaryRegressor`.
     """
 
     _estimator_name = "FeatureConstructor"
@@ -66,7 +72,10 @@ class FeatureConstructor(FormulaEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a label in `groups`, such as a patient's, are not independent."""
+        """Fit the raw table `X`. Rows with no target, or a `sample_weight` of 0, are left out.
+
+        Rows that share a label in `groups`, such as a patient's, are not independent.
+        """
         if not isinstance(self.passthrough, bool | np.bool_):
             raise ValueError(f"passthrough must be True or False; got {self.passthrough!r}.")
         task, tasks = self.task, self._method.info.tasks
@@ -76,6 +85,7 @@ class FeatureConstructor(FormulaEstimator):
         return self._evolve(X, y, task, sample_weight, groups)
 
     def transform(self, X: Any) -> np.ndarray:
+        """A column for each of `expressions_`, after the encoded table with `passthrough`."""
         features = self._encode(X)
         constructed = predict.term_values(self._formula, features)
         return np.hstack([features, constructed]) if self._keeps_columns else constructed

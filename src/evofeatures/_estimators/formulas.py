@@ -231,7 +231,9 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             problem = self._problem(data, weights)
             start = starting_point(self, (*arrays, self._encoding.labels, *grouping), budget)
             job = FormulaJob(
-                *arrays,
+                data.features,
+                data.target,
+                weights,
                 encoding=self._encoding,
                 population_size=self.population_size and int(self.population_size),
                 max_iter=self.max_iter and int(self.max_iter),

@@ -47,9 +47,16 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
 
     Attributes
     ----------
-    formula_, expressions_, model_size_, feature_importances_, pareto_front_, search_score_, loss_,
-    loss_reason_, history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_,
-    ignored_features_
+    formula_ : the prediction as text, over your columns.
+    expressions_, feature_importances_ : its terms, most important first, and each one's share.
+    model_size_ : its number of nodes.
+    loss_, loss_reason_ : the loss that it was fitted by, and why "auto" chose that.
+    pareto_front_ : formulas from small to large, with their scores. `pick` takes a row.
+    search_score_ : the score that the search gave the formula, which is optimistic.
+    history_, n_iter_ : a row for each iteration, and their number.
+    stop_reason_ : "max_iter", "converged", "max_time" or "interrupted".
+    n_features_in_, feature_names_in_ : the number of columns of X, and their names if it had any.
+    ignored_features_ : a dict from each column that was left out to the reason.
     """
 
     _estimator_name = "EvolutionaryRegressor"
@@ -99,11 +106,15 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a label in `groups`, such as a patient's, are not independent."""
+        """Fit the raw table `X`. Rows with no target, or a `sample_weight` of 0, are left out.
+
+        Rows that share a label in `groups`, such as a patient's, are not independent.
+        """
         given_loss(self.loss, self.power, self.quantile)
         return self._evolve(X, y, "regression", sample_weight, groups)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The target, in its own units: after the link, and times any exposure."""
         return self._predict(X, self._formula)[:, 0]
 
     def transform(self, X: Any) -> np.ndarray:

@@ -46,7 +46,7 @@ def save(model: SearchingEstimator, path: StrPath) -> None:
 
 
 def load(path: StrPath) -> Any:
-    """Read an estimator that `save` wrote. No code from the file is run.
+    """Read an estimator that `save` wrote to `path`. No code from the file is run.
 
     Raises ValueError if the file is not a model, is damaged or edited, or is of a newer version.
     """

@@ -30,8 +30,21 @@ class EvolutionarySurvival(FormulaEstimator):
     `y` is a frame with the columns time and event, or a structured array with a boolean event and
     a time, as scikit-survival takes.
 
-    The parameters and attributes are those of `EvolutionaryRegressor`, without the loss and the
-    exposure. A `monotonic_cst` of 1 means that the risk never falls as the column rises.
+    Parameters
+    ----------
+    method : "auto", the only one.
+    monotonic_cst : a dict from column to 1 if the risk may only rise with it, or -1 if it may only
+        fall; or 1, -1 or 0 for each column.
+    fixed_features : terms that stay in the model, such as `["treated"]`.
+    method_params, n_components, max_size, operators, initial_features, population_size, max_iter,
+    max_time, warm_start, n_jobs, random_state, verbose : as for `EvolutionaryRegressor`.
+
+    Attributes
+    ----------
+    formula_ : the risk score, over your columns.
+    expressions_, feature_importances_, model_size_, pareto_front_, search_score_, history_,
+    n_iter_, stop_reason_, n_features_in_, feature_names_in_, ignored_features_ : as for
+        `EvolutionaryRegressor`.
     """
 
     _State = SurvivalState
@@ -76,7 +89,10 @@ class EvolutionarySurvival(FormulaEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a label in `groups`, such as a patient's, are not independent."""
+        """Fit the raw table `X`. Rows with no target, or a `sample_weight` of 0, are left out.
+
+        Rows that share a label in `groups`, such as a patient's, are not independent.
+        """
         return self._evolve(X, y, "survival", sample_weight, groups)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -81,7 +81,8 @@ def run_fold(study: Study, fold: Fold) -> FoldResult:
         search = fit_search(study, data.train, fold.seed)
         predictor, test, learner = _predictor(study, search, data)
         scores = {EVOLUTION: _score_evolution(study, predictor, test)}
-        used, failures, biased_score = fitted.used_columns(search), {}, math.nan
+        used, biased_score = fitted.used_columns(search), math.nan
+        failures: dict[str, str] = {}
         if fold.target == 0:
             others, failures = _score_baselines(study, data, learner, used)
             scores |= others

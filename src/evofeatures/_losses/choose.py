@@ -15,6 +15,7 @@ _PILE_SHARE, _FEW = 0.05, 8
 _POWERS = np.arange(0, 2.6, 0.25)
 _LEAST_NOISE, _WIDE_NOISE = 0.05, 0.35  # Relative to the mean.
 _LEAST_GAIN, _LEAST_EVIDENCE = 0.03, 6.0  # In log likelihood: for a row, and for all.
+_LONG_TAIL = 0.7  # A skew.
 _GAMMA_POWER = 1.4
 
 
@@ -25,12 +26,15 @@ class Scatter(NamedTuple):
     gain: float  # The log likelihood that a row gains by a power of 1 or more, over 0.
     noise: float  # The spread of target / mean.
     skew: float  # Of target / mean.
+    target_skew: float
     dispersion: float  # The variance over the mean, which is 1 for Poisson counts.
     n_rows: int  # That are independent.
+    n_terms: int  # That were worth adding to the pilot of the log.
 
     @property
     def grows(self) -> bool:
-        return self.gain >= max(_LEAST_GAIN, _LEAST_EVIDENCE / self.n_rows)
+        least = _LEAST_GAIN if self.target_skew >= _LONG_TAIL else 4 * _LEAST_GAIN
+        return self.gain >= max(least, _LEAST_EVIDENCE / self.n_rows)
 
     @property
     def may_grow(self) -> bool:
@@ -67,6 +71,10 @@ def choose_loss(
     scatter = _scatter(features, target, weights, groups)
     if is_whole and scatter.is_poisson(is_count):
         return _chosen("poisson", "the target is a count whose variance is about its mean")
+    # A pilot that needs ever more terms leaves errors that are its own, and no noise.
+    is_rounded = is_whole or bool((target.round(2) == target).all())
+    if not is_rounded and scatter.n_terms > max(10, 2 * features.shape[1]):
+        return _chosen("squared_error", "the target looks like a law of its columns, not an amount")
     return _by_scatter(scatter, is_count, has_zeros=target.min() == 0)
 
 
@@ -104,9 +112,10 @@ def _scatter(
     unit = top * (weights @ (target[rows] / top))
     y = target[rows] / unit
     factors, shift = pilot_factors(features[rows], y), 0.0 if y.min() > 0 else 0.1
-    from_logs = np.exp(pilot_fit(factors, np.log(y + shift), weights, n_independent))
+    logs, n_terms = pilot_fit(factors, np.log(y + shift), weights, n_independent)
+    from_logs = np.exp(logs)
     from_logs = from_logs * (1 + shift) / (weights @ from_logs) - shift
-    pilots = np.array([pilot_fit(factors, y, weights, n_independent), from_logs])
+    pilots = np.array([pilot_fit(factors, y, weights, n_independent)[0], from_logs])
     errors, means = np.abs(y - pilots) + 1e-12, np.maximum(pilots, max(y.min(), shift / 2, 1e-50))
     if shift:  # Noise that is cut off at zero shrinks there, whatever its kind.
         weights = weights * (means.mean(axis=0) >= 0.5)
@@ -117,13 +126,19 @@ def _scatter(
     best = likelihoods.max(axis=0).argmax()
     ratios = (y - pilots[best]) / means[best]
     spread = np.quantile(np.abs(ratios), 0.5, weights=weights, method="inverted_cdf")
-    ratios -= weights @ ratios
     return Scatter(
         # Least squares follows the largest rows too closely to show their noise.
         power=float(_POWERS[likelihoods[:, 1].argmax()]),
         gain=float(likelihoods[_POWERS >= 1].max() - likelihoods[0].max()),
         noise=1.48 * float(spread),
-        skew=float(weights @ ratios**3 / ((weights @ ratios**2) ** 1.5 + 1e-300)),
+        skew=_skew(ratios, weights),
+        target_skew=_skew(y, weights),
         dispersion=float(weights @ (errors[best] ** 2 / means[best])) * float(unit),
         n_rows=n_independent,
+        n_terms=n_terms,
     )
+
+
+def _skew(values: np.ndarray, weights: np.ndarray) -> float:
+    centred = values - weights @ values
+    return float(weights @ centred**3 / ((weights @ centred**2) ** 1.5 + 1e-300))

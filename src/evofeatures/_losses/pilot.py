@@ -5,22 +5,23 @@ import math
 import numpy as np
 
 _MOST_COLUMNS, _MOST_TERMS, _ROWS_PER_TERM = 60, 48, 5
-_SHORTLIST = 32
+_SHORTLIST, _SEEDS = 32, 10
 _KNOTS = (0.15, 0.35, 0.5, 0.65, 0.85)
 
 
 def pilot_factors(features: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """A row for each curve of one column: itself, hinges, and if positive its log and powers."""
+    """A row for each centred column, then for each one's square, hinges, log and powers."""
     features = features / (np.abs(features).max(axis=0) + 1e-300)
     ranks = target.argsort().argsort() - (len(target) - 1) / 2
     strengths = np.abs(ranks @ features) / (features.std(axis=0) + 1e-12)
-    factors = []
-    for column in features.T[np.argsort(-strengths, kind="stable")[:_MOST_COLUMNS]]:
+    columns = features.T[np.argsort(-strengths, kind="stable")[:_MOST_COLUMNS]]
+    factors = list(columns - columns.mean(axis=1, keepdims=True))
+    for column in columns:
         factors.append(column)
         if len(np.unique(column)) > 2:
             centred = column - column.mean()
             knots = np.unique(np.quantile(column, _KNOTS))
-            factors += [centred, centred**2, *(np.maximum(column - knot, 0) for knot in knots)]
+            factors += [centred**2, *(np.maximum(column - knot, 0) for knot in knots)]
             if column.min() > 1e-100:
                 factors += [np.log(column) - np.log(column).mean(), 1 / column, np.sqrt(column)]
     return _unit_rows(np.array(factors))
@@ -28,10 +29,12 @@ def pilot_factors(features: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def pilot_fit(
     factors: np.ndarray, target: np.ndarray, weights: np.ndarray, n_independent: int
-) -> np.ndarray:
-    """Fitted values of least squares on terms that are each an earlier term times a factor."""
+) -> tuple[np.ndarray, int]:
+    """Least squares on terms that are each an earlier one times a factor: values, and how many."""
     roots = np.sqrt(weights / weights.max())
-    terms = basis = _unit_rows(roots[None])
+    basis = _unit_rows(roots[None])
+    # Some columns are terms from the start, so that a pair that acts only together is found.
+    terms = _unit_rows(np.vstack([roots, roots * factors[:_SEEDS]]))
     residuals = roots * target - basis[0] * (basis[0] @ (roots * target))
     least_share = (math.log(n_independent) + math.log(len(factors))) / n_independent
     squares, negligible = factors**2, 1e-12 * (residuals @ residuals)
@@ -53,7 +56,7 @@ def pilot_fit(
         terms = np.vstack([terms, candidates[winner]])
         basis = np.vstack([basis, _unit_rows(novel[[winner]])])
         residuals = residuals - basis[-1] * (basis[-1] @ residuals)
-    return target - residuals / np.maximum(roots, 1e-8)
+    return target - residuals / np.maximum(roots, 1e-8), len(basis) - 1
 
 
 def _unit_rows(rows: np.ndarray) -> np.ndarray:

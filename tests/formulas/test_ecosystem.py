@@ -1,0 +1,69 @@
+"""What other libraries do for any scikit-learn estimator works with ours."""
+
+import numpy as np
+import pytest
+from mapie.classification import SplitConformalClassifier
+from mapie.regression import SplitConformalRegressor
+from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
+
+from evofeatures import (
+    EvolutionaryClassifier,
+    EvolutionaryRegressor,
+    EvolutionarySurvival,
+    FeatureConstructor,
+    FeatureSelector,
+)
+from tests.losses.subjects import COST, HOUSEHOLD, LAPSES, QUICK, RISK, WEIGHTS, X
+
+IS_DEAR = (COST.median() < COST).to_numpy()
+
+
+def test_mapie_gives_intervals_that_cover():
+    conformal = SplitConformalRegressor(EvolutionaryRegressor(**QUICK), 0.9, prefit=False)
+    conformal.fit(X[:150], COST[:150]).conformalize(X[150:280], COST[150:280])
+    low, high = conformal.predict_interval(X[280:])[1][:, :, 0].T
+    assert np.mean((low <= COST[280:]) & (COST[280:] <= high)) == pytest.approx(0.9, abs=0.08)
+
+
+def test_mapie_gives_sets_of_classes_that_cover():
+    model = EvolutionaryClassifier(**QUICK).fit(X[:150], IS_DEAR[:150])
+    conformal = SplitConformalClassifier(model, 0.9).conformalize(X[150:280], IS_DEAR[150:280])
+    sets = conformal.predict_set(X[280:])[1][:, :, 0]
+    assert sets[np.arange(120), IS_DEAR[280:].astype(int)].mean() == pytest.approx(0.9, abs=0.08)
+
+
+def test_several_targets_get_a_formula_and_a_loss_each():
+    targets = np.column_stack([COST, RISK])
+    several = MultiOutputRegressor(EvolutionaryRegressor(**QUICK)).fit(X, targets, WEIGHTS)
+    assert [model.loss_ for model in several.estimators_] == ["gamma", "squared_error"]
+    assert several.score(X, targets) > 0.8
+
+
+def test_recalibration_undoes_class_weights():
+    skewed = EvolutionaryClassifier(class_weight={True: 10}, **QUICK)
+    calibrated = CalibratedClassifierCV(skewed, cv=2).fit(X, IS_DEAR)
+    assert calibrated.predict_proba(X)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_survival_can_be_tuned():
+    grid = GridSearchCV(EvolutionarySurvival(**QUICK), {"max_size": [1, 30]}, cv=2).fit(X, LAPSES)
+    assert grid.best_params_ == {"max_size": 30}
+
+
+@pytest.mark.parametrize("kind", [FeatureConstructor, FeatureSelector])
+def test_metadata_routing_gives_what_a_direct_fit_gives(kind):
+    table, by_row = X[["age", "power"]], {"sample_weight": WEIGHTS, "groups": HOUSEHOLD}
+    with config_context(enable_metadata_routing=True):
+        step = kind(**QUICK).set_fit_request(sample_weight=True, groups=True)
+        last = Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        options = {"params": by_row, "return_estimator": True, "return_indices": True}
+        result = cross_validate(make_pipeline(step, last), table, RISK, cv=GroupKFold(2), **options)
+    rows = result["indices"]["train"][0]
+    own = {name: values[rows] for name, values in by_row.items()}
+    direct = kind(**QUICK).fit(table.iloc[rows], RISK[rows], **own)
+    assert result["estimator"][0][0].search_score_ == direct.search_score_
