@@ -18,8 +18,10 @@ from evofeatures import (
     FeatureConstructor,
     FeatureSelector,
 )
-from tests.losses.subjects import COST, HOUSEHOLD, LAPSES, QUICK, RISK, WEIGHTS, X
+from tests.losses.subjects import CLAIMS, COST, HOUSEHOLD, LAPSES, POLICIES, QUICK, RISK, WEIGHTS, X
 
+# MAPIE probes a model with an array of zeros.
+pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid", "ignore:Of 1 new row")
 IS_DEAR = (COST.median() < COST).to_numpy()
 
 
@@ -28,6 +30,12 @@ def test_mapie_gives_intervals_that_cover():
     conformal.fit(X[:150], COST[:150]).conformalize(X[150:280], COST[150:280])
     low, high = conformal.predict_interval(X[280:])[1][:, :, 0].T
     assert np.mean((low <= COST[280:]) & (COST[280:] <= high)) == pytest.approx(0.9, abs=0.08)
+
+
+def test_mapie_takes_a_model_with_an_exposure():
+    model = EvolutionaryRegressor(exposure="years", **QUICK).fit(POLICIES[:150], CLAIMS[:150])
+    conformal = SplitConformalRegressor(model).conformalize(POLICIES[150:], CLAIMS[150:])
+    np.testing.assert_array_equal(conformal.predict(POLICIES), model.predict(POLICIES))
 
 
 def test_mapie_gives_sets_of_classes_that_cover():

@@ -6,6 +6,8 @@ import pytest
 from evofeatures import EvolutionaryRegressor, EvolutionarySurvival, load, save
 from tests.losses.subjects import CLAIMS, COST, LAPSES, POLICIES, QUICK, RISK, WEIGHTS, X
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*range guards", "ignore:The target has 50")
+
 
 def test_poisson_adds_up_to_the_total_and_is_proportional_to_the_exposure():
     model = EvolutionaryRegressor(exposure="years", **QUICK).fit(POLICIES, CLAIMS, WEIGHTS)
@@ -13,6 +15,8 @@ def test_poisson_adds_up_to_the_total_and_is_proportional_to_the_exposure():
     assert model.loss_ == "poisson"
     assert model.formula_.startswith("years*exp(")
     assert WEIGHTS @ predicted == pytest.approx(WEIGHTS @ CLAIMS, rel=1e-6)
+    scores = model.explain(POLICIES).sum(axis=1)
+    np.testing.assert_allclose(POLICIES.years * np.exp(scores), predicted)
     longer = POLICIES.assign(years=POLICIES.years * 1000)
     np.testing.assert_allclose(model.predict(longer), 1000 * predicted, rtol=1e-12)
 
@@ -22,13 +26,14 @@ def test_auto_says_why_and_never_predicts_a_negative_price(tmp_path):
     model = load(tmp_path / "model.json")
     assert model.loss_ == "gamma"
     assert "variance grows" in model.loss_reason_
+    assert "variance grows" in " ".join(model.summary().split())
     assert model.predict(X.assign(age=1e6, power=-1e6)).min() > 0
 
 
 def test_a_target_of_zero_or_more_keeps_its_floor_under_squared_error():
-    model = EvolutionaryRegressor(**QUICK).fit(X, X.power - 39)
+    model = EvolutionaryRegressor(**QUICK).fit(X, X.power - 20 + 5 * WEIGHTS)
     assert model.loss_ == "squared_error"
-    assert model.predict(X.assign(power=0)).min() >= 0
+    assert model.predict(X.assign(power=-50)).min() >= 0
 
 
 def test_a_named_method_takes_auto_for_squared_error():

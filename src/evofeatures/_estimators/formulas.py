@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from evofeatures._core.settings import override, unknown_name
 from evofeatures._core.threads import Threads, single_threaded_libraries
 from evofeatures._estimators.base import TableEstimator, TrainingData
+from evofeatures._estimators.explain import explain
 from evofeatures._estimators.fitting import (
     front_row,
     row_weights,
@@ -22,6 +23,7 @@ from evofeatures._estimators.fitting import (
 )
 from evofeatures._estimators.searching import is_integer
 from evofeatures._estimators.steering import column_directions
+from evofeatures._estimators.summary import summary
 from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.methods import STEERING, FormulaMethod, find_method
 from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
@@ -90,6 +92,18 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
                 "formula": [self._text(row.formula, _TABLE_DIGITS) for row in front],
             }
         )
+
+    def summary(self) -> str:
+        """The page to review: the formula a term to a line, its tables and its guards."""
+        return summary(self)
+
+    def explain(self, X: Any, reasons: int = 0) -> pd.DataFrame:
+        """Each term's contribution to each row. With the intercept, they sum to its score.
+
+        The score is the prediction before the link and the exposure. `reasons` adds so many columns
+        that name what weighs most in each row.
+        """
+        return explain(self, X, reasons)
 
     def pick(self, row: int) -> Self:
         """A fitted copy of this estimator that uses the formula in `row` of `pareto_front_`."""
