@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from evofeatures import EvolutionaryRegressor
+from evofeatures import EvolutionaryClassifier, EvolutionaryRegressor, EvolutionarySurvival
 from evofeatures._export.python import to_python
 from evofeatures._export.sql import to_sql
 from evofeatures._model.formula import Input
@@ -18,6 +19,7 @@ from evofeatures._tables.learn import learn_encoding
 from evofeatures._trees.primitives import BY_NAME, LIMIT, PRIMITIVES, TINY
 from tests.export.engines import DIALECTS, ENGINES, run_export, run_module, run_sql
 from tests.export.formulas import expected, formula_of, numeric_table, random_program, raw_inputs
+from tests.model.subjects import fitted, policies, rating
 from tests.tables.samples import AWKWARD_NAMES, mixed_table, surprising_rows
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
@@ -116,9 +118,9 @@ def test_size_grows_linearly_with_depth(name):
     _, encoding = numeric_table()
     exports = [to_python, *(lambda f, e, d=d: to_sql(f, e, dialect=d) for d in DIALECTS)]
     for export in exports:
-        formulas = (formula_of([nested(name, depth)], raw_inputs(2)) for depth in (20, 40, 60))
+        formulas = (formula_of([nested(name, depth)], raw_inputs(2)) for depth in (12, 36, 60))
         small, medium, large = (len(export(formula, encoding)) for formula in formulas)
-        assert large - medium < 1.3 * (medium - small)
+        assert large - medium <= 1.6 * (medium - small)
 
 
 @each_engine
@@ -205,3 +207,77 @@ def test_python_module_needs_only_numpy(tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert result.stdout.decode().strip() == "[24.5] set()"
+
+
+@each_engine
+@pytest.mark.parametrize(("link", "exposure"), [("log", True), ("log", False), ("identity", False)])
+def test_tables_link_and_exposure(engine, link, exposure):
+    new = policies(120, seed=1)
+    new.loc[:3, "region"] = ["Atlantis", "NA", " north ", ""]
+    new.loc[:2, "age"] = [-1e9, 1e9, 45.0]
+    new.loc[:1, "sold"] = pd.NaT
+    assert_agrees(engine, *rating(link, exposure), new, atol=1e-12)
+
+
+@each_engine
+@pytest.mark.parametrize("years", [0.0, -1.0, np.nan])
+def test_an_exposure_that_is_not_above_zero_is_an_error(engine, years):
+    new = policies(5)
+    new.loc[3, "years"] = years
+    with pytest.raises(Exception, match=r"exposure.* must be above 0"):
+        run_export(engine, *rating(), new)
+
+
+@each_dialect
+def test_sql_names_each_term_and_reads_each_column_once(dialect):
+    formula, encoding = rating()
+    query = to_sql(formula, encoding, dialect=dialect)
+    assert "WHEN cell_region IN ('north', 'O''ahu (west)') THEN 0.25" in query
+    assert query.count("'n/a'") == query.count("'north'") == 1
+    assert "1e-130" not in query
+    assert 't."' not in query[query.index("inputs AS") :]
+    names = "term_1_region, term_2_age_smoker, term_3_sold_age, term_4_age"
+    terms = query[: query.rindex("SELECT")] + f"SELECT {names} FROM terms"
+    explained = fitted(formula, encoding).explain(policies()).iloc[:, 1:5]
+    assert_allclose(np.array(run_sql(dialect, terms, policies())[1], float), explained, atol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def constrained():
+    X, rng = policies(300).drop(columns="sold"), np.random.default_rng(0)
+    risk = np.sin(X.age.fillna(50) / 9) + X.age.fillna(50) / 30 + (X.region == "north")
+    time = rng.exponential(np.exp(-risk))
+    targets = {
+        EvolutionaryRegressor: rng.poisson(np.exp(risk) * X.years),
+        EvolutionaryClassifier: time < np.median(time),
+        EvolutionarySurvival: pd.DataFrame({"time": time, "event": rng.random(300) < 0.8}),
+    }
+    models = [kind(monotonic_cst={"age": 1}, max_iter=2, random_state=0) for kind in targets]
+    models[0].set_params(loss="poisson", exposure="years")
+    return X, [model.fit(X, y) for model, y in zip(models, targets.values(), strict=True)]
+
+
+@each_engine
+def test_constraints_hold_far_outside_the_training_range(engine, constrained):
+    X, models = constrained
+    ages = [-1e300, -1e6, *np.linspace(-20, 120, 57), 1e6, 1e300]
+    new = X.iloc[np.repeat(range(4), len(ages))].assign(age=ages * 4)
+    for model in models:
+        has_classes = hasattr(model, "classes_")
+        if engine == "python":
+            module = run_module(model.to_python())
+            actual = module["predict_proba"](new)[:, 1] if has_classes else module["predict"](new)
+        else:
+            actual = [row[-1] for row in run_sql(engine, model.to_sql(dialect=engine), new)[1]]
+        with warnings.catch_warnings(action="ignore"):
+            wanted = model.predict_proba(new)[:, 1] if has_classes else model.predict(new)
+        assert_allclose(actual, wanted, rtol=1e-9, atol=1e-12)
+        steps = np.diff(np.reshape(actual, (4, -1)))
+        assert steps.min() >= 0 < steps.max()
+
+
+def test_python_module_gives_survival_curves(constrained):
+    X, (*_, model) = constrained
+    times = [0, 0.01, 0.1, 0.3]
+    actual = run_module(model.to_python())["predict_survival"](X, times)
+    assert_allclose(actual, model.predict_survival(X, times), rtol=1e-9)

@@ -5,15 +5,18 @@ import pandas as pd
 import pytest
 import sympy
 from matplotlib.mathtext import MathTextParser
+from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
 from evofeatures import EvolutionaryRegressor
 from evofeatures._export.latex import to_latex
 from evofeatures._export.sympy import sympy_text, to_sympy
+from evofeatures._model.describe import term_texts
 from evofeatures._model.formula import Input
 from evofeatures._tables.learn import learn_encoding
 from evofeatures._trees.primitives import BY_NAME, PRIMITIVES
 from tests.export.formulas import expected, formula_of, numeric_table, random_program, raw_inputs
+from tests.model.subjects import policies, rating
 from tests.tables.samples import AWKWARD_NAMES, mixed_table
 
 
@@ -99,3 +102,34 @@ def test_latex_escapes_awkward_names():
 def test_latex_lists_constructed_features():
     text = to_latex(formula_of([[0], [1, "square"]], raw_inputs(2)), learn_encoding(np.eye(2)))
     assert text == "\\begin{aligned}\nf_{0} &= x_{0} \\\\\nf_{1} &= {x_{1}}^{2}\n\\end{aligned}"
+
+
+def test_sympy_of_tables_link_and_exposure():
+    formula, encoding = rating()
+    terms = tuple(replace(term, low=-1e9, high=1e9) for term in formula.terms)
+    output = replace(formula.outputs[0], low=-99.0, high=99.0)
+    formula = replace(formula, terms=terms, outputs=(output,))
+    expression = sympy.sympify(sympy_text(to_sympy(formula, encoding)))
+    actual = evaluate(expression, encoding.labels, encoding.transform(policies()))
+    assert_allclose(actual, expected(formula, encoding, policies())[:, 0], rtol=1e-12)
+
+
+def test_sympy_of_a_law_has_no_guards():
+    programs = [[0, "ln"], [0, "root"], [0, "exp"], [0, 1.5, "pow"], [0, "asin"]]
+    formula = replace(formula_of(programs, raw_inputs(1)), is_sized_as_printed=True)
+    assert [sympy_text(term) for term in to_sympy(formula, numeric_table()[1])] == [
+        *("log(c0)", "sqrt(c0)", "exp(c0)", "c0**1.5000000000000000", "asin(c0)")
+    ]
+
+
+def test_latex_of_tables_link_and_exposure():
+    text = to_latex(*rating())
+    assert text.startswith(r"\mathrm{years} \cdot \operatorname{exp}\left(-2 + \begin{cases} 0.25")
+    assert r"\operatorname{month}(\mathrm{sold}) \in \{\mathrm{Jan}, \mathrm{Dec}\}" in text
+
+
+def test_a_step_names_its_column_first():
+    formula = formula_of([[180.0, 0, "gt"], [0, 2.0, "gt"]], raw_inputs(1))
+    encoding = learn_encoding(np.eye(2))
+    assert term_texts(formula, encoding) == ["(x0 < 180)", "(x0 > 2)"]
+    assert r"\left[x_{0} < 180\right]" in to_latex(formula, encoding)

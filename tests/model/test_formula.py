@@ -47,7 +47,7 @@ def test_copies_merge_into_the_shortest_and_constants_leave():
         ("terms", {"program": (-1,)}),
         ("terms", {"low": 1e9}),
         ("outputs", {"weights": ()}),
-        ("outputs", {"weights": (1e308,)}),
+        ("outputs", {"weights": (float("inf"),)}),
     ],
 )
 def test_a_formula_that_no_fit_could_make_is_refused(part, change):

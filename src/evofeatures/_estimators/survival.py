@@ -117,6 +117,13 @@ class EvolutionarySurvival(FormulaEstimator):
         """The constructed features: a column for each of `expressions_`."""
         return predict.term_values(self._formula, self._encode(X))
 
+    def to_python(self) -> str:
+        """The source of a module with `predict` and `predict_survival`, which needs only NumPy."""
+        from evofeatures._export.python import to_python
+
+        formula, baseline = self._formula, self._state.baselines[self._state.chosen]
+        return to_python(formula, self._encoding, baseline=baseline)
+
     @property
     def formula_(self) -> str:
         """The risk score over your columns, without its range guards."""

@@ -33,6 +33,7 @@ _LAYOUTS = {
     "root": r"\sqrt{{{}}}",
     "log": r"\log\left|{}\right|",
     "gt": r"\left[{} > {}\right]",
+    "lt": r"\left[{} < {}\right]",
 }
 _ESCAPES = str.maketrans(
     {

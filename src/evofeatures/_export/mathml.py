@@ -32,6 +32,7 @@ _LAYOUTS = {
     "sqrt": f"<msqrt>{_BARS}</msqrt>",
     "root": "<msqrt>{}</msqrt>",
     "log": "<mi>log</mi>" + _BARS,
+    "lt": "<mo>(</mo>{}<mo>&lt;</mo>{}<mo>)</mo>",
     "gt": "<mo>(</mo>{}<mo>&gt;</mo>{}<mo>)</mo>",
 }
 

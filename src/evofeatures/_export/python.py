@@ -5,9 +5,13 @@ import re
 from collections.abc import Sequence
 
 from evofeatures._export import runtime
-from evofeatures._model.formula import Formula, Input, Label, Output
+from evofeatures._model import levels
+from evofeatures._model.describe import term_features
+from evofeatures._model.formula import UNIT, Formula, Input, Label, Output, Table, Term
+from evofeatures._model.survival import Baseline
 from evofeatures._tables.cells import MISSING_MARKS
 from evofeatures._tables.encoding import Encoding, Feature
+from evofeatures._tables.numbers import read_number
 from evofeatures._trees.definitions import Rules, translate
 from evofeatures._trees.expression import Expression, Var, from_postfix, variables
 from evofeatures._trees.primitives import BY_NAME, LIMIT, PARAMETERS
@@ -20,12 +24,14 @@ are COLUMNS in order. Missing cells and unseen categories are handled as in the 
 """
 
 import datetime
+import re
 from typing import Any
 
 import numpy as np
 
 COLUMNS = {columns!a}
-_MISSING_MARKS = {marks!a}'''
+_MISSING_MARKS = {marks!a}
+_MISSING_VALUES = {missing!a}'''
 _DECISION = '''def predict(table):
     """The class with the highest score, for each row of `table`."""
     return np.array(CLASSES)[scores(table).argmax(axis=1)]
@@ -36,6 +42,16 @@ def predict_proba(table):
     totals = scores(table)
     odds = np.exp(totals - totals.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)'''
+_SURVIVAL = '''def predict_survival(table, times):
+    """The chance that no event has happened by each of `times`: a column for each."""
+    steps = np.searchsorted(_TIMES, np.atleast_1d(times), side="right")
+    log_hazards = np.array([-np.inf, *_LOG_HAZARDS])[steps]
+    return np.exp(-np.exp(np.minimum(predict(table)[:, None] + log_hazards, 700)))
+
+
+# The log of the cumulative hazard at a risk score of 0, which steps up at each time.
+_TIMES = {times!r}
+_LOG_HAZARDS = {log_hazards!r}'''
 _READERS = {
     "number": "_numbers",
     "boolean": "_numbers",
@@ -61,17 +77,32 @@ _TEMPLATES = {
 _RULES: Rules = {name: template.format for name, template in _TEMPLATES.items()}
 
 
-def to_python(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()) -> str:
+def to_python(
+    formula: Formula,
+    encoding: Encoding,
+    classes: Sequence[Label] = (),
+    baseline: Baseline | None = None,
+) -> str:
     """The module has `transform(table)` and, if the formula has an output, `predict(table)`.
 
-    With `classes` it also has `CLASSES`, `scores(table)` and `predict_proba(table)`.
+    With `classes` it also has `CLASSES`, `scores(table)` and `predict_proba(table)`; and with a
+    `baseline`, `predict_survival(table, times)`.
     """
-    heads = [_scores(formula, classes), _DECISION] if classes else map(_predict, formula.outputs)
-    functions = [_transform(formula, encoding), *heads]
+    functions = [_transform(formula, encoding)]
+    if classes:
+        functions += [_scores(formula, classes), _DECISION]
+    elif formula.outputs:
+        functions.append(_predict(formula, encoding))
+    if baseline:
+        functions.append(_SURVIVAL.format(times=baseline.times, log_hazards=baseline.log_hazards))
     operators = {token for term in formula.terms for token in term.program if token in BY_NAME}
     functions += [_operator(name) for name in BY_NAME if name in operators]
-    functions += _helpers(functions[0])
-    header = _HEADER.format(columns=encoding.names, marks=sorted(MISSING_MARKS))
+    functions += _helpers("".join(functions))
+    missing = encoding.notation.missing
+    codes = [number[0] for text in missing if (number := read_number(text, "."))]
+    header = _HEADER.format(
+        columns=encoding.names, marks=sorted(MISSING_MARKS), missing=[*missing, *codes]
+    )
     header += f"\nCLASSES = {tuple(classes)!a}" if classes else ""
     return "\n\n\n".join([header, *functions]) + "\n"
 
@@ -79,24 +110,53 @@ def to_python(formula: Formula, encoding: Encoding, classes: Sequence[Label] = (
 def _transform(formula: Formula, encoding: Encoding) -> str:
     trees = [from_postfix(term.program) for term in formula.terms]
     used = sorted(set().union(*map(variables, trees)))
-    columns = sorted({encoding.features[formula.inputs[i].feature].column for i in used})
+    features = [feature for term in formula.terms for feature in term_features(formula, term)]
+    columns = sorted(set(encoding.sources[features].tolist()))
     lines = ['"""The constructed features: a row for each row of `table`."""']
-    for column in columns:
-        reader = _READERS[encoding.roles[column]]
-        lines.append(f"c{column} = {reader}(_column(table, {encoding.names[column]!a}))")
+    lines += [f"c{column} = {_cells(column, encoding)}" for column in columns]
     lines += [f"x{index} = {_input(formula.inputs[index], encoding)}" for index in used]
     rows = f"len(c{columns[0]})" if columns else "_row_count(table)"
     lines.append(f"features = np.empty(({rows}, {len(trees)}))")
-    for index, (tree, term) in enumerate(zip(trees, formula.terms, strict=True)):
-        lines.append(f"features[:, {index}] = np.clip({_tree(tree)}, {term.low!r}, {term.high!r})")
+    lines += [f"features[:, {i}] = {_term(t, encoding)}" for i, t in enumerate(formula.terms)]
     return _function("transform(table)", [*lines, "return features"])
 
 
-def _predict(output: Output) -> str:
+def _cells(column: int, encoding: Encoding) -> str:
+    name, role, notation = encoding.names[column], encoding.roles[column], encoding.notation
+    cells = f"_column(table, {name!a})"
+    cells = f"_without_missing_values({cells})" if notation.missing else cells
+    if role == "number" and (name in notation.symbols or notation.decimal == ","):
+        return f"_amounts({cells}, {notation.decimal or '.'!a}, {notation.symbols.get(name, '')!a})"
+    order = encoding.date_orders.get(name)
+    return f"{_READERS[role]}({cells}, {order!a})" if order else f"{_READERS[role]}({cells})"
+
+
+def _term(term: Term, encoding: Encoding) -> str:
+    curve = f"np.clip({_tree(from_postfix(term.program))}, {term.low!r}, {term.high!r})"
+    if term.table is None:
+        return curve
+    is_bare = term.program == UNIT and term.low <= 1 <= term.high
+    return _table(term.table, encoding) + ("" if is_bare else f" * {curve}")
+
+
+def _table(table: Table, encoding: Encoding) -> str:
+    lines = [
+        f"    ({_feature(encoding.features[own.feature], encoding)} == {own.value!r}, {value!r}),"
+        for group, value in levels.groups(table)
+        for own in group
+    ]
+    return "\n    ".join(["_look_up([", *lines, f"], {table.otherwise!r})"])
+
+
+def _predict(formula: Formula, encoding: Encoding) -> str:
+    result = "np.exp(score)" if formula.link == "log" else "score"
+    if formula.exposure is not None:
+        result = f"_exposure({_cells(encoding.sources[formula.exposure], encoding)}) * {result}"
     lines = [
         '"""A prediction for each row of `table`."""',
         "features = transform(table)",
-        *_output(output, "return"),
+        *_output(formula.outputs[0], "score ="),
+        f"return {result}",
     ]
     return _function("predict(table)", lines)
 

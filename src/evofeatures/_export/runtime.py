@@ -4,6 +4,7 @@ They restate `_tables` with NumPy alone. Each reader returns floats, with NaN fo
 """
 
 import datetime
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from evofeatures._tables.cells import MISSING_MARKS as _MISSING_MARKS
 
 COLUMNS: tuple[str, ...] = ()  # The written module lists the columns of the fit here.
+_MISSING_VALUES: list[str | float] = []  # And what the user said means missing.
 
 
 def _column(table: Any, name: str) -> np.ndarray:
@@ -25,6 +27,17 @@ def _column(table: Any, name: str) -> np.ndarray:
         return matrix[:, COLUMNS.index(name)]
     column = table[name]
     return np.atleast_1d(np.asarray(column, dtype=object if isinstance(column, list) else None))
+
+
+def _without_missing_values(column: np.ndarray) -> np.ndarray:
+    def is_missing(text: str) -> bool:
+        is_number = re.fullmatch(r"[-+]?\d+\.?\d*", text)
+        return text in _MISSING_VALUES or bool(is_number and float(text) in _MISSING_VALUES)
+
+    if column.dtype.kind in "mM":
+        return column
+    gaps = np.array([is_missing(text) for text in _texts(column)], dtype=bool)
+    return np.where(gaps, None, column.astype(object))  # type: ignore[call-overload]
 
 
 def _texts(column: np.ndarray) -> list[str]:
@@ -51,6 +64,25 @@ def _numbers(column: np.ndarray) -> np.ndarray:
     )
 
 
+def _amounts(column: np.ndarray, decimal: str, symbol: str) -> np.ndarray:
+    """Numbers that may be text such as ($1,200.50) or 58,1%."""
+    thousands = r"[.](?=\d{3})" if decimal == "," else r",(?=\d\d,|\d{3})"
+
+    def plain(text: str) -> str:
+        if text.lower() in _MISSING_MARKS:
+            return text
+        bare = re.sub(rf"{thousands}|[\s'\u2019){symbol}]", "", text.strip())
+        return re.sub(r"^[(\u2212]", "-", bare).replace(decimal, ".")
+
+    return _numbers(np.array([plain(c) if isinstance(c, str) else c for c in column], dtype=object))
+
+
+def _exposure(values: np.ndarray) -> np.ndarray:
+    if not (values > 0).all():
+        raise ValueError("The exposure must be above 0, and not missing, in every row.")
+    return values
+
+
 def _codes(column: np.ndarray) -> np.ndarray:
     def parse(text: str) -> float:
         try:
@@ -68,10 +100,14 @@ def _durations(column: np.ndarray) -> np.ndarray:
     return _numbers(np.array(seconds, dtype=object))
 
 
-def _dates(column: np.ndarray) -> np.ndarray:
-    """Whole seconds since 1970, in UTC. Text must be ISO 8601."""
+def _dates(column: np.ndarray, order: str = "") -> np.ndarray:
+    """Whole seconds since 1970, in UTC. Text must be ISO 8601, or all digits in the `order`."""
 
     def parse(text: str) -> float:
+        if order and (match := re.match(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)", text)):
+            year, month, day = (int(match[order.index(field) + 1]) for field in "ymd")
+            year += 0 if year >= 100 else 2000 if year < 69 else 1900
+            text = f"{year:04}-{month:02}-{day:02}{text[match.end() :]}"
         moment = datetime.datetime.fromisoformat(text).replace(microsecond=0)
         return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
 
@@ -101,6 +137,11 @@ def _equals(texts: list[str], category: str) -> np.ndarray:
 def _is_missing(texts: list[str], labels: list[str]) -> np.ndarray:
     gaps = [not text or (text.lower() in _MISSING_MARKS and text not in labels) for text in texts]
     return np.array(gaps, dtype=float)
+
+
+def _look_up(effects: list[tuple[np.ndarray, float]], otherwise: float) -> np.ndarray | float:
+    """Each entry has the rows of a level, and their effect."""
+    return np.select(*zip(*effects, strict=True), otherwise) if effects else otherwise
 
 
 def _row_count(table: Any) -> int:

@@ -11,7 +11,8 @@ import sympy
 from sympy.core.parameters import distribute
 from sympy.printing.str import StrPrinter
 
-from evofeatures._model.formula import Formula, Input, Label, Output
+from evofeatures._model import levels
+from evofeatures._model.formula import Formula, Input, Label, Output, Table, Term
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.definitions import Rules, translate
 from evofeatures._trees.expression import Expression, Var, from_postfix
@@ -29,11 +30,33 @@ def to_sympy(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()
     # Multiplying out `(x - center) / scale` would lose digits on a column such as a timestamp.
     with distribute(False):
         inputs = [_input(source, encoding) for source in formula.inputs]
-        terms = [_tree(from_postfix(term.program), inputs) for term in formula.terms]
+        # Only the published methods take the root or logarithm of what may be negative.
+        guarded = not formula.is_sized_as_printed
+        terms = [_term(term, inputs, encoding, guarded) for term in formula.terms]
         if not formula.outputs:
             return terms
         outputs = [_output(output, terms) for output in formula.outputs]
-        return dict(zip(classes, _softmax(outputs), strict=True)) if classes else outputs[0]
+        if classes:
+            return dict(zip(classes, _softmax(outputs), strict=True))
+        result = _function(sympy.exp, outputs[0]) if formula.link == "log" else outputs[0]
+        return result if formula.exposure is None else _symbol(formula.exposure, encoding) * result
+
+
+def _term(term: Term, inputs: list[sympy.Expr], encoding: Encoding, guarded: bool) -> sympy.Expr:
+    curve = _tree(from_postfix(term.program), inputs, guarded)
+    return _table(term.table, encoding) * curve if term.table else curve
+
+
+def _table(table: Table, encoding: Encoding) -> sympy.Expr:
+    """An indicator is a symbol that is 1 or 0. A month, weekday or hour is compared."""
+    parts = []
+    for group, value in levels.groups(table):
+        for feature, wanted in ((level.feature, level.value) for level in group):
+            flag = _symbol(feature, encoding)
+            if not (wanted == 1 and encoding.features[feature].kind in levels.INDICATORS):
+                flag = sympy.Piecewise((1, sympy.Eq(flag, _number(wanted))), (0, True))
+            parts.append(_number(value - table.otherwise) * flag)
+    return sympy.Add(_number(table.otherwise), *parts)
 
 
 def _output(output: Output, terms: list[sympy.Expr]) -> sympy.Expr:
@@ -57,24 +80,26 @@ def _softmax(outputs: list[sympy.Expr]) -> list[sympy.Expr]:
 
 
 def _input(source: Input, encoding: Encoding) -> sympy.Expr:
-    feature = encoding.features[source.feature]
+    return (_symbol(source.feature, encoding) - _number(source.center)) / _number(source.scale)
+
+
+def _symbol(index: int, encoding: Encoding) -> sympy.Symbol:
+    feature = encoding.features[index]
     is_plain = feature.kind == "value"
-    symbol = sympy.Symbol(
-        encoding.names[feature.column] if is_plain else encoding.label(source.feature)
-    )
-    return (symbol - _number(source.center)) / _number(source.scale)
+    return sympy.Symbol(encoding.names[feature.column] if is_plain else encoding.label(index))
 
 
-def _tree(node: Expression, inputs: list[sympy.Expr]) -> sympy.Expr:
+def _tree(node: Expression, inputs: list[sympy.Expr], guarded: bool) -> sympy.Expr:
     if not isinstance(node, tuple):
         return inputs[node.index] if isinstance(node, Var) else _number(node)
-    arguments = [_tree(child, inputs) for child in node[1:]]
+    arguments = [_tree(child, inputs, guarded) for child in node[1:]]
     # The guard on a denominator repeats it, which doubles the printed size at each level.
     if node[0] == "div" and not arguments[1].is_number:
         return arguments[0] / arguments[1]
     if node[0] == "div0" and not arguments[1].is_number:
         return _div0(*arguments)
-    return translate(node[0], arguments, _RULES)
+    is_guarded = guarded or node[0] == "div" or all(own.is_number for own in arguments)
+    return translate(node[0], arguments, _RULES, guarded=is_guarded)
 
 
 def _number(value: float) -> sympy.Expr:

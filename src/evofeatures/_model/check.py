@@ -30,7 +30,8 @@ def check_formula(formula: Formula, n_features: int, n_outputs: int) -> None:
         if len(output.weights) != len(formula.terms):
             raise ValueError("the weights do not match the terms")
         pairs = zip(output.weights, formula.terms, strict=True)
-        if not math.isfinite(sum(abs(w) * _reach(t) for w, t in pairs)):
+        unit = output.unit
+        if not math.isfinite(sum(abs(w) / unit * _reach(t) for w, t in pairs)):
             raise ValueError("the weighted terms can overflow")
         if formula.link == "log" and output.high > _LARGEST_EXPONENT:
             raise ValueError("the guard on a score lets its exponential overflow")

@@ -169,8 +169,6 @@ def table_text(table: Table, encoding: Encoding, digits: int | None = None) -> s
 
 
 def _text_leaf(encoding: Encoding, digits: int | None) -> Callable[[Any], str]:
-    encoding = getattr(encoding, "__self__", encoding)
-
     def leaf(node: Var | Table) -> str:
         if isinstance(node, Table):
             return table_text(node, encoding, digits)

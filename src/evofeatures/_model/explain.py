@@ -12,11 +12,13 @@ from evofeatures._model.formula import Formula, Label, Output, scored_classes
 from evofeatures._model.predict import scores, term_blocks, term_values
 from evofeatures._tables.encoding import Encoding
 
-_MOST_MEAN_ROWS = 100_000
+_MOST_MEAN_ROWS = 20_000
 
 
 def with_means(formula: Formula, features: np.ndarray, weights: np.ndarray) -> Formula:
     """Records each term's mean over the training rows, which reasons are measured from."""
+    if not formula.outputs or all(term.mean is not None for term in formula.terms):
+        return formula
     step = -(-len(features) // _MOST_MEAN_ROWS)
     shares, means = weights[::step] / weights[::step].sum(), np.zeros(len(formula.terms))
     for rows, values in term_blocks(formula, features[::step]):

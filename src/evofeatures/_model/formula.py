@@ -75,6 +75,11 @@ class Output(msgspec.Struct, frozen=True):
     shows_high: bool = False
 
     @property
+    def unit(self) -> float:
+        """The power of two in which the sum is added up, so that huge weights do not overflow."""
+        return 2.0**100 if any(abs(weight) > 1e280 for weight in self.weights) else 1.0
+
+    @property
     def shown_bounds(self) -> list[tuple[str, float]]:
         """The operators to wrap around the sum, each with its second argument."""
         return [("max", self.low)] * self.shows_low + [("min", self.high)] * self.shows_high

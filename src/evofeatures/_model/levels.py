@@ -8,7 +8,7 @@ from evofeatures._tables.encoding import Encoding, quote_level, quote_name
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _CALENDAR: dict[str, tuple[str, ...]] = {"month": MONTHS, "weekday": WEEKDAYS}
-_INDICATORS = ("equals", "missing")
+INDICATORS = ("equals", "missing")
 
 
 class Group(NamedTuple):
@@ -35,7 +35,7 @@ def table_feature(table: Table) -> int:
 def subject(feature: int, encoding: Encoding) -> str:
     """What a feature's levels are levels of: `cut`, or `month(sold)`."""
     own = encoding.features[feature]
-    if own.kind in _INDICATORS:
+    if own.kind in INDICATORS:
         return quote_name(encoding.names[own.column])
     return encoding.label(feature)
 
@@ -43,7 +43,7 @@ def subject(feature: int, encoding: Encoding) -> str:
 def level_text(level: Level, encoding: Encoding) -> str:
     """`'Fair'`, `3`, `Jan` or `missing`."""
     feature = encoding.features[level.feature]
-    if feature.kind in _INDICATORS:
+    if feature.kind in INDICATORS:
         return "missing" if feature.kind == "missing" else quote_level(feature.value)
     names = dict(enumerate(_CALENDAR.get(feature.kind, ()), 1))
     return names.get(level.value) or quote_level(level.value)  # type: ignore[call-overload]
@@ -52,9 +52,9 @@ def level_text(level: Level, encoding: Encoding) -> str:
 def known_levels(feature: int, encoding: Encoding) -> list[Level]:
     """Every level of the feature's subject that a table can name."""
     own = encoding.features[feature]
-    if own.kind in _INDICATORS:
+    if own.kind in INDICATORS:
         start, stop = encoding.sources.searchsorted([own.column, own.column + 1])
-        return [Level(i) for i in range(start, stop) if encoding.features[i].kind in _INDICATORS]
+        return [Level(i) for i in range(start, stop) if encoding.features[i].kind in INDICATORS]
     values = range(24) if own.kind == "hour" else range(1, len(_CALENDAR.get(own.kind, ())) + 1)
     return [Level(feature, float(value)) for value in values]
 

@@ -64,10 +64,11 @@ def scores(formula: Formula, features: np.ndarray) -> np.ndarray:
     for rows, values in term_blocks(formula, features):
         for column, output in enumerate(formula.outputs):
             # Term by term, unlike BLAS, so that a row's result does not depend on its batch.
-            total = np.full(values.shape[1], output.intercept)
+            unit = output.unit
+            total = np.full(values.shape[1], output.intercept / unit)
             for weight, term in zip(output.weights, values, strict=True):
-                total += weight * term
-            result[rows, column] = np.clip(total, output.low, output.high)
+                total += weight / unit * term
+            result[rows, column] = np.clip(total, output.low / unit, output.high / unit) * unit
     return result
 
 

@@ -45,7 +45,7 @@ class Style(NamedTuple):
 
 
 TEXT = Style(
-    layouts={name: primitive.display for name, primitive in BY_NAME.items()},
+    layouts={name: primitive.display for name, primitive in BY_NAME.items()} | {"lt": "({} < {})"},
     bindings={},
     call=lambda name, arguments: f"{name}({', '.join(arguments)})",
     number=lambda text: Printed(text, SIGN if text.startswith("-") else ATOM),
@@ -82,6 +82,8 @@ def render(
     def operator(name: str, *arguments: Any) -> Printed:
         if name in _OPPOSITE and (flipped := without_minus(arguments[1])) is not None:
             name, arguments = _OPPOSITE[name], (arguments[0], flipped)
+        if name == "gt" and isinstance(arguments[0], float) and not isinstance(arguments[1], float):
+            name, arguments = "lt", arguments[::-1]
         binding, *needs = style.bindings.get(name) or _BINDING.get(name, _CALL)
         parts = list(map(show, arguments, needs))
         if name in style.layouts:

@@ -1,0 +1,173 @@
+"""Reads the user's columns in SQL as `Encoding` does in Python, whatever types they were given."""
+
+import functools
+from collections import Counter
+from collections.abc import Sequence
+
+from evofeatures._export.sql.dialects import (
+    Dialect,
+    case,
+    identifier,
+    is_among,
+    literal,
+    number,
+    year_first,
+)
+from evofeatures._export.sql.labels import label_sql
+from evofeatures._export.sql.steps import CELLS, Step, Steps
+from evofeatures._model.formula import Level
+from evofeatures._tables.cells import MISSING_MARKS
+from evofeatures._tables.encoding import Encoding
+from evofeatures._tables.numbers import read_number
+
+_UNSEEN_CODE = "1e308"
+_SPACERS = " '\u2019\xa0\u202f"
+
+
+class Cells:
+    """Each column is read once, in the first step. Features are expressions over those."""
+
+    def __init__(self, encoding: Encoding, dialect: Dialect, steps: Steps) -> None:
+        self._encoding, self._dialect, self._steps = encoding, dialect, steps
+        self._read: dict[int, str] = {}
+        self._spellings = Counter(map(self._as_stored, encoding.names))
+        codes = (read_number(text, ".") for text in encoding.notation.missing)
+        self._missing_numbers = [code[0] for code in codes if code]
+
+    def feature(self, index: int) -> str:
+        """A feature that is no flag, as a float that is never NULL."""
+        feature = self._encoding.features[index]
+        value = self.column(feature.column)
+        if feature.kind != "value":
+            value = self._dialect.date_parts[feature.kind].format(value)
+        return f"COALESCE({value}, {number(float(feature.value))})"
+
+    def has_level(self, levels: list[Level]) -> str:
+        """The test for some of one column's indicators."""
+        features = [self._encoding.features[level.feature] for level in levels]
+        cell = self.column(features[0].column)
+        labels = [feature.value for feature in features if feature.kind == "equals"]
+        tests = [is_among(cell, labels)] if labels else []
+        return " OR ".join(tests + [f"{cell} IS NULL"] * (len(labels) < len(features)))
+
+    def column(self, column: int) -> str:
+        """The name of the column as read: a float, a timestamp or a label."""
+        if column not in self._read:
+            name, role = self._encoding.names[column], self._encoding.roles[column]
+            self._check_name(name)
+            # Qualified, since SQLite takes a bare quoted name that is no column for a text.
+            x = f"t.{identifier(name)}"
+            readers = {"category": self._label, "boolean": self._boolean}
+            read = self._date if role in ("date", "instant") else readers.get(role, self._number)
+            self._read[column] = read(column, x)
+        return self._read[column]
+
+    def error(self, column: int, problem: str, x: str) -> str:
+        """The message holds the cell, which also keeps a planner from raising it in advance."""
+        start = literal(f"Column {self._encoding.names[column]} {problem}: ")
+        message = f"{start} || COALESCE(CAST({x} AS TEXT), 'NULL')"
+        return self._dialect.error.format(message=message)
+
+    def _boolean(self, column: int, x: str) -> str:
+        text = self._spell("text", x)
+        spellings = {"1.0": ("true", "1", "1.0"), "0.0": ("false", "0", "0.0")}
+        branches = [(is_among(f"LOWER({text})", own), value) for value, own in spellings.items()]
+        error = self.error(column, "is not true or false", x)
+        return self._add(column, case([*branches, (f"NOT ({self._is_missing(text)})", error)]))
+
+    def _number(self, column: int, x: str) -> str:
+        role, depth = self._encoding.roles[column], 0
+        if role == "duration" and self._dialect.duration:
+            return self._add(column, self._spell("duration", x))
+        if role == "number" and (plain := self._plain_number(column, x)):
+            x, depth = self._add(column, plain, "text"), 1
+        other = _UNSEEN_CODE if role == "code" else self.error(column, "is not a number", x)
+        is_present = f"NOT ({self._is_missing(self._spell('text', x))})"
+        value = case(
+            [(self._spell("is_number", x), self._spell("as_number", x)), (is_present, other)]
+        )
+        for code in self._missing_numbers:
+            value = f"NULLIF({value}, {number(code)})"
+        return self._add(column, value, depth=depth)
+
+    def _plain_number(self, column: int, x: str) -> str | None:
+        """A cell such as ($1,200.50) as the text -1200.50; None if the column has no such cells."""
+        notation, text = self._encoding.notation, self._spell("text", x)
+        symbol = notation.symbols.get(self._encoding.names[column])
+        has_comma = notation.decimal == ","
+        if symbol is None and not has_comma:
+            return None
+        # A mark with fewer than three digits after it is not for thousands, and is left to fail.
+        thousands = "." if has_comma else ","
+        plain = (
+            f"CASE WHEN {text} LIKE '%{thousands}___%'\n"
+            f"  THEN REPLACE({text}, '{thousands}', '') ELSE {text} END"
+        )
+        changes = {",": "."} if has_comma else {}
+        if symbol is not None:
+            changes |= {"(": "-", "\N{MINUS SIGN}": "-"} | dict.fromkeys(f"){symbol}{_SPACERS}", "")
+        plain = functools.reduce(
+            lambda inner, old: f"REPLACE({inner}, {literal(old)}, {literal(changes[old])})",
+            changes,
+            plain,
+        )
+        # A column that was loaded as numbers has a decimal point, whatever the file had.
+        is_plain = self._spell("is_number", x)
+        if has_comma:
+            is_plain += f" AND NOT {self._spell('is_text', x)}"
+        return case(
+            [(f"{is_plain} OR {self._is_missing(text)}", self._spell("lossless", x))], plain
+        )
+
+    def _label(self, column: int, x: str) -> str:
+        encoding = self._encoding
+        labels = list(map(str, encoding.levels.get(encoding.names[column], ())))
+        lost = self.error(column, "must be loaded as text, to tell its labels apart", x)
+        text, is_text = self._spell("text", x), self._spell("is_text", x)
+        label = label_sql(labels, text, is_text, f"CAST({lost} AS TEXT)")
+        # Unless the model can tell a missing cell from an unseen label, neither need be told.
+        if all(feature.kind != "missing" for feature in encoding.features_of(column)):
+            return self._add(column, label)
+        is_missing = self._is_missing(text, encoding.marks_as_labels(column))
+        return self._add(column, case([(is_missing, "NULL")], label))
+
+    def _date(self, column: int, x: str) -> str:
+        text = iso = self._spell("text", x)
+        order = self._encoding.date_orders.get(self._encoding.names[column])
+        if order in ("dmy", "mdy"):
+            iso = case([(self._spell("is_text", x), year_first(self._dialect, text, order))], text)
+        iso = self._add(column, case([(self._is_missing(text), "NULL")], iso), "text")
+        stamp = self._add(column, self._dialect.timestamp.format(iso), "time", depth=1)
+        error = self.error(column, "is not a date such as 2020-12-31", iso)
+        # The error stands for a float, so it is raised in a test and not as a value.
+        checked = case([(f"{stamp} IS NOT NULL OR {iso} IS NULL", stamp), (f"{error} = 0", "NULL")])
+        return self._add(column, checked, depth=2)
+
+    def _add(self, column: int, expression: str, prefix: str = "cell", depth: int = 0) -> str:
+        return self._steps.add(Step(CELLS, depth), expression, prefix, self._encoding.names[column])
+
+    def _spell(self, template: str, x: str) -> str:
+        text = self._dialect.text.format(x=x)
+        return getattr(self._dialect, template).format(x=x, text=text)
+
+    def _is_missing(self, text: str, labels: Sequence[str] = ()) -> str:
+        """`labels` are marks that, in this column, do not mean missing."""
+        self._steps.marks = ["", *sorted(MISSING_MARKS)]
+        test = f"LOWER({text}) {self._dialect.is_mark}"
+        test += f" AND NOT {is_among(text, labels)}" if labels else ""
+        own = dict.fromkeys([*self._encoding.notation.missing, *map(repr, self._missing_numbers)])
+        return f"{test} OR {is_among(text, own)}" if own else test
+
+    def _as_stored(self, name: str) -> bytes:
+        """The name as the database compares it. Only ASCII letters lose their case."""
+        stored = name.encode(errors="replace")[: self._dialect.max_name_bytes]
+        return stored.lower() if self._dialect.ignores_name_case else stored
+
+    def _check_name(self, name: str) -> None:
+        if self._spellings[self._as_stored(name)] > 1:
+            limit = self._dialect.max_name_bytes
+            how = f"after {limit} bytes" if limit else "in letter case"
+            raise ValueError(
+                f"This database cannot tell the column {name!r} from another that differs "
+                f"only {how}. Rename one and fit again."
+            )

@@ -1,0 +1,256 @@
+"""Lays a formula out as a query that a colleague can review: a named column for each term."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from evofeatures._export.sql.arithmetic import FLUSH, Arithmetic, Value, constant
+from evofeatures._export.sql.cells import Cells
+from evofeatures._export.sql.dialects import (
+    Dialect,
+    case,
+    find_dialect,
+    identifier,
+    is_among,
+    literal,
+    number,
+)
+from evofeatures._export.sql.steps import CELLS, INPUTS, SCORES, TERMS, Step, Steps
+from evofeatures._model import levels
+from evofeatures._model.describe import term_features
+from evofeatures._model.formula import (
+    UNIT,
+    Formula,
+    Input,
+    Label,
+    Level,
+    Output,
+    Table,
+    Term,
+    scored_classes,
+)
+from evofeatures._tables.encoding import Encoding
+from evofeatures._trees.expression import Expression, Var, from_postfix
+from evofeatures._trees.primitives import LIMIT
+from evofeatures._trees.printing import ATOM, SUM
+from evofeatures._trees.ranges import Range
+
+# Parsers recurse on a + b + c + ..., so a long sum is cut into parts.
+_MOST_ADDENDS = 100
+# PostgreSQL raises an error where an exponential underflows. This one is 1e-260.
+_LOWEST_POWER = -600.0
+_ANY = Range(-float("inf"), float("inf"))
+_ROUNDING = 1e-13
+
+
+def to_sql(
+    formula: Formula,
+    encoding: Encoding,
+    table: str = "data",
+    dialect: str = "duckdb",
+    keep: Sequence[str] = (),
+    classes: Sequence[Label] = (),
+) -> str:
+    """The columns in `keep`, then `prediction`, or `f0`, `f1`... if the formula has no output.
+
+    With `classes`, `prediction` is a label, and `probability_LABEL` follows for each.
+    """
+    spelling = find_dialect(dialect)
+    steps = Steps(spelling)
+    results = [
+        f"{steps.add(Step(CELLS), f't.{identifier(name)}', 'keep', name)} AS {identifier(name)}"
+        for name in ([keep] if isinstance(keep, str) else keep)
+    ]
+    query = _Query(formula, encoding, spelling, steps)
+    if classes:
+        results += query.decision(classes)
+    elif formula.outputs:
+        results.append(f"{query.prediction()} AS prediction")
+    else:
+        results += [f"{term.text} AS f{index}" for index, term in enumerate(query.terms())]
+    if not results:
+        raise ValueError("This model has no constructed features to export.")
+    return steps.render(table, results)
+
+
+class _Query:
+    def __init__(
+        self, formula: Formula, encoding: Encoding, dialect: Dialect, steps: Steps
+    ) -> None:
+        self._formula, self._encoding, self._dialect = formula, encoding, dialect
+        self._cells, self._math = Cells(encoding, dialect, steps), Arithmetic(dialect, steps)
+        self._inputs: dict[Input, Value] = {}
+        self._levels: dict[int, Value] = {}
+
+    def terms(self) -> list[Value]:
+        """With one output, each includes its weight, and so is what `explain` gives."""
+        formula, result = self._formula, []
+        weights = formula.outputs[0].weights if len(formula.outputs) == 1 else None
+        for index, term in enumerate(formula.terms):
+            value = self._term(term, weights[index] if weights else 1.0)
+            columns = dict.fromkeys(self._encoding.sources[term_features(formula, term)].tolist())
+            names = (self._encoding.names[column] for column in columns)
+            result.append(self._math.named(value, TERMS, "term", index + 1, *names))
+        return result
+
+    def prediction(self) -> str:
+        (score,), exposure = self._scores(["score"]), self._formula.exposure
+        if self._formula.link == "log":
+            score = self._exponential(score)
+        if exposure is None:
+            return score.text
+        column = self._encoding.features[exposure].column
+        cell = self._cells.column(column)
+        error = self._cells.error(column, "is the exposure, and must be above 0", cell)
+        checked = Value(case([(f"{cell} > 0", cell)], error), _ANY)
+        return f"{self._math.named(checked, INPUTS, 'exposure').text} * {score.text}"
+
+    def decision(self, classes: Sequence[Label]) -> list[str]:
+        """The class with the highest score, the first of any that tie, and the softmax."""
+        math, names = self._math, [f"probability_{label}" for label in classes]
+        self._check_distinct(names)
+        scores = self._scores([f"score {label}" for label in scored_classes(classes)])
+        if len(classes) == 2:
+            first, second = map(literal, classes)
+            winner = f"CASE WHEN {scores[0].text} > 0 THEN {second} ELSE {first} END"
+            held = math.clip(scores[0], _LOWEST_POWER, -_LOWEST_POWER).text
+            shares = [f"1 / (1 + EXP({sign}{held}))" for sign in ("", "-")]
+        else:
+            top = self._combine(scores, self._dialect.greatest + "({})", ", ", "top score")
+            gaps = (top._replace(text=f"{score.text} - {top.text}") for score in scores)
+            odds = [
+                math.named(self._exponential(gap), SCORES, "odds", label)
+                for gap, label in zip(gaps, classes, strict=True)
+            ]
+            total = self._combine(odds, "{}", " + ", "total odds")
+            pairs = zip(scores, classes, strict=True)
+            winner = case((f"{own.text} = {top.text}", literal(label)) for own, label in pairs)
+            shares = [f"{own.text} / {total.text}" for own in odds]
+        return [
+            f"{winner} AS prediction",
+            *(f"{share} AS {identifier(name)}" for share, name in zip(shares, names, strict=True)),
+        ]
+
+    def _scores(self, names: list[str]) -> list[Value]:
+        terms, outputs = self.terms(), self._formula.outputs
+        return [self._score(own, terms, name) for own, name in zip(outputs, names, strict=True)]
+
+    def _score(self, output: Output, terms: list[Value], name: str) -> Value:
+        math, is_weighted = self._math, len(self._formula.outputs) == 1
+        total = constant(output.intercept)
+        addends = [pair for pair in zip(output.weights, terms, strict=True) if pair[0]]
+        if not (addends and addends[0][1].is_float):
+            total = math.as_float(total)
+        for count, (weight, term) in enumerate(addends, 1):
+            addend = term if is_weighted else self._weighted(abs(weight), term)
+            sign = "+" if is_weighted or weight > 0 else "-"
+            text = f"{total.text}\n  {sign} {addend.text}"
+            total = math.add(total, addend, sign)._replace(text=text)
+            if count % _MOST_ADDENDS == 0:
+                total = math.named(total, SCORES, "partial", name)
+        held = math.clip(total, output.low, output.high)
+        if held.text != total.text:
+            held = math.clip(math.named(total, SCORES, "unguarded", name), output.low, output.high)
+        return math.named(held, SCORES, name)
+
+    def _exponential(self, power: Value) -> Value:
+        held = self._math.clip(power, _LOWEST_POWER, _ANY.high)
+        return held._replace(text=f"EXP({held.text})", range=_ANY, binding=ATOM)
+
+    def _combine(self, values: list[Value], template: str, separator: str, name: str) -> Value:
+        """A column that reduces any number of values, by so many at a time."""
+        while len(values) > 1:
+            group, values = values[:_MOST_ADDENDS], values[_MOST_ADDENDS:]
+            text = template.format(separator.join(value.text for value in group))
+            whole = Value(text, _ANY, max(value.step for value in group), binding=SUM)
+            values.append(self._math.named(whole, SCORES, name))
+        return values[0]
+
+    def _term(self, term: Term, weight: float) -> Value:
+        curve = self._tree(from_postfix(term.program))
+        # A guard at the very end of the term's own range differs from it only by rounding.
+        low, high = curve.range
+        is_idle = (
+            low >= term.low - _ROUNDING * abs(term.low),
+            high <= term.high + _ROUNDING * abs(term.high),
+        )
+        value = self._math.clip(
+            curve, low if is_idle[0] else term.low, high if is_idle[1] else term.high
+        )
+        if term.table:
+            effects = self._table(term.table)
+            is_bare = term.program == UNIT and value.range == (1.0, 1.0)
+            value = effects if is_bare else self._math.multiply(value, effects)
+        value = self._weighted(weight, value)
+        return value if self._formula.outputs else self._math.as_float(value)
+
+    def _weighted(self, weight: float, value: Value) -> Value:
+        return value if weight == 1 else self._math.multiply(constant(weight), value)
+
+    def _table(self, table: Table) -> Value:
+        groups = levels.groups(table)
+        if not groups:
+            return constant(table.otherwise)
+        effects = [table.otherwise, *(group.value for group in groups)]
+        branches = [(self._has_level(group.levels), number(group.value)) for group in groups]
+        return Value(
+            case(branches, number(table.otherwise)),
+            Range(min(effects), max(effects)),
+            Step(INPUTS),
+            least=min(abs(effect) for effect in effects if effect),
+            nesting=1,
+            is_float=False,
+        )
+
+    def _has_level(self, group: Sequence[Level]) -> str:
+        flags = [own for own in group if own.value == 1 and self._is_flag(own.feature)]
+        tests = [self._cells.has_level(flags)] if flags else []
+        others = [level for level in group if level not in flags]
+        for feature in dict.fromkeys(level.feature for level in others):
+            if feature not in self._levels:
+                self._levels[feature] = self._named_input(self._feature(feature), feature)
+            values = (level.value for level in others if level.feature == feature)
+            tests.append(is_among(self._levels[feature].text, values))
+        return " OR ".join(tests)
+
+    def _tree(self, node: Expression) -> Value:
+        if isinstance(node, Var):
+            source = self._formula.inputs[node.index]
+            if source not in self._inputs:
+                self._inputs[source] = self._named_input(self._input(source), source.feature)
+            return self._inputs[source]
+        if not isinstance(node, tuple):
+            return constant(node)
+        return self._math.apply(node[0], [self._tree(child) for child in node[1:]])
+
+    def _input(self, source: Input) -> Value:
+        math = self._math
+        value = math.clip(self._feature(source.feature), source.low, source.high)
+        if source.center:
+            value = math.add(value, constant(source.center), "-")
+        value = math.flushed(value, source.scale * FLUSH)
+        if source.scale != 1:
+            value = math.divide(value, constant(source.scale))
+        return math.as_float(math.clip(value, -LIMIT, LIMIT))
+
+    def _feature(self, index: int) -> Value:
+        if not self._is_flag(index):
+            return Value(self._cells.feature(index), _ANY)
+        test = self._cells.has_level([Level(index)])
+        text = f"CASE WHEN {test} THEN 1.0 ELSE 0.0 END"
+        return Value(text, Range(0.0, 1.0), least=1.0, is_float=False)
+
+    def _named_input(self, value: Value, feature: int) -> Value:
+        prefix = "is" if self._is_flag(feature) else "x"
+        return self._math.named(value, INPUTS, prefix, self._encoding.label(feature))
+
+    def _is_flag(self, feature: int) -> bool:
+        return self._encoding.features[feature].kind in levels.INDICATORS
+
+    def _check_distinct(self, names: list[str]) -> None:
+        limit = self._dialect.max_name_bytes
+        (_, count), *_ = Counter(name.encode()[:limit] for name in names).most_common(1)
+        if count > 1:
+            raise ValueError(
+                f"This database cuts names at {limit} bytes, so two classes' probabilities would "
+                "have one name. Shorten the labels and fit again."
+            )
