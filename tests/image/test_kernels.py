@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from evofeatures._core.threads import Threads
-from evofeatures._image.head import Targets, exchange, standardised
+from evofeatures._image.head import Targets, exchange, unit_rows
 from evofeatures._image.regions import (
     KINDS,
     SHAPES,
@@ -87,7 +87,7 @@ def test_the_exchange_takes_the_rows_that_forward_selection_does():
     random, labels = np.random.default_rng(0), np.arange(80) % 3
     values = random.normal(size=(12, 80)) + random.normal(size=(12, 3))[:, labels]
     targets = Targets(labels, np.full(80, 1 / 80), 3)
-    features, coded = standardised(values, targets.weights)[0].T, targets.coded()
+    features, coded = unit_rows(values, targets.weights)[0].T, targets.coded()
 
     def explained(rows):
         ridge = Ridge(targets.penalty, fit_intercept=False).fit(features[:, rows], coded)

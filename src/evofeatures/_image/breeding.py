@@ -1,4 +1,4 @@
-"""Typed variation. Numbers are exchanged as subtrees; any other argument only with its like.
+"""What typed trees add to single-tree breeding: an argument is exchanged only with its like.
 
 A tree's variables index a pool of measurement rows: first those of the parents, then random ones
 for new leaves to draw on, then a spare row for each child.
@@ -10,6 +10,8 @@ import numpy as np
 
 from evofeatures._core.draws import below, mix, restart, uniform
 from evofeatures._core.jit import inlined, kernel
+from evofeatures._gp.multi_tree.variation import random_point
+from evofeatures._gp.single_tree.breeding import graft_at_random, tournament
 from evofeatures._image.regions import (
     BIN,
     DISTANCE,
@@ -27,7 +29,7 @@ from evofeatures._image.regions import (
     clip_rows,
 )
 from evofeatures._trees.generate import Grammar, grow_tree
-from evofeatures._trees.nodes import copy_tree, splice
+from evofeatures._trees.nodes import copy_tree
 from evofeatures._trees.primitives import VARIABLE
 
 _ATTEMPTS = 20
@@ -112,18 +114,9 @@ def populate(rules: Rules, nursery: Nursery, seed: int, trees: np.ndarray) -> No
 
 
 @inlined
-def _tournament(rules: Rules, stream: np.ndarray, count: int) -> int:
-    """The parents are in order of merit, so the winner is the earliest."""
-    winner = count
-    for _ in range(rules.tournament_size):
-        winner = min(winner, below(stream, count))
-    return winner
-
-
-@inlined
 def _any_measurement(tree: np.ndarray, stream: np.ndarray) -> int:
     while True:
-        position = below(stream, tree[0].size)
+        position = random_point(tree, stream)
         if tree[position].code == VARIABLE:
             return position
 
@@ -155,8 +148,8 @@ def breed(
     for slot in range(rules.n_elites, len(children)):
         restart(stream, seed, slot)
         child, spare = children[slot], nursery.first_spare + slot
-        host = parents[_tournament(rules, stream, len(parents))]
-        mate = parents[_tournament(rules, stream, len(parents))]
+        host = parents[tournament(len(parents), rules.tournament_size, stream)]
+        mate = parents[tournament(len(parents), rules.tournament_size, stream)]
         mutates = uniform(stream) < rules.mutation_rate
         within_measurement = uniform(stream) < rules.argument_rate
         for _ in range(_ATTEMPTS):
@@ -171,12 +164,11 @@ def breed(
                 clip_rows(pool[spare : spare + 1], rules.height, rules.width)
                 leaf.variable, fits = spare, True
             else:
-                source, graft = mate, below(stream, mate[0].size)
+                source, graft = mate, random_point(mate, stream)
                 if mutates:
                     source, graft = nursery.graft, 0
                     _grow(rules, nursery, source)
-                cut = below(stream, host[0].size)
-                fits = splice(host, cut, source, graft, rules.grammar.max_height, child)
+                fits = graft_at_random(host, source, graft, rules.grammar, stream, child)
             if fits and _is_allowed(child, nursery):
                 break
         else:

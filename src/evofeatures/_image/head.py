@@ -6,6 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from evofeatures._measures.moments import standardised
+
 _PENALTY_OF_ONE_IMAGE = 1.4  # For features of unit variance. It falls with the root of the count.
 _LEAST_SPREAD = 1e-9
 _LEAST_GAIN = 1e-12
@@ -31,14 +33,12 @@ class Targets(NamedTuple):
         return (is_own - self.shares) * np.sqrt(self.weights)[:, None]
 
 
-def standardised(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+def unit_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """Rows of unit length, scaled as `Targets.coded` is; their means; and what multiplied them."""
-    means = values @ weights
-    scaled = (values - means[:, None]) * np.sqrt(weights)
-    spreads = np.sqrt(np.einsum("ij,ij->i", scaled, scaled))
-    factors = (spreads > _LEAST_SPREAD) / np.maximum(spreads, _LEAST_SPREAD)
-    scaled *= factors[:, None]
-    return scaled, means, factors
+    scores, means, spreads = standardised(values.T, weights)
+    varies = spreads > _LEAST_SPREAD
+    rows = scores.T * np.sqrt(weights) * varies[:, None]
+    return rows, means, varies / np.maximum(spreads, _LEAST_SPREAD)
 
 
 def exchange(
@@ -48,7 +48,7 @@ def exchange(
 
     Returns the rows kept, and the share of the variance that they explain after the penalty.
     """
-    features, coded = standardised(values, targets.weights)[0], targets.coded()
+    features, coded = unit_rows(values, targets.weights)[0], targets.coded()
     moments, penalty = features @ coded, targets.penalty
     # A Cholesky factor of the penalised Gram matrix, one column for each row taken. `left` and
     # `unexplained` are then what is left of each row's variance and of its moments.
@@ -87,7 +87,7 @@ def calibrated_head(values: np.ndarray, targets: Targets) -> tuple[np.ndarray, .
 
     Of two classes there is one row, for the second.
     """
-    features, means, factors = standardised(values, targets.weights)
+    features, means, factors = unit_rows(values, targets.weights)
     coded = targets.coded()
     inverse = np.linalg.inv(features @ features.T + targets.penalty * np.eye(len(features)))
     slopes = inverse @ (features @ coded)

@@ -7,7 +7,8 @@ from typing import Literal, Self
 import numpy as np
 
 from evofeatures._measures.discretise import equal_frequency
-from evofeatures._measures.scaling import standardise, to_unit_range
+from evofeatures._measures.moments import standardised
+from evofeatures._measures.scaling import to_unit_range
 
 Scaling = Literal["standard", "minmax", "none"]
 
@@ -110,7 +111,7 @@ def scaled(columns: np.ndarray, scaling: Scaling) -> np.ndarray:
             continue
         to_unit_range(block, block.min(axis=1), block.max(axis=1), part)
         if scaling == "standard":
-            standardise(part)
+            part[:] = standardised(part.T)[0].T
     return out
 
 

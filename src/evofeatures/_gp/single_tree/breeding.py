@@ -28,12 +28,25 @@ def plant(trees: np.ndarray, grammar: Grammar, seed: int, stream: np.ndarray) ->
 
 
 @inlined
-def _winner(starts: np.ndarray, tournament_size: int, stream: np.ndarray) -> int:
-    """Parents are sorted best first, so the lowest rank drawn wins."""
-    rank = len(starts)
-    for _ in range(tournament_size):
-        rank = min(rank, below(stream, len(starts)))
-    return starts[rank]
+def tournament(count: int, size: int, stream: np.ndarray) -> int:
+    """The winner among `count` parents that are sorted best first: the lowest rank drawn."""
+    rank = count
+    for _ in range(size):
+        rank = min(rank, below(stream, count))
+    return rank
+
+
+@inlined
+def graft_at_random(
+    parent: np.ndarray,
+    donor: np.ndarray,
+    graft: int,
+    grammar: Grammar,
+    stream: np.ndarray,
+    child: np.ndarray,
+) -> bool:
+    """Write `parent` with a random subtree replaced by `donor`'s at `graft`, if that fits."""
+    return splice(parent, random_point(parent, stream), donor, graft, grammar.max_height, child)
 
 
 @kernel
@@ -51,8 +64,8 @@ def breed(
     """Fill the slots from `start` to `stop`, each by subtree crossover, mutation or copying."""
     for slot in range(start, stop):
         restart(stream, seed, slot)
-        parent = nodes[_winner(starts, rules.tournament_size, stream) :]
-        mate = nodes[_winner(starts, rules.tournament_size, stream) :]
+        parent = nodes[starts[tournament(len(starts), rules.tournament_size, stream)] :]
+        mate = nodes[starts[tournament(len(starts), rules.tournament_size, stream)] :]
         draw, fits = uniform(stream), False
         for _ in range(_ATTEMPTS if draw < rules.crossover_rate + rules.mutation_rate else 0):
             if draw < rules.crossover_rate:
@@ -60,8 +73,7 @@ def breed(
             else:
                 grow_tree(rules.grammar, stream, spare)
                 donor, graft = spare, 0
-            cut = random_point(parent, stream)
-            fits = splice(parent, cut, donor, graft, rules.grammar.max_height, children[slot])
+            fits = graft_at_random(parent, donor, graft, rules.grammar, stream, children[slot])
             if fits:
                 break
         if not fits:

@@ -11,9 +11,9 @@ from scipy import stats
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from evofeatures._core.threads import Threads
+from evofeatures._measures.moments import standardised
 from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import SelectionData, scaled
-from evofeatures._selection.objectives.metrics import standardised
 from evofeatures._selection.statistics import relief_weights
 
 _RELIEF_QUERIES, _RELIEF_NEIGHBOURS = 400, 10

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import stats
 
+from evofeatures._measures.moments import standardised
 from evofeatures._selection.auto.rankings import SIGNIFICANCE, Ranking
 from evofeatures._selection.dataset import SelectionData, scaled
-from evofeatures._selection.objectives.metrics import standardised
 
 _CLIPPED_SHARE = 0.05
 _REDUNDANCY_DISCOUNT = 0.1

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evofeatures._measures.moments import standardised
 from evofeatures._measures.row_losses import ABSOLUTE_ERROR, MISCLASSIFIED, SQUARED_ERROR
 from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.objectives.folds import Folds
@@ -33,7 +34,8 @@ def compiled_metrics(data: SelectionData) -> dict[str, int]:
 def make_metric(name: str, data: SelectionData, folds: Folds) -> Metric:
     truth, spread = data.target.astype(np.float64), 1.0
     if data.classes is None:
-        truth, spread = standardised(truth)
+        truth, _, deviation = standardised(truth)
+        spread = float(deviation) or 1.0
     row_weights = np.ones(data.n_rows) if data.weights is None else data.weights
     fold_numbers = [
         np.repeat(np.arange(len(starts) - 1) * (not folds.pooled), np.diff(starts))
@@ -52,15 +54,6 @@ def make_metric(name: str, data: SelectionData, folds: Folds) -> Metric:
     if name.startswith("neg_"):
         return Metric(kind, truth, weights, 0.0, spread * (spread if kind == SQUARED_ERROR else 1))
     return Metric(kind, truth, weights)
-
-
-def standardised(target: np.ndarray) -> tuple[np.ndarray, float]:
-    """The target with mean 0 and deviation 1, and its deviation before, without overflow."""
-    peak = np.abs(target).max()
-    if target.min() == target.max():
-        return np.zeros(len(target)), 1.0
-    centred = target / peak - (target / peak).mean()
-    return centred / centred.std(), float(centred.std() * peak)
 
 
 def _within_folds(
