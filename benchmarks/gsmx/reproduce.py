@@ -1,6 +1,6 @@
 """Reproduces the GSMX paper: the tables and pictures of docs/gsmx-reproduction.md.
 
-    python benchmarks/gsmx/reproduce.py DATA ranking|macro|micro|rates|curves
+    python benchmarks/gsmx/reproduce.py DATA ranking|macro|micro|repeats|rates|curves
 
 DATA/regression holds PMLB's regression sets as NAME.tsv.gz. DATA/published holds the published
 results: srbench_medians.csv (dataset, algorithm, r2_test, model_size) and srbench_runs.csv (the
@@ -155,6 +155,13 @@ class Reproduction:
         show("Table 4", beside_paper(results, paper.TABLE_4, "r2_test"))
         show("Micro-crossovers", bench.summary(results, floor=0))
 
+    def repeats(self) -> None:
+        """Crossing a pair once, m/2 times (section 3.1) or m times (section 4.3.2)."""
+        names = ("rix", "rix-half", "rix-all")
+        results = self.run(self.subset, {n: method("mapmx-p", micro_crossover=n) for n in names})
+        show("Crossovers for a pair", bench.win_tie_loss(results))
+        show("Crossovers for a pair", bench.summary(results, floor=0))
+
     def rates(self) -> None:
         """Table 5."""
         results = self.run(self.subset, RATES)
@@ -180,7 +187,7 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path)
     parser.add_argument(
-        "parts", nargs="+", choices=["ranking", "macro", "micro", "rates", "curves"]
+        "parts", nargs="+", choices=["ranking", "macro", "micro", "repeats", "rates", "curves"]
     )
     parser.add_argument("--store", default="bench-results")
     parser.add_argument("--images", type=Path, default=Path("docs/images"))

@@ -57,8 +57,10 @@ def test_single_crossovers_choose_both_trees_independently(name, expected):
     np.testing.assert_allclose(shares, np.outer(expected, expected), atol=0.035)
 
 
-@pytest.mark.parametrize(("name", "most"), [("rix-all", 4), ("pbix-all", 3)])
-def test_all_variants_cross_once_for_each_tree(name, most):
+@pytest.mark.parametrize(
+    ("name", "most"), [("rix-all", 4), ("pbix-all", 3), ("rix-half", 2), ("pbix-half", 2)]
+)
+def test_repeated_variants_cross_once_for_each_tree_or_for_half(name, most):
     assert max(map(len, crossings(name))) == most
 
 

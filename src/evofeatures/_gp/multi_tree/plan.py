@@ -66,7 +66,7 @@ def make_plan(settings: GPSettings, sequential: bool, shape: Shape, leaf_prior: 
         max_size=min(shape.max_size or UNLIMITED, UNLIMITED),
         variation=Variation(
             _TREE_CHOICE[crossover],
-            shape.n_trees if repeats else 1,
+            {"": 1, "half": max(shape.n_trees // 2, 1), "all": shape.n_trees}[repeats],
             settings.crossover_rate,
             settings.mutation_rate,
         ),

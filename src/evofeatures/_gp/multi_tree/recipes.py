@@ -9,6 +9,8 @@ from evofeatures._core.settings import Count, Probability, Settings
 from evofeatures._measures.ridge import MAX_PENALTIES
 
 Mode = Literal["parallel", "sequential"]
+# A pair is crossed once, or with a suffix m/2 times (section 3.1) or m times (section 4.3.2).
+MicroCrossover = Literal["scx", "pbix", "pbix-half", "pbix-all", "rix", "rix-half", "rix-all"]
 Penalties = Annotated[
     tuple[Annotated[float, msgspec.Meta(ge=1e-4, le=1e12)], ...],
     msgspec.Meta(min_length=1, max_length=MAX_PENALTIES),
@@ -26,7 +28,7 @@ def paper_population(n_features: int) -> int:
 class GPSettings(Settings, frozen=True):
     """The `method_params` of `std-gp`. The defaults are the paper's."""
 
-    micro_crossover: Literal["scx", "pbix", "pbix-all", "rix", "rix-all"] = "rix-all"
+    micro_crossover: MicroCrossover = "rix-all"
     crossover_rate: Probability = 0.9
     mutation_rate: Probability = 0.1
     max_depth: Annotated[int, msgspec.Meta(ge=0, le=17)] = 8
