@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from common import load, parser, show, succeeded
-from scipy.stats import ttest_ind
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evofeatures import FeatureSelector, bench
-from evofeatures._selection.orders import hypervolume
 
 SETS = ("wine", "australian", "vehicle", "german", "wbcd", "ionosphere")
 METHODS = {
@@ -30,23 +28,12 @@ METHODS = {
 }
 
 
-def ratios(results: pd.DataFrame, n_columns: int, measure: str, best: float = 1.0) -> pd.Series:
-    fronts = [
-        np.array([(row["size"] / n_columns, 1 - row[measure] / best) for row in front])
-        for front in results["pareto_front"]
-    ]
-    pooled = hypervolume(np.vstack(fronts))
-    return pd.Series([hypervolume(front) / pooled for front in fronts], results["method"])
-
-
-def marked(ratio: pd.Series) -> dict[str, str]:
+def marked(results: pd.DataFrame, score: str) -> dict[str, str]:
     """Mean ratios, with + or - where a t-test at 0.05 tells a method from CMDPSOFS."""
-    cells = {}
-    for method in METHODS:
-        own, reference = ratio[method], ratio["cmdpsofs"]
-        differs = own.std() + reference.std() > 1e-9 and ttest_ind(own, reference).pvalue < 0.05
-        sign = " +" if own.mean() > reference.mean() else " -"
-        cells[method] = f"{own.mean():.3f}{sign * bool(differs)}"
+    results, cells = bench.add_hypervolume_ratio(succeeded(results), score), {}
+    for method, ratios in results.groupby("method", sort=False)["hypervolume_ratio"]:
+        (outcome,) = bench.compare(results, method, "cmdpsofs", "hypervolume_ratio")["outcome"]
+        cells[method] = f"{ratios.mean():.3f}{('', ' +', ' -')[outcome]}"
     return cells
 
 
@@ -75,9 +62,7 @@ def main() -> None:
             protocol={name: dict(zip(("train", "test"), rows, strict=True))},
             downstream=make_pipeline(StandardScaler(), KNeighborsClassifier()),
         )
-        best = 1.0 if cv else succeeded(results)["search_score"].max()
-        training[name] = marked(ratios(succeeded(results), X.shape[1], "score", best))
-        test[name] = marked(ratios(results, X.shape[1], "accuracy_test"))
+        training[name], test[name] = marked(results, "score"), marked(results, "accuracy_test")
     for title, cells in (("the search's own score", training), ("test error", test)):
         table = pd.DataFrame(cells).T.rename_axis("set")
         table.loc["mean"] = (

@@ -44,3 +44,18 @@ def test_a_mistake_is_one_line(tmp_path, capsys):
     code, _, err = command(capsys, tmp_path, "-m", "Ridge", "--target", "price", *store)
     assert (code, err.count("\n")) == (2, 1)
     assert "price" in err
+
+
+@pytest.mark.parametrize("flags", [[], ["--score-front"]])
+def test_fronts_are_compared_and_csv_cells_stay_text(flags, tmp_path, capsys):
+    linear_table(0).to_csv(tmp_path / "=1+1.csv", index=False)
+    methods = ["-m", "nsga2(max_iter=2)", "-m", "paes(max_iter=1)", "--downstream", "Ridge"]
+    where = ["--store", tmp_path / "store", "-o", tmp_path / "out", "-j", 1, "--seeds", 2]
+    code, out, err = command(
+        capsys, tmp_path, *methods, *where, "--metric", "hypervolume_ratio", *flags
+    )
+    assert code == 0, err
+    assert "t-test" in out
+    runs = pd.read_csv(tmp_path / "out" / "runs.csv")
+    assert runs["hypervolume_ratio"].between(0.1, 1).all()
+    assert set(runs["dataset"]) == {"'=1+1"}

@@ -79,3 +79,46 @@ def test_two_runs_under_one_label_are_refused():
     results = runs({"a": [[0.1]], "b": [[0.2]]})
     with pytest.raises(ValueError, match="several runs"):
         bench.win_tie_loss(pd.concat([results, results], ignore_index=True))
+
+
+def with_fronts(fronts, **columns):
+    """From {method: a front of (size, score) pairs, or None, for each seed}."""
+    return pd.DataFrame(
+        {"dataset": "d", "method": method, "seed": seed, "fold": 0, **columns}
+        | {"pareto_front": front and [{"size": size, "score": score} for size, score in front]}
+        for method, seeds in fronts.items()
+        for seed, front in enumerate(seeds)
+    )
+
+
+def test_hypervolume_ratio_by_hand():
+    fronts = {"a": [[(2, 0.5), (5, 0.8)], None], "b": [[(2, 0.5)], [(5, 0.8)]], "c": [None]}
+    ratios = bench.add_hypervolume_ratio(with_fronts(fronts, n_columns=10))["hypervolume_ratio"]
+    np.testing.assert_allclose(ratios, [1, 0, 0.4 / 0.55, 0.4 / 0.55, np.nan])
+
+
+def test_hypervolume_ratio_of_errors_and_of_formulas():
+    fronts = {"a": [[(1, -9.0), (3, -1.0)]], "b": [[(1, -9.0)]]}
+    ratios = bench.add_hypervolume_ratio(with_fronts(fronts))["hypervolume_ratio"]
+    np.testing.assert_allclose(ratios, [1, 3 * 0.8 / (2 * 0.8 + 8.8)])
+
+
+def test_fronts_that_cannot_be_pooled_are_refused():
+    results = with_fronts({"a": [[(1, 0.5)]], "b": [[(1, 0.7)]]})
+    with pytest.raises(ValueError, match="score_front"):
+        bench.add_hypervolume_ratio(results, "accuracy_test")
+    results["pareto_front"][0][0]["score_kind"] = "rough_set"
+    with pytest.raises(ValueError, match="cannot be pooled"):
+        bench.add_hypervolume_ratio(results)
+    with pytest.raises(ValueError, match="No run has a Pareto front"):
+        bench.add_hypervolume_ratio(results.drop(columns="pareto_front"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_hypervolume_ratios_are_compared_by_a_t_test():
+    a, b = np.random.default_rng(0).normal([[0.9], [0.8]], 0.02, size=(2, 4))
+    results = runs({"a": [a, a, [1.0] * 4], "b": [b, a, [0.5] * 4]}, "hypervolume_ratio")
+    table = bench.compare(results, "a", "b", "hypervolume_ratio")
+    assert table.p["d0"] == pytest.approx(stats.ttest_ind(a, b).pvalue)
+    assert table.outcome.tolist() == [1, 0, 1]
+    assert bench.win_tie_loss(results, "hypervolume_ratio", test="wilcoxon")["b"]["a"] == "0/3/0"

@@ -68,7 +68,12 @@ def bench(
         Path | None, Option(metavar="CSV", help="Rank among these published results.")
     ] = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="Default: r2_test or accuracy_test.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Default: r2_test or accuracy_test. hypervolume_ratio compares Pareto fronts, by "
+            "their own scores or, with --score-front, their test scores.",
+        ),
     ] = None,
     floor: Annotated[
         float | None, Option(metavar="NUMBER", help="Raise lower medians to this in the mean.")
@@ -80,7 +85,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Compare methods over many tables and seeds."""
-    from evofeatures._evaluation import benchmark, statistics
+    from evofeatures._evaluation import benchmark, hypervolume, statistics
     from evofeatures._report import bench_files
 
     if published is not None and not published.is_file():
@@ -88,6 +93,9 @@ def bench(
     results = benchmark.run(
         _sources(data), method, seeds=_seeds(seeds), verbose=not quiet, **vars(runs)
     )
+    if metric == hypervolume.RATIO:
+        score = statistics.choose_metric(results, None) if runs.score_front else "score"
+        results = hypervolume.add_hypervolume_ratio(results, score)
     if published is not None:
         results = statistics.add_published(results, published)
     if as_json:

@@ -94,7 +94,7 @@ class _Run:
         selected = None
         if hasattr(model, "get_support"):
             selected = [self.columns[index] for index in model.get_support(indices=True)]
-            measures["n_selected"] = len(selected)
+            measures |= {"n_selected": len(selected), "n_columns": len(self.columns)}
         return RunResult(
             measures=measures,
             selected=selected,

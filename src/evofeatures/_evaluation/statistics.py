@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from evofeatures._core.settings import unknown_name
+from evofeatures._evaluation.hypervolume import RATIO
 from evofeatures._tables.read import read_table
 
 _COSTS = ("rmse_", "model_size", "n_selected", "cpu_seconds", "wall_seconds", "n_iter")
@@ -23,6 +24,13 @@ def choose_metric(results: pd.DataFrame, metric: str | None) -> str:
     if metric not in valid:
         raise unknown_name("metric", metric, valid)
     return metric
+
+
+def choose_test(metric: str, test: str | None = None) -> str:
+    test = test or ("t" if metric == RATIO else "wilcoxon")
+    if test not in _TESTS:
+        raise unknown_name("test", test, _TESTS)
+    return test
 
 
 def medians(results: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
@@ -65,27 +73,36 @@ def summary(
 
 
 def compare(
-    results: pd.DataFrame, first: str, second: str, metric: str | None = None, alpha: float = 0.05
+    results: pd.DataFrame,
+    first: str,
+    second: str,
+    metric: str | None = None,
+    alpha: float = 0.05,
+    test: str | None = None,
 ) -> pd.DataFrame:
-    """Per data set: the Wilcoxon signed-rank `p` over paired runs, and the `outcome` for `first`.
+    """Per data set: the `p` of a test over the runs, and the `outcome` for `first`.
 
-    The outcome is 1 for a win, 0 for a tie and -1 for a loss.
+    The outcome is 1 for a win, 0 for a tie and -1 for a loss. `test` is `"wilcoxon"`, the
+    signed-rank test of paired runs, or `"t"`, Student's test of two samples. The default is the
+    first, and for `hypervolume_ratio` the second.
     """
-    paired = _paired(results, choose_metric(results, metric))
+    metric = choose_metric(results, metric)
+    paired, test = _paired(results, metric), choose_test(metric, test)
     for method in (first, second):
         if method not in paired:
             raise unknown_name("method", method, paired.columns)
-    return _compare(paired, first, second, alpha)
+    return _compare(paired, first, second, alpha, test)
 
 
 def win_tie_loss(
-    results: pd.DataFrame, metric: str | None = None, alpha: float = 0.05
+    results: pd.DataFrame, metric: str | None = None, alpha: float = 0.05, test: str | None = None
 ) -> pd.DataFrame:
     """On how many data sets the row's method beats, ties with and loses to the column's."""
-    paired = _paired(results, choose_metric(results, metric))
+    metric = choose_metric(results, metric)
+    paired, test = _paired(results, metric), choose_test(metric, test)
     table = pd.DataFrame("", index=paired.columns, columns=paired.columns)
     for first, second in combinations(paired.columns, 2):
-        outcomes = _compare(paired, first, second, alpha)["outcome"]
+        outcomes = _compare(paired, first, second, alpha, test)["outcome"]
         wins, ties, losses = (int((outcomes == outcome).sum()) for outcome in (1, 0, -1))
         table.loc[first, second] = f"{wins}/{ties}/{losses}"
         table.loc[second, first] = f"{losses}/{ties}/{wins}"
@@ -166,10 +183,12 @@ def _paired(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     return paired[runs["method"].unique()]
 
 
-def _compare(paired: pd.DataFrame, first: str, second: str, alpha: float) -> pd.DataFrame:
+def _compare(
+    paired: pd.DataFrame, first: str, second: str, alpha: float, test: str
+) -> pd.DataFrame:
     rows = []
     for dataset, runs in paired[[first, second]].dropna().groupby(level="dataset"):
-        p, direction = _wilcoxon(*runs.to_numpy().T)
+        p, direction = _TESTS[test](*runs.to_numpy().T)
         rows.append((dataset, p, direction if p < alpha else 0))
     return pd.DataFrame(rows, columns=["dataset", "p", "outcome"]).set_index("dataset")
 
@@ -187,3 +206,20 @@ def _signed_ranks(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     differ = first != second
     differences = first[differ] - second[differ]
     return np.sign(differences) * stats.rankdata(np.abs(differences))
+
+
+def _student(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
+    """The two-sided p-value, and 1 or -1 for the side with the higher mean."""
+    both = np.stack([first, second])
+    if both.shape[1] < 2 or not np.isfinite(both).any():
+        return 1.0, 0
+    both = np.maximum(both, both[np.isfinite(both)].min())  # A failed run is as the worst other.
+    means, spreads = both.mean(axis=1), both.std(axis=1, ddof=1)
+    if np.isclose(means[0], means[1], rtol=1e-12, atol=0):
+        return 1.0, 0
+    count = both.shape[1]
+    found = stats.ttest_ind_from_stats(means[0], spreads[0], count, means[1], spreads[1], count)
+    return float(found.pvalue), int(np.sign(means[0] - means[1]))
+
+
+_TESTS = {"wilcoxon": _wilcoxon, "t": _student}

@@ -12,6 +12,7 @@ from evofeatures._core.files import write_atomically
 from evofeatures._evaluation import statistics
 from evofeatures._report import bench_plots
 from evofeatures._report.figures import off_screen
+from evofeatures._tables.write import csv_text
 
 _DETAILS = ["selected", "history", "pareto_front"]
 
@@ -32,7 +33,8 @@ def to_markdown(
     metric = statistics.choose_metric(results, metric)
     sections = {f"Summary of {metric}": statistics.summary(results, metric, floor)}
     if len(contests := statistics.win_tie_loss(results, metric)) > 1:
-        sections["Win/tie/loss of the row against the column (Wilcoxon, 0.05)"] = contests
+        test = "t-test" if statistics.choose_test(metric) == "t" else "Wilcoxon"
+        sections[f"Win/tie/loss of the row against the column ({test}, 0.05)"] = contests
     if len(failed := results.dropna(subset="error")):
         causes = failed.groupby(["method", "dataset", "error"]).size().rename("runs")
         sections["Failed runs"] = causes.reset_index(["dataset", "error"])
@@ -54,11 +56,11 @@ def write_report(
         "runs": results.drop(columns=_DETAILS, errors="ignore").set_index("dataset"),
         "medians": statistics.medians(results, metric),
         "summary": statistics.summary(results, metric, floor),
-        "win_tie_loss": statistics.win_tie_loss(results, metric),
-        "significance": statistics.significance(results, metric),
+        "win_tie_loss": statistics.win_tie_loss(results, metric).rename_axis("method"),
+        "significance": statistics.significance(results, metric).rename_axis("method"),
     }
     for name, table in tables.items():
-        write_atomically(folder / f"{name}.csv", table.to_csv())
+        write_atomically(folder / f"{name}.csv", csv_text(table.reset_index()))
     text = to_markdown(results, metric, floor)
     for name, ax in _plots(results, metric, floor) if plots else ():
         ax.figure.savefig(folder / f"{name}.png", dpi=110)
