@@ -1,6 +1,7 @@
-"""Three claims of the tutorial by Zhang and Xue (2016).
+"""Claims of the tutorial by Zhang and Xue (2016).
 
 clusters: clustering takes 600 columns to about 12.
+elimination: backward elimination gives smaller subsets than PSO, at no cost in accuracy.
 lssu: PSO-LSSU is 5 to 6 times faster than PSO, with smaller subsets.
 bias: selecting on all rows inflates the cross-validated accuracy.
 """
@@ -28,6 +29,16 @@ def clusters(given: Namespace) -> pd.DataFrame:
     data = {name: load(given.data, name) for name in ("isolet5", "mfeat")}
     results = bench.run(data, methods, seeds=given.seeds, store=given.store, downstream=learner)
     return _means(succeeded(results), ["n_selected", "accuracy_test", "ovr_accuracy_test"])
+
+
+def elimination(given: Namespace) -> pd.DataFrame:
+    learner = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    data = {name: load(given.data, name) for name in ("musk1", "ionosphere", "wbcd")}
+    results = bench.run(
+        data, ["pso", "pso-be"], seeds=given.seeds, store=given.store, downstream=learner
+    )
+    print(bench.compare(succeeded(results), "pso-be", "pso"))
+    return _means(results, ["n_selected", "search_score", "accuracy_test"])
 
 
 def lssu(given: Namespace) -> pd.DataFrame:
@@ -94,7 +105,7 @@ def _means(results: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    claims = {claim.__name__: claim for claim in (clusters, lssu, bias)}
+    claims = {claim.__name__: claim for claim in (clusters, elimination, lssu, bias)}
     options = parser(__doc__, seeds=3)
     options.add_argument("claim", choices=claims)
     arguments = options.parse_args()

@@ -7,7 +7,7 @@ import pytest
 
 from evofeatures import FeatureSelector
 from evofeatures._selection import refiners
-from evofeatures._selection.searches import ants
+from evofeatures._selection.searches import ants, rule_sets
 from tests.selection.problems import (
     Driver,
     constant,
@@ -145,3 +145,38 @@ def test_lcs_ranks_the_multiplexers_address_first_and_noise_last():
         -FeatureSelector("lcs", max_iter=60, population_size=400, random_state=0).fit(X, y).scores_
     )
     assert (set(order[:2]), set(order[6:])) == ({0, 1}, {6, 7, 8, 9})
+
+
+def test_a_rule_set_is_a_decision_list_that_reads_only_selected_features():
+    rng = np.random.default_rng(0)
+    window = rule_sets.Window(rng.random((6, 50)), rng.integers(3, size=50), np.full(50, 0.02))
+    for _ in range(30):
+        rules, features = np.zeros(4, rule_sets.RULE), rng.random(6) < 0.6
+        rules["features"], rules["label"] = rng.integers(-1, 6, (4, 4)), rng.integers(3, size=4)
+        rules["cuts"], rules["above"] = rng.random((4, 4)), rng.random((4, 4)) < 0.5
+
+        def label(row, rules=rules, features=features):
+            for used, cuts, sides, own in rules.tolist():
+                tests = [
+                    (row[f] > cut) == above
+                    for f, cut, above in zip(used, cuts, sides, strict=True)
+                    if f >= 0 and features[f]
+                ]
+                if tests and all(tests):
+                    return own
+            return -1
+
+        expected = np.array([label(row) for row in window.columns.T])
+        expected[expected < 0] = np.bincount(window.labels[expected < 0], minlength=1).argmax()
+        met = rule_sets.conditions_met(rules, window.columns)
+        live = rule_sets.live_conditions(rules, features)
+        wrong = rule_sets.misclassified(rules, met, live, window)
+        np.testing.assert_array_equal(wrong, expected != window.labels)
+
+
+def test_pittsburgh_rule_sets_find_a_disjunction_and_drop_its_decoy():
+    X = np.random.default_rng(0).integers(2, size=(200, 12))
+    y = X[:, 0] & X[:, 1] | X[:, 2] & X[:, 3]
+    X[:, 4] = y ^ (np.arange(200) % 4 == 0)
+    selector = FeatureSelector("lcs-pittsburgh", max_iter=40, random_state=0).fit(X, y)
+    assert selector.get_support(indices=True).tolist() == [0, 1, 2, 3]

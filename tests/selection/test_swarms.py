@@ -1,9 +1,11 @@
 """What tells each single-objective swarm from a generic search."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
 
-from evofeatures import FeatureSelector
+from evofeatures import FeatureSelector, load, save
 from evofeatures._selection import decoders, refiners
 from evofeatures._selection.objectives.base import Objective
 from evofeatures._selection.objectives.high_dimensional import Binarised
@@ -75,14 +77,22 @@ def test_update_rules(update, expected):
 
 def test_elimination_drops_the_copy_with_the_smaller_position():
     stats, positions = Driver("pso-be", constant, copies_table()).stats, np.linspace(0.9, 0.7, 10)
-    assert refiners.weakest_by_information(np.array([0, 1]), positions, stats, 2) == 1
-    assert refiners.weakest_by_information(np.array([0, 1]), positions[::-1], stats, 2) == 0
-    assert refiners.weakest_by_information(np.array([0, 4]), positions, stats, 2) is None
+    assert refiners.redundant_by_information(np.arange(2), positions, stats, 2).tolist() == [1, 0]
+    assert refiners.redundant_by_information(np.arange(2), positions[::-1], stats, 2)[0] == 0
+    assert not len(refiners.redundant_by_information(np.array([0, 4]), positions, stats, 2))
+
+
+def test_elimination_passes_over_a_column_that_the_score_needs():
+    X, y = copies_table()
+    driver = Driver("pso-be", lambda mask: -1.0 * mask[1], (X[:, :4], y), n_clusters=1)
+    swarm = driver.run()
+    swarm.best, swarm.best_loss, swarm.best_size = np.array([0.9, 0.7, 0.8, 1.0]), -1.0, 4
+    assert driver.run().best.tolist() == [0.9, 0.7, 0.0, 1.0]
 
 
 def test_elimination_is_written_back_to_gbest():
     X, y = copies_table()
-    driver = Driver("pso-be", constant, (X[:, :4], y), n_clusters=1, divisions=1)
+    driver = Driver("pso-be", constant, (X[:, :4], y), n_clusters=1)
     swarm = driver.run()
     swarm.best, swarm.best_size = np.array([0.9, 0.7, 0.8, 1.0]), 4
     assert driver.run().best.tolist() == [0.9, 0.0, 0.8, 1.0]
@@ -158,14 +168,39 @@ def test_pso_dfs_scores_bits_and_reports_their_cuts():
     np.testing.assert_array_equal(selector.transform(X), X[:, [column]])
 
 
-def test_lsrg_resets_its_guide_on_the_third_stall():
-    driver = Driver("pso-lsrg", constant, update="error", tries=1)
-    resets = []
-    for _ in range(5):
-        swarm = driver.run()
-        resets.append(not swarm.guide().any())
-    assert resets == [False, False, False, True, True]
-    assert swarm.best.any()
+def test_pso_dfs_can_give_its_bits(tmp_path):
+    X, y = shifted(80, n_columns=3, n_useful=3, shift=6)
+    table = pd.DataFrame(X, columns=list("abc")).assign(site=np.where(y, "north", "south"))
+    table.loc[3, "b"] = np.nan
+    settings = {"method_params": {"discretise": True}, "random_state": 0}
+    selector = FeatureSelector("pso-dfs", fixed_features=["b", "site"], **settings).fit(table, y)
+    save(selector, tmp_path / "model.json")
+    before = table.copy()
+    bits = load(tmp_path / "model.json").set_output(transform="pandas").transform(table)
+    filled = table["b"].fillna(table["b"].median())
+    assert bits["b"].tolist() == (filled > selector.cut_points_[1]).astype(int).tolist()
+    assert bits["site"].equals(table["site"])
+    assert table.equals(before)
+    selector = FeatureSelector("pso-dfs", max_features=1, **settings).fit(X, y)
+    for rows in (X, csr_matrix(X)):
+        np.testing.assert_array_equal(selector.transform(rows)[:, 0], y)
+
+
+def test_a_stalled_lsrg_is_reset_once_and_then_follows_a_new_gbest(monkeypatch):
+    guides, velocities = [], motion.next_velocities
+    monkeypatch.setattr(
+        motion, "next_velocities", lambda *a: guides.append(a[2][1].copy()) or velocities(*a)
+    )
+    driver = Driver("pso-lsrg", lambda _: len(driver.batches) > 1, update="error", tries=1)
+    swarm = driver.run(9)  # Nothing ever again equals the first positions.
+    assert [bool(guide.any()) for guide in guides] == [True, True, True, False] * 2
+    assert (guides[4] != guides[0]).any()
+    assert (swarm.best_loss, swarm.losses.max()) == (1, 0)
+
+
+def test_a_reset_does_not_lose_the_result():
+    driver = Driver("pso-lsrg", lambda _: len(driver.batches) > 1, update="no-larger", tries=1)
+    assert driver.run(9).answer.loss == 0
 
 
 def test_lssu_drops_copies_and_adds_nothing_useless():
@@ -180,7 +215,9 @@ def test_lssu_drops_copies_and_adds_nothing_useless():
     assert not masks[:, 5:].any()
 
 
-def test_lssu_searches_on_early_even_iterations():
-    driver = Driver("pso-lssu", lambda mask: -len(driver.batches), tries=2, search_until=5)
-    n_batches = [driver.run() and len(driver.batches) for _ in range(7)]
-    assert np.diff(n_batches, prepend=0).tolist() == [3, 1, 3, 1, 3, 1, 1]
+def test_lssu_searches_on_early_even_iterations(monkeypatch):
+    searched = []
+    monkeypatch.setattr(refiners, "climb", lambda *given: searched.append(given[-1].iteration))
+    driver = Driver("pso-lssu", lambda mask: -len(driver.batches), search_until=5)
+    driver.run(7)
+    assert searched == [0, 2, 4]

@@ -117,14 +117,18 @@ def test_leave_one_out_is_scored_over_all_rows():
 @pytest.mark.parametrize("manhattan", [False, True])
 def test_cached_distances_equal_recomputed_ones(manhattan):
     rng = np.random.default_rng(0)
-    columns = rng.integers(2**16, size=(50, 13)).astype(float)
-    state, mask = pair_sums.new_pair_sums(50, 13), rng.random(50) < 0.5
-    for share in [0.05] * 30 + [0.9, 0.05]:
-        mask = mask ^ (rng.random(50) < share)
-        pair_sums.move_to(state, columns, mask, manhattan)
-        gaps = np.abs(columns[mask, :, None] - columns[mask, None])
+    columns = pair_sums.on_grid(rng.random((400, 13)))
+    state, masks = pair_sums.new_pair_sums(400, 13, 3), rng.random((4, 400)) < [[0.1], *[[0.5]] * 3]
+    homes = set()
+    for step, share in enumerate([0.01] * 40 + [0.9, 0.01]):
+        mask = masks[step % 4]
+        mask ^= rng.random(400) < share * mask.mean()
+        matrix = pair_sums.move_to(state, columns, mask, manhattan)
+        gaps = np.abs(columns[mask, :13, None] - columns[mask, None, :13])
         expected = (gaps if manhattan else gaps**2).sum(axis=0)
-        np.testing.assert_array_equal(np.tril(state.sums), np.tril(expected))
+        np.testing.assert_array_equal(np.tril(state.sums[matrix, :, :13], -1), np.tril(expected))
+        homes.add(matrix)
+    assert len(homes) == 3
 
 
 def test_hybrid_fitness_follows_its_formula():

@@ -20,6 +20,7 @@ from evofeatures._estimators.fitting import (
     front_row,
 )
 from evofeatures._estimators.searching import Unsaved
+from evofeatures._selection.cuts import as_bits
 from evofeatures._selection.objectives.choose import built_in_learner
 from evofeatures._selection.objectives.filters import FILTERS
 from evofeatures._selection.result import Learner, Panel, Result
@@ -31,20 +32,26 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
     _State = Result
     _result: Result
     estimator: Any
+    method_params: dict[str, Any] | None
     scoring: Any
 
     def transform(self, X: Any) -> Any:
-        """The selected columns of `X` as they are: text and missing cells are kept."""
-        support = self.get_support(indices=True)
-        if issparse(X):
+        """The selected columns of `X` as they are: text and missing cells are kept.
+
+        Under the `discretise` setting of "pso-dfs", a number is 1 above its cut and otherwise 0.
+        """
+        support, cuts = self.get_support(indices=True), self._applied_cuts
+        if issparse(X) and not cuts:
             validate_data(self, X, reset=False, skip_check_array=True)
             return X.tocsr()[:, support]
         table = self._check_table(X)
+        if cuts:
+            table = as_bits(table, self._encoding, cuts)
         if isinstance(table, np.ndarray):
             return table[:, support]
         configured = getattr(self, "_sklearn_output_config", {})
         output = configured.get("transform", get_config()["transform_output"])
-        if output == "polars" and type(X).__module__.startswith("polars"):
+        if output == "polars" and type(X).__module__.startswith("polars") and not cuts:
             return X[:, support.tolist()]
         columns = table.iloc[:, support]
         return columns.copy() if output == "pandas" else _as_array(columns)
@@ -81,7 +88,8 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
         check_is_fitted(self)
         if self._result.weights is None:
             raise AttributeError(
-                "Only 'relief', 'relieff', 'lcs', 'gp' and 'gp-rank' give scores_."
+                "Only the methods that rank give scores_: 'relief', 'relieff', 'lcs', "
+                "'lcs-pittsburgh', 'gp' and 'gp-rank'."
             )
         return np.array(self._result.weights, dtype=np.float64)
 
@@ -115,6 +123,11 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
     def _panel(self) -> Panel:
         check_is_fitted(self)
         return self._result.front[self._result.chosen]
+
+    @property
+    def _applied_cuts(self) -> tuple[tuple[int, float], ...]:
+        """The cuts at which `transform` turns numbers into bits."""
+        return (self._panel.cuts or ()) if (self.method_params or {}).get("discretise") else ()
 
     def _get_support_mask(self) -> np.ndarray:
         columns = list(self._panel.columns)

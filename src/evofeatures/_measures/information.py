@@ -7,7 +7,7 @@ from scipy.special import xlogy
 
 from evofeatures._core.draws import below
 from evofeatures._core.jit import kernel
-from evofeatures._measures.row_losses import list_selected
+from evofeatures._measures.row_losses import count_selected, list_selected
 
 _MAX_REMEMBERED_COLUMNS = 2500
 
@@ -153,7 +153,7 @@ def flip_by_uncertainty(
     of those members. `ranked` lists all columns, most useful first. `drawn` is scratch.
     """
     for mask in masks:
-        size = mask.sum()
+        size = count_selected(mask)
         count = max(round(share * size), 2)
         n_members = min(1 + below(stream, count), size)
         # Drawing each with chance (still wanted) / (still to come) keeps them in rank order.

@@ -8,28 +8,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._core.jit import inlined, kernel, summing_kernel
+from evofeatures._core.jit import inlined, kernel
+from evofeatures._core.lanes import LANES64, aligned_zeros, fma, load, magnitude, store
+from evofeatures._measures.row_losses import count_selected
 
 GRID = 2.0**16
 """The steps into which a column's range is divided."""
 
 _MARGIN_STEEPNESS = 5.0
+_MOST_BYTES = 2**26  # Of one thread's matrices, if it keeps several.
+_FEW_FEATURES = 64  # Summing so few afresh costs less than looking for a matrix to start from.
 
 
 class PairSums(NamedTuple):
-    sums: np.ndarray  # (rows, rows); only the part below the diagonal is kept
-    held: np.ndarray  # the mask that the sums are for
+    """A ring of matrices, so that subsets that change in turn each find their own again."""
+
+    sums: np.ndarray  # (matrices, rows, padded rows); only the part below the diagonal is kept
+    held: np.ndarray  # the mask that each matrix is for
+    latest: np.ndarray  # one element: the matrix used last
     changed: np.ndarray
     nearest: np.ndarray  # (2, rows): scratch for distances
 
 
-def new_pair_sums(n_features: int, n_rows: int) -> PairSums:
+def on_grid(unit_range: np.ndarray) -> np.ndarray:
+    """Columns that run from 0 to 1, as the kernels read them."""
+    n_features, n_rows = unit_range.shape
+    columns = aligned_zeros((n_features, _whole_vectors(n_rows)), np.float64)
+    np.rint(unit_range * GRID, out=columns[:, :n_rows])
+    return columns
+
+
+def new_pair_sums(n_features: int, n_rows: int, n_matrices: int = 1) -> PairSums:
+    width = _whole_vectors(n_rows)
+    n_matrices = max(min(n_matrices, _MOST_BYTES // (8 * n_rows * width + n_features)), 1)
     return PairSums(
-        sums=np.zeros((n_rows, n_rows)),
-        held=np.zeros(n_features, np.bool_),
+        sums=aligned_zeros((n_matrices, n_rows, width), np.float64),
+        held=np.zeros((n_matrices, n_features), np.bool_),
+        latest=np.zeros(1, np.int64),
         changed=np.empty(n_features + 1, np.int32),
         nearest=np.empty((2, n_rows)),
     )
+
+
+def _whole_vectors(count: int) -> int:
+    return -(-count // LANES64) * LANES64
 
 
 @kernel
@@ -45,65 +67,89 @@ def paired_losses(
 ) -> None:
     """The weighted error of 1-NN, plus `margin_weight` x a sigmoid that falls as classes part."""
     for index in range(len(masks)):
-        move_to(state, columns, masks[index], manhattan)
-        losses[index] = _nearest_row_loss(state, labels, error_weights)
+        sums = state.sums[move_to(state, columns, masks[index], manhattan)]
+        losses[index] = _nearest_row_loss(sums, state.nearest, labels, error_weights)
         if margin_weight:
-            margin = _class_margin(state, labels) / GRID / masks[index].sum()
+            size = count_selected(masks[index])
+            margin = _class_margin(sums, state.nearest, labels) / GRID / size
             losses[index] += margin_weight / (1 + np.exp(_MARGIN_STEEPNESS * margin))
 
 
-@summing_kernel
-def move_to(state: PairSums, columns: np.ndarray, mask: np.ndarray, manhattan: bool) -> None:
-    """Make `state` hold the Manhattan or squared Euclidean distances over `mask`."""
-    n_changed = 0
-    for feature in range(len(mask)):
-        n_changed += mask[feature] != state.held[feature]
-    if n_changed > mask.sum():
-        state.sums[:] = 0.0
-        state.held[:] = False
-    n_changed = 0
-    for feature in range(len(mask)):
-        state.changed[n_changed] = feature
-        n_changed += mask[feature] != state.held[feature]
-        state.held[feature] = mask[feature]
-    for first in range(0, n_changed, 4):
-        _add_four(state, columns, state.changed[first : min(first + 4, n_changed)], manhattan)
+@inlined
+def _count_differences(first: np.ndarray, second: np.ndarray) -> int:
+    count = np.uint32(0)
+    for feature in range(len(first)):
+        count = np.uint32(count + (first[feature] != second[feature]))
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @inlined
-def _signed(state: PairSums, features: np.ndarray, place: int) -> tuple[int, float]:
-    if place >= len(features):
-        return features[0], 0.0
-    return features[place], 1.0 if state.held[features[place]] else -1.0
-
-
-@summing_kernel
-def _add_four(state: PairSums, columns: np.ndarray, features: np.ndarray, manhattan: bool) -> None:
-    """Add or subtract up to four columns in one pass over the sums."""
-    (a, sign_a), (b, sign_b) = _signed(state, features, 0), _signed(state, features, 1)
-    (c, sign_c), (d, sign_d) = _signed(state, features, 2), _signed(state, features, 3)
-    n_rows = len(state.sums)
-    for i in range(1, n_rows):
-        at_a, at_b, at_c, at_d = columns[a, i], columns[b, i], columns[c, i], columns[d, i]
-        # Whole vectors are faster than the exact triangle.
-        for j in range(min((i + 7) & ~7, n_rows)):
-            p, q = columns[a, j] - at_a, columns[b, j] - at_b
-            r, s = columns[c, j] - at_c, columns[d, j] - at_d
-            if manhattan:
-                p, q, r, s = abs(p), abs(q), abs(r), abs(s)
-            else:
-                p, q, r, s = p * p, q * q, r * r, s * s
-            state.sums[i, j] += sign_a * p + sign_b * q + sign_c * r + sign_d * s
+def _matrix_near(state: PairSums, mask: np.ndarray, size: int) -> int:
+    """The next matrix whose mask is much like `mask`, or else simply the next."""
+    count = len(state.held)
+    for step in range(1, count + 1 if size > _FEW_FEATURES else 0):
+        matrix = (state.latest[0] + step) % count
+        if 2 * _count_differences(mask, state.held[matrix]) < size:
+            return matrix
+    return (state.latest[0] + (size > _FEW_FEATURES)) % count
 
 
 @kernel
-def _nearest_row_loss(state: PairSums, labels: np.ndarray, weights: np.ndarray) -> float:
+def move_to(state: PairSums, columns: np.ndarray, mask: np.ndarray, manhattan: bool) -> int:
+    """Make a matrix hold the Manhattan or squared Euclidean distances over `mask`; say which."""
+    size = count_selected(mask)
+    matrix = state.latest[0] = _matrix_near(state, mask, size)
+    sums, held = state.sums[matrix], state.held[matrix]
+    if _count_differences(mask, held) > size:
+        sums[:] = 0.0
+        held[:] = False
+    n_changed = 0
+    for feature in range(len(mask)):
+        if mask[feature] != held[feature]:
+            state.changed[n_changed], held[feature] = feature, mask[feature]
+            n_changed += 1
+    for first in range(0, n_changed, 4):
+        _add_four(sums, held, columns, state.changed[first : min(first + 4, n_changed)], manhattan)
+    return matrix
+
+
+@inlined
+def _signed(held: np.ndarray, features: np.ndarray, place: int) -> tuple[int, float]:
+    if place >= len(features):
+        return features[0], 0.0
+    return features[place], 1.0 if held[features[place]] else -1.0
+
+
+@kernel
+def _add_four(
+    sums: np.ndarray, held: np.ndarray, columns: np.ndarray, features: np.ndarray, manhattan: bool
+) -> None:
+    """Add or subtract up to four columns in one pass over the sums."""
+    (a, sign_a), (b, sign_b) = _signed(held, features, 0), _signed(held, features, 1)
+    (c, sign_c), (d, sign_d) = _signed(held, features, 2), _signed(held, features, 3)
+    for i in range(1, len(sums)):
+        at_a, at_b, at_c, at_d = columns[a, i], columns[b, i], columns[c, i], columns[d, i]
+        for j in range(0, i, LANES64):
+            p, q = load(columns, (a, j)) - at_a, load(columns, (b, j)) - at_b
+            r, s = load(columns, (c, j)) - at_c, load(columns, (d, j)) - at_d
+            if manhattan:
+                p, q, r, s = magnitude(p), magnitude(q), magnitude(r), magnitude(s)
+            else:
+                p, q, r, s = p * p, q * q, r * r, s * s
+            total = fma(p, sign_a, fma(q, sign_b, load(sums, (i, j))))
+            store(sums, (i, j), fma(r, sign_c, fma(s, sign_d, total)))
+
+
+@kernel
+def _nearest_row_loss(
+    sums: np.ndarray, scratch: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> float:
     """The weighted leave-one-out error of 1-NN. The earlier row takes a tie."""
-    distance, guess = state.nearest[0], state.nearest[1]
+    distance, guess = scratch[0], scratch[1]
     distance[:] = np.inf
     for i in range(1, len(labels)):
         for j in range(i):
-            apart = state.sums[i, j]
+            apart = sums[i, j]
             if apart < distance[i]:
                 distance[i], guess[i] = apart, labels[j]
             if apart < distance[j]:
@@ -115,14 +161,14 @@ def _nearest_row_loss(state: PairSums, labels: np.ndarray, weights: np.ndarray) 
 
 
 @kernel
-def _class_margin(state: PairSums, labels: np.ndarray) -> float:
+def _class_margin(sums: np.ndarray, scratch: np.ndarray, labels: np.ndarray) -> float:
     """Mean distance to the nearest row of another class, less that to the farthest of the same."""
-    nearest_other, farthest_same = state.nearest[0], state.nearest[1]
+    nearest_other, farthest_same = scratch[0], scratch[1]
     nearest_other[:] = np.inf
     farthest_same[:] = 0.0
     for i in range(1, len(labels)):
         for j in range(i):
-            apart = state.sums[i, j]
+            apart = sums[i, j]
             if labels[i] == labels[j]:
                 farthest_same[i] = max(farthest_same[i], apart)
                 farthest_same[j] = max(farthest_same[j], apart)

@@ -8,6 +8,15 @@ MISCLASSIFIED, SQUARED_ERROR, ABSOLUTE_ERROR, BRIER = range(4)
 
 
 @inlined
+def count_selected(mask: np.ndarray) -> int:
+    """`mask.sum()`, in a form that the compiler vectorises."""
+    count = np.uint32(0)
+    for feature in range(len(mask)):
+        count = np.uint32(count + mask[feature])
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@inlined
 def list_selected(mask: np.ndarray, out: np.ndarray) -> int:
     """Write the positions that `mask` selects to `out`, one longer than it; return their count."""
     count = 0

@@ -22,14 +22,16 @@ def climb(
         tried = masks.copy()
         change(tried, share, turn)
         tried = turn.space.repair_at_random(tried, turn.rng, masks)
+        changed = np.flatnonzero((tried != masks).any(axis=1))
+        if not len(changed):
+            continue
+        tried = tried[changed]
         tried_losses, tried_sizes = turn.evaluate(tried), turn.space.sizes(tried)
-        kept = improves("error-then-size", tried_losses, tried_sizes, losses, sizes)
-        if kept.any():
-            masks[kept], losses[kept], sizes[kept] = (
-                tried[kept],
-                tried_losses[kept],
-                tried_sizes[kept],
-            )
+        kept = improves(
+            "error-then-size", tried_losses, tried_sizes, losses[changed], sizes[changed]
+        )
+        for values, new in ((masks, tried), (losses, tried_losses), (sizes, tried_sizes)):
+            values[changed[kept]] = new[kept]
 
 
 def flip_at_random(masks: np.ndarray, share: float, turn: Turn) -> None:
@@ -45,12 +47,10 @@ def flip_by_uncertainty(masks: np.ndarray, share: float, turn: Turn) -> None:
     information.flip_by_uncertainty(*known, masks, share, stream, stats.table, drawn)
 
 
-def weakest_by_information(
+def redundant_by_information(
     units: np.ndarray, positions: np.ndarray, stats: Statistics, divisions: int
-) -> int | None:
-    """The unit whose redundancy most outweighs its relevance, allowing for its position."""
-    if len(units) < 2:
-        return None
+) -> np.ndarray:
+    """The units whose redundancy outweighs their relevance: the worst, for its position, first."""
     shared = np.zeros(len(units))
     informative = np.flatnonzero(stats.discrete.levels[units] > 1)
     for rank, place in enumerate(informative):
@@ -58,9 +58,9 @@ def weakest_by_information(
         with_earlier = stats.information_with(units[place], units[earlier])
         shared[place] += with_earlier.sum()
         shared[earlier] += with_earlier
-    worth = stats.discrete.relevance[units] - shared / (len(units) - 1) ** divisions
+    worth = stats.discrete.relevance[units] - shared / max(len(units) - 1, 1) ** divisions
     worth /= positions[units]
-    return int(units[worth.argmin()]) if worth.min() < -1e-12 else None
+    return units[np.argsort(worth, kind="stable")[: np.count_nonzero(worth < -1e-12)]]
 
 
 def linear_ranking(count: int, pressure: float) -> np.ndarray:

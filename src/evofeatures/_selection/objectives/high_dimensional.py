@@ -12,12 +12,14 @@ from evofeatures._selection.objectives.base import KernelObjective, Objective
 from evofeatures._selection.statistics import Statistics
 
 MAX_PAIRED_ROWS = 3000
+MOST_PARTICLES = 300
 
 
 class PairedRows(KernelObjective[pair_sums.PairSums]):
-    """Leave-one-out 1-NN error, class margin, or a mix, from one n x n matrix per thread.
+    """Leave-one-out 1-NN error, class margin, or a mix, from cached n x n matrices.
 
-    A mask costs time in proportion to how much it differs from the last, which suits local search.
+    A mask costs time in proportion to how much it differs from a recent one, which suits local
+    search. `n_matrices` is the number of subsets that are searched side by side.
     """
 
     def __init__(
@@ -26,12 +28,13 @@ class PairedRows(KernelObjective[pair_sums.PairSums]):
         error_weights: np.ndarray,
         manhattan: bool,
         margin_weight: float = 0.0,
+        n_matrices: int = 1,
     ) -> None:
         self._data, self._error_weights = stats.data, error_weights * (1 - margin_weight)
         self._manhattan, self._margin_weight = manhattan, margin_weight
-        self._columns = columns = np.rint(stats.unit_range * pair_sums.GRID)
-        operations = columns.size * stats.data.n_rows / 4
-        super().__init__(lambda: pair_sums.new_pair_sums(*columns.shape), operations)
+        self._columns, shape = pair_sums.on_grid(stats.unit_range), stats.unit_range.shape
+        operations = stats.unit_range.size * stats.data.n_rows / 4
+        super().__init__(lambda: pair_sums.new_pair_sums(*shape, n_matrices), operations)
 
     def seconds(self, mask: np.ndarray) -> float:
         return 1e-10 * self._data.n_rows**2 * int(self._data.feature_masks(mask[None]).sum())
@@ -47,9 +50,8 @@ class WithMargin(Objective):
 
     def __init__(self, wrapper: Objective, stats: Statistics, margin_weight: float) -> None:
         self._wrapper, self._wrapper_weight = wrapper, 1 - margin_weight
-        self._margin = PairedRows(
-            stats, np.zeros(stats.data.n_rows), manhattan=True, margin_weight=margin_weight
-        )
+        no_errors = np.zeros(stats.data.n_rows)
+        self._margin = PairedRows(stats, no_errors, True, margin_weight, MOST_PARTICLES)
         self.is_compiled = wrapper.is_compiled
 
     def seconds(self, mask: np.ndarray) -> float:

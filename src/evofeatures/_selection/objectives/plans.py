@@ -15,6 +15,7 @@ from evofeatures._selection.objectives.filters import FILTERS, make_filter
 from evofeatures._selection.objectives.folds import leave_one_out, list_folds, shuffled_folds
 from evofeatures._selection.objectives.high_dimensional import (
     MAX_PAIRED_ROWS,
+    MOST_PARTICLES,
     Binarised,
     PairedRows,
     WithMargin,
@@ -90,7 +91,7 @@ def nearest_row_and_margin(job: SelectionJob, stats: Statistics, settings: Any) 
             Guided(WithMargin(wrapper, stats, settings.margin_weight), wrapper), wrapping
         )
     wrapping.estimator.set_params(p=1)
-    mixed = PairedRows(stats, weights, manhattan=True, margin_weight=settings.margin_weight)
+    mixed = PairedRows(stats, weights, True, settings.margin_weight, MOST_PARTICLES)
     return ObjectivePlan(Guided(mixed, PairedRows(stats, weights, manhattan=True)), wrapping)
 
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+_BLOCK_CELLS = 2**15  # A wide swarm moves in blocks that stay in the cache.
+
 
 def next_velocities(
     velocities: np.ndarray,
@@ -16,11 +18,15 @@ def next_velocities(
 ) -> np.ndarray:
     """w v + c1 r (pbest - x) + c2 r (gbest - x), clamped. `factors` is (w, c1, c2)."""
     moved = factors[0] * velocities
+    rows_per_block = max(_BLOCK_CELLS // moved.shape[1], 1)
     for guide, pull in zip(guides, factors[1:], strict=True):
-        step = np.subtract(guide, positions, dtype=np.float64)
-        step *= rng.random(step.shape)
-        step *= pull
-        moved += step
+        guide, pull = np.broadcast_to(guide, moved.shape), np.broadcast_to(pull, (len(moved), 1))
+        for start in range(0, len(moved), rows_per_block):
+            rows = slice(start, start + rows_per_block)
+            step = np.subtract(guide[rows], positions[rows], dtype=np.float64)
+            step *= rng.random(step.shape)
+            step *= pull[rows]
+            moved[rows] += step
     return np.clip(moved, -limit, limit, out=moved)
 
 

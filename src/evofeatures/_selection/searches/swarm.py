@@ -1,5 +1,7 @@
 """Single-objective swarms: what they share, and the continuous, binary and clustered forms."""
 
+import math
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -18,6 +20,7 @@ from evofeatures._selection.searches.base import (
 )
 
 Start = Literal["random", "small", "large", "mixed"]
+Placed = tuple[np.ndarray, float, int]  # A position, with its loss and size.
 _SMALL_START = 0.1
 
 
@@ -40,7 +43,9 @@ class ContinuousSettings(VelocitySettings, frozen=True, kw_only=True):
 
 
 class EliminationSettings(ContinuousSettings, frozen=True, kw_only=True):
-    divisions: Literal[1, 2] = 2
+    """The slide divides redundancy by the size less one twice; so read, it removes nothing."""
+
+    divisions: Literal[1, 2] = 1
     n_clusters: Count | None = None
 
 
@@ -100,9 +105,8 @@ class Swarm(SubsetSearch):
         self.personal = self.positions.copy()
         self.losses, self.sizes = self.evaluate(masks, turn), turn.space.sizes(masks)
         self.refine_personal(np.arange(self.population), turn)
-        self._take_as_best(0)
-        self._update_best(turn)
-        self.stalled = 0
+        self.best_loss, self.best_size = math.inf, 0
+        self._update_best(zip(self.personal, self.losses, self.sizes, strict=True))
 
     def step(self, turn: Turn) -> None:
         masks = self.move(turn)
@@ -112,9 +116,13 @@ class Swarm(SubsetSearch):
         self.losses[new], self.sizes[new] = losses[new], sizes[new]
         self.refine_personal(new, turn)
         self.stalled += 1
-        self._update_best(turn)
+        self._update_best(self.challengers(zip(self.positions, losses, sizes, strict=True), new))
 
-    def accelerate(self, turn: Turn, best: np.ndarray | None = None) -> None:
+    def challengers(self, moved: Iterable[Placed], improved: np.ndarray) -> Iterable[Placed]:
+        """What may become gbest after a move, in which `improved` found new personal bests."""
+        return zip(self.personal, self.losses, self.sizes, strict=True)
+
+    def accelerate(self, turn: Turn) -> None:
         settings = self.settings
         inertia = settings.inertia
         if settings.final_inertia is not None:
@@ -122,7 +130,7 @@ class Swarm(SubsetSearch):
         self.velocities = motion.next_velocities(
             self.velocities,
             self.positions,
-            (self.personal, self.best if best is None else best),
+            (self.personal, self.best),
             (inertia, settings.cognitive, settings.social),
             settings.max_velocity,
             turn.rng,
@@ -131,17 +139,25 @@ class Swarm(SubsetSearch):
     def mask_of_best(self) -> np.ndarray:
         return self.best.copy()
 
-    def _update_best(self, turn: Turn) -> None:
-        update = self.settings.update
-        for particle, (loss, size) in enumerate(zip(self.losses, self.sizes, strict=True)):
-            if improves(update, loss, size, self.best_loss, self.best_size):
-                self._take_as_best(particle)
-        if update in ("no-larger", "compromise"):  # These give up accuracy on purpose.
-            self.answer = Subset(self.mask_of_best(), self.best_loss, self.best_size)
+    def _update_best(self, challengers: Iterable[Placed]) -> None:
+        for position, loss, size in challengers:
+            if self._beats(loss, size, self.best_loss, self.best_size):
+                self.best, self.stalled = position.copy(), 0
+                self.best_loss, self.best_size = float(loss), int(size)
+                self._offer_as_answer()
 
-    def _take_as_best(self, particle: int) -> None:
-        self.best, self.stalled = self.personal[particle].copy(), 0
-        self.best_loss, self.best_size = float(self.losses[particle]), int(self.sizes[particle])
+    def _offer_as_answer(self) -> None:
+        """Two rules give up accuracy on purpose, so the archive's best is not their result."""
+        held, new = self.answer, Subset(self.mask_of_best(), self.best_loss, self.best_size)
+        if self.settings.update in ("no-larger", "compromise") and (
+            held is None or self._beats(new.loss, new.size, held.loss, held.size)
+        ):
+            self.answer = new
+
+    def _beats(self, loss: float, size: int, old_loss: float, old_size: int) -> bool:
+        """Anything beats an infinite loss, which marks a best that is not set."""
+        update = self.settings.update
+        return old_loss == math.inf or improves(update, loss, size, old_loss, old_size)
 
 
 class ContinuousSwarm(Swarm):
@@ -154,11 +170,8 @@ class ContinuousSwarm(Swarm):
             self.positions = np.where(masks, chosen, others)
         return decoders.by_threshold(self.positions, threshold, turn)
 
-    def guide(self) -> np.ndarray:
-        return self.best
-
     def move(self, turn: Turn) -> np.ndarray:
-        self.accelerate(turn, self.guide())
+        self.accelerate(turn)
         self.positions = np.clip(self.positions + self.velocities, 0, 1)
         return decoders.by_threshold(self.positions, self.settings.threshold, turn)
 
@@ -167,24 +180,23 @@ class ContinuousSwarm(Swarm):
 
 
 class EliminatingSwarm(ContinuousSwarm):
-    """After each iteration, drops redundant units from gbest, cluster by cluster."""
+    """After each iteration, drops one redundant unit of each cluster from gbest."""
 
     def step(self, turn: Turn) -> None:
         super().step(turn)
-        mask = self.mask_of_best()
         for cluster in decoders.cluster_members(turn, self.settings.n_clusters):
-            units = cluster[mask[cluster]]
-            if len(units) > np.sqrt(len(cluster)) + 1:
-                divisions = self.settings.divisions
-                weakest = refiners.weakest_by_information(units, self.best, turn.stats, divisions)
-                if weakest is not None:
-                    mask[weakest] = False
-        if turn.space.sizes(mask) < self.best_size:
-            reduced = turn.scored(mask)
-            if reduced.loss <= self.best_loss:
-                self.best[self.mask_of_best() & ~mask] = 0.0
-                self.best_loss, self.best_size = reduced.loss, reduced.size
-                self.answer = self.answer and reduced
+            self._drop_one(cluster[self.mask_of_best()[cluster]], turn)
+
+    def _drop_one(self, units: np.ndarray, turn: Turn) -> None:
+        """Drop the most redundant of `units` that the score can do without."""
+        divisions = self.settings.divisions
+        for unit in refiners.redundant_by_information(units, self.best, turn.stats, divisions):
+            mask = self.mask_of_best()
+            mask[unit] = False
+            if (reduced := turn.scored(mask)).loss <= self.best_loss:
+                self.best[unit], self.best_loss, self.best_size = 0.0, reduced.loss, reduced.size
+                self._offer_as_answer()
+                return
 
 
 class BinarySwarm(Swarm):

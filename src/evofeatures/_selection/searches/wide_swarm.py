@@ -1,5 +1,7 @@
 """Swarms for thousands of columns: local search on personal bests, and evolved cut points."""
 
+import math
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -9,7 +11,7 @@ from evofeatures._selection import decoders, refiners
 from evofeatures._selection.orders import Update
 from evofeatures._selection.searches import motion
 from evofeatures._selection.searches.base import NonNegative, SearchSettings, Turn
-from evofeatures._selection.searches.swarm import ContinuousSettings, ContinuousSwarm, Swarm
+from evofeatures._selection.searches.swarm import ContinuousSettings, ContinuousSwarm, Placed, Swarm
 
 
 class LocalSearchSettings(ContinuousSettings, frozen=True, kw_only=True):
@@ -38,6 +40,7 @@ class CutSettings(SearchSettings, frozen=True, kw_only=True):
     update: Literal["error", "error-then-size"] = "error-then-size"
     start_size: Count | None = None
     patience: Count = 10
+    discretise: bool = False  # Read by `transform`, not by the search.
 
 
 def _climb_personal_bests(
@@ -53,15 +56,27 @@ def _climb_personal_bests(
 
 
 class ResettingSwarm(ContinuousSwarm):
-    """PSO-LSRG. While gbest is stalled, particles are drawn to the empty subset instead."""
+    """PSO-LSRG. A stalled gbest is reset to the empty subset for one move.
+
+    The best of the particles so moved is the next gbest. The best subset ever seen stays in the
+    archive, and each particle keeps its own best.
+    """
+
+    def step(self, turn: Turn) -> None:
+        if self.stalled >= self.settings.reset_after:
+            self.best = np.zeros_like(self.best)
+            self.best_loss = math.inf
+        super().step(turn)
 
     def refine_personal(self, improved: np.ndarray, turn: Turn) -> None:
         # One particle at a time, so that each try differs little from the cached distances.
         for particle in improved[:, None]:
             _climb_personal_bests(self, particle, refiners.flip_at_random, turn)
 
-    def guide(self) -> np.ndarray:
-        return self.best * (self.stalled < self.settings.reset_after)
+    def challengers(self, moved: Iterable[Placed], improved: np.ndarray) -> Iterable[Placed]:
+        # Not the old personal bests: one of them is the gbest that was given up.
+        refined = (self.personal[improved], self.losses[improved], self.sizes[improved])
+        return [*zip(*refined, strict=True), *moved]
 
 
 class UncertaintySwarm(ContinuousSwarm):
