@@ -46,6 +46,8 @@ def files(folder):
     for name in ("expression", "new_batch"):
         table.T.to_csv(f"{name}.tsv", sep="\t", index_label="gene")
     table.assign(status=status)[["status"]].to_csv("samples.csv")
+    table.assign(claims=random.poisson(table.a), years=table.b, w=1).to_csv("claims.csv")
+    table.assign(months=(60 / table.a).round(), died=table.b > 2).to_csv("trial.csv")
     Path("data").mkdir()
     table[["a"]].assign(target=price).to_csv("data/one.csv", index=False)
     for index, (image, label) in enumerate(zip(*patched(10), strict=True)):

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from evofeatures._estimators.display import ShowsResult
 from evofeatures._estimators.searching import SearchingEstimator
 from evofeatures._model.formula import Formula
+from evofeatures._model.predict import predict
 from evofeatures._model.surprises import Surprises
 from evofeatures._tables.copies import copy_groups, group_codes, merge_groups
 from evofeatures._tables.dirt import check_same_rows, warn_of_dirt
@@ -105,6 +106,13 @@ class TableEstimator(ShowsResult, SearchingEstimator):
 
     def _predict(self, X: Any, formula: Formula) -> np.ndarray:
         """The formula's outputs for new rows."""
+        # MAPIE probes a model with a row of zeros, and takes a refusal to mean that it is unfitted.
+        is_probe = isinstance(X, np.ndarray) and X.shape == (1, self.n_features_in_)
+        if is_probe and np.array_equal(X, np.zeros(X.shape)) and self._refuses_zeros(formula):
+            return predict(formula, np.zeros((1, len(self._encoding.features))))
         table = self._check_table(X)
         with Surprises(self._encoding, formula) as surprises:
             return surprises.predict(table)
+
+    def _refuses_zeros(self, formula: Formula) -> bool:
+        return formula.exposure is not None or bool({"date", "instant"} & set(self._encoding.roles))

@@ -115,8 +115,6 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The target, in its own units: after the link, and times any exposure."""
-        if self._formula.exposure is not None and _is_probe(X, self.n_features_in_):
-            return np.zeros(1)
         return self._predict(X, self._formula)[:, 0]
 
     def transform(self, X: Any) -> np.ndarray:
@@ -179,8 +177,3 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         loss.on(data.target, weights, exposure).check()
         is_never_negative = is_ours_to_choose and bool(data.target.min() >= 0)
         return {"loss": loss, "exposure": feature, "is_never_negative": is_never_negative}
-
-
-def _is_probe(X: Any, n_columns: int) -> bool:
-    """MAPIE asks for one row of zeros, and takes a refusal for an unfitted model."""
-    return isinstance(X, np.ndarray) and np.array_equal(X, np.zeros((1, n_columns)))
