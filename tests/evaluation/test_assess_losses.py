@@ -112,4 +112,4 @@ def test_a_term_keeps_its_shape_when_its_constants_change():
 
     one = shapes("max(age - 30, 0)", "age*power")
     assert one == shapes("max(age - 45, 0)", "2*power*(age - 3)")
-    assert one == {"max(age - #, 0)", "age*power"}
+    assert one == {"max(age, #)", "age*power"}

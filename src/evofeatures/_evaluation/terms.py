@@ -15,16 +15,20 @@ _CONSTANT = Printed("#")
 
 
 def term_shapes(formula: Formula, encoding: Encoding) -> list[str]:
-    """Each term without what a refit would change, such as `max(age - #, 0)` or `effect(cut)`."""
+    """Each term without what a refit would change, such as `max(age, #)` or `effect(cut)`."""
 
     def text(node: Any) -> str:
         return describe.brief_text(node, encoding)
 
-    def shape(node: Any, is_kinked: bool = False) -> Any:
+    def shape(node: Any) -> Any:
         if not isinstance(node, tuple):
-            return _CONSTANT if isinstance(node, float) and node else node
-        name, *raw = node
-        parts = [shape(part, name in ("max", "min")) for part in raw]
+            return _CONSTANT if isinstance(node, float) else node
+        name, parts = node[0], [shape(part) for part in node[1:]]
+        if name in ("max", "min") and isinstance(node[2], float):
+            match parts[0]:  # A hinge has one shape, however it is spelt.
+                case ("sub", knot, inner) if knot is _CONSTANT:
+                    return ("min" if name == "max" else "max", inner, _CONSTANT)
+            return (name, parts[0], _CONSTANT)
         if name == "mul":
             factors = [f for part in parts for f in _factors(part) if f is not _CONSTANT]
             product, *others = sorted(factors, key=text) or [_CONSTANT]
@@ -34,7 +38,7 @@ def term_shapes(formula: Formula, encoding: Encoding) -> list[str]:
         if name == "add":
             parts.sort(key=lambda part: (part is _CONSTANT, text(part)))
         if name in ("add", "sub", "div") and parts[1] is _CONSTANT:
-            return ("sub", *parts) if is_kinked and name != "div" else parts[0]
+            return parts[0]
         return (name, *parts)
 
     return [text(shape(term)) for term in describe.printed_terms(formula)]
