@@ -97,16 +97,6 @@ SAME_WITH_WARNING = {
 }
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="d[1].csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 def encoded(path, encoding, **layout):
     blocks = read_new_rows(path, FileLayout(**layout), encoding, encoding.names)
     return np.vstack([encoding.transform(block.table) for block in blocks]).tolist()
@@ -266,9 +256,19 @@ class TestOmicsLayout:
         labels = file(labels, "labels.csv")
         return read_training_table(file(MATRIX), "status", labels=labels, transpose=True, **options)
 
+    def test_a_sheet_types_its_columns_as_a_table_does(self, file):
+        labels = "name,status,age,batch\ns1,ill,30,1\ns2,well,41.5,2\n003,ill,52,1\n"
+        X, _ = self.read(file, labels, also=["age", "batch"], categorical=["batch"])
+        assert learn_encoding(X).roles[-2:] == ("number", "code")
+        encoding, sheet = learn_encoding(X), file(labels, "labels.csv")
+        layout, needed = FileLayout(transpose=True), ["TP53", "age"]
+        (block,) = read_new_rows(file(MATRIX), layout, encoding, needed, labels=sheet)
+        assert block.table[needed].to_numpy().tolist() == [[1, 30], [2, 41.5], [3, 52]]
+
     def test_labels_are_joined_by_name(self, file):
         labels = "batch,name,status\nb1,3,ill\nb1,s9,ill\nb2,s2,well\nb3,s1,ill\n"
-        X, y = self.read(file, labels, also=["batch"])
+        with pytest.warns(match=r"no sample 's9' \(1 of the labels file's 4 rows"):
+            X, y = self.read(file, labels, also=["batch"])
         assert X.columns.tolist() == ["TP53", "MYC", "MYC (2)", "batch"]
         assert X.TP53.to_dict() == {"s1": 1, "s2": 2, "003": 3}
         assert (y.tolist(), X.batch.tolist()) == (["ill", "well", "ill"], ["b3", "b2", "b1"])

@@ -50,7 +50,8 @@ def _typed_blocks(
     if kind == "arff":
         frames = iter([typed.arff_frame(file, layout.encoding)])
     else:
-        frames = typed.parquet_frames(file, [*expected.keep, *expected.texts, *expected.keys])
+        keys = [*expected.keep, *expected.texts, *expected.keys]
+        frames = typed.parquet_frames(file, keys, expected.for_model and not layout.transpose)
     is_empty = True
     for frame in filter(len, frames):
         if layout.transpose:

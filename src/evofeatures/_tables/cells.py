@@ -80,6 +80,12 @@ def numbers_and_words(column: pd.Series, spelling: Spelling) -> np.ndarray:
             values.append(BOOLEANS.get(text.lower(), text))
         else:
             values.append(math.nan if value in gaps else value)
+    if spelling.symbols.get(name) == "%" and any(text.endswith("%") for text in stripped):
+        pairs = zip(stripped, values, strict=True)
+        bare = ["%" not in text and isinstance(v, float) and 0 < abs(v) <= 1 for text, v in pairs]
+        if any(bare):
+            problem = "is ambiguous among percentages: it may be a fraction. Write it with its %."
+            raise cell_error(column, first_row(codes, bare), problem)
     has_words = any(isinstance(value, str) for value in values)
     return np.array([*values, math.nan], dtype=object if has_words else np.float64)[codes]
 

@@ -14,13 +14,19 @@ from evofeatures._tables.files.rows import Rows
 from evofeatures._tables.files.structure import Structure
 from evofeatures._tables.layout import ANY, ANY_FIRST, Expected, kept_column
 from evofeatures._tables.names import listed, match_names, unique_names
-from evofeatures._tables.numbers import NUMBER, Spelling, differ_as_numbers, looks_like_number
+from evofeatures._tables.numbers import (
+    FEW_LABELS,
+    NUMBER,
+    Spelling,
+    differ_as_numbers,
+    looks_like_number,
+    sign_of_labels,
+)
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 100_000
 _THREADS = 2
 _NARROW = 50
-FEW_LABELS = 100
 
 
 def row_blocks(
@@ -60,6 +66,10 @@ def row_blocks(
                 [table.names[c] or f"column {c + 1}" for c in kept], axis=1
             )
         yield frame, copied
+    voids = [number for number in table.voids if first.numbers[0] < number < rows.numbers[-1]]
+    if voids and expected.for_model:
+        message = f"Skipped rows with only empty cells, from row {voids[0]} on: they get no output."
+        warnings.warn(message, stacklevel=2)
 
 
 def transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.DataFrame:
@@ -105,23 +115,9 @@ def transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.D
 def _may_be_labels(name: str, sample: Sequence[str], is_key: bool) -> bool:
     """Whether a column of numbers must be seen whole, as text, before it is taken for numbers."""
     distinct = set(sample)
-    is_few = len(distinct) <= FEW_LABELS
     if is_key or roles.is_named_as_id(name):
-        return is_few or differ_as_numbers(distinct)
-    if 2 * len(distinct) < len(sample) and is_few and (pair := _versions(distinct)):
-        advice = "If they are different labels, pass --categorical."
-        warnings.warn(f"Column {name!r} has both {pair}, one number. {advice}", stacklevel=2)
-    return False
-
-
-def _versions(distinct: set[str]) -> str | None:
-    """Such as 1.1 and 1.10, which could be two versions or sections."""
-    pairs = (
-        f"{t} and {t}0"
-        for t in sorted(distinct)
-        if "." in t and t[-1] != "0" and t + "0" in distinct
-    )
-    return next(pairs, None)
+        return len(distinct) <= FEW_LABELS or differ_as_numbers(distinct)
+    return sign_of_labels(distinct, len(sample)) is not None
 
 
 class _Reader:

@@ -15,7 +15,7 @@ from evofeatures._tables.numbers import read_number
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DatePart = Literal["days", "month", "weekday", "hour"]
 
-_TIME = r"(?:(?:T|,?\s+)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AP]M)?\s*(?P<zone>Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"  # noqa: E501
+_TIME = r"(?:(?:T|,?\s+)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AP]M)?\s*(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"  # noqa: E501
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?:\d{4}|\d\d)"

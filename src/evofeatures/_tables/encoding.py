@@ -152,6 +152,11 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             raise ValueError("its columns, roles and features do not match")
         if len(set(self.features)) < len(self.features):
             raise ValueError("an encoded feature is repeated")
+        roles = dict(zip(self.names, self.roles, strict=True))
+        if not all(roles.get(name) in ("number", "ignored") for name in self.notation.symbols):
+            raise ValueError("a currency or percent sign belongs to no column of numbers")
+        if not self.other_levels.keys() <= roles.keys():
+            raise ValueError("some levels belong to no column")
         last_column, last_value = 0, -1
         for feature in self.features:
             if not last_column <= feature.column < len(self.names):

@@ -76,7 +76,8 @@ def learn_encoding(table: Table, *, every_ordered_level: bool = False) -> Encodi
 def _notation(source: dict[str, Any], columns: dict[str, _Column]) -> Notation:
     """That of the file, with what the columns that were still text have shown."""
     decimal = source.get("decimal")
-    symbols = {name: sign for name, sign in source.get("symbols", {}).items() if name in columns}
+    numbers = {name for name, column in columns.items() if column.role == "number"}
+    symbols = {name: sign for name, sign in source.get("symbols", {}).items() if name in numbers}
     for name, column in columns.items():
         if column.spelling and column.spelling.symbols:
             (symbols[name],) = column.spelling.symbols.values()

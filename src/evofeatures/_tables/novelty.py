@@ -29,16 +29,35 @@ class Novelty:
         self._gaps = Counter[int]()
         self._n_unseen = Counter[int]()
         self._unseen = defaultdict[int, Counter[float | str]](Counter)
+        # A spreadsheet stores 58% as 0.58, and a model that was fitted on the text expects 58.
+        percents = (name for name, sign in encoding.notation.symbols.items() if sign == "%")
+        self._maybe_fractions = [
+            int(encoding.sources.searchsorted(column))
+            for column in map(encoding.names.index, percents)
+            if (columns is None or column in columns)
+            and any(abs(float(f.value)) > 5 for f in encoding.features_of(column)[:1])
+        ]
 
     def encode(self, table: Table) -> np.ndarray:
         self.n_rows += len(table)
-        return self._encoding.transform(table, self._observe)
+        features = self._encoding.transform(table, self._observe)
+        self._maybe_fractions = [
+            index
+            for index in self._maybe_fractions
+            if _are_fractions(features, index, self._encoding)
+        ]
+        return features
 
     def remarks(self) -> Iterator[Remark]:
         for column, count in sorted(self._gaps.items()):
             yield self._of_gaps(column, count)
         for column, count in sorted(self._n_unseen.items()):
             yield self._of_labels(column, count)
+        for index in self._maybe_fractions:
+            column = self._encoding.features[index].column
+            if self._gaps[column] < self.n_rows:
+                name = self._encoding.names[column]
+                yield Remark(f"{name!r} is at most 1, but 58% in training was 58, not 0.58", True)
 
     def _observe(self, column: int, values: ColumnValues) -> None:
         if self._columns is not None and column not in self._columns:
@@ -100,6 +119,11 @@ class Novelty:
     def _outcome(self, column: int) -> str:
         baseline = self._baseline(column)
         return "taken as no known label" if baseline is None else f"taken as {_shown(baseline)}"
+
+
+def _are_fractions(features: np.ndarray, index: int, encoding: Encoding) -> bool:
+    values = features[:, index]
+    return bool(((np.abs(values) <= 1) | (values == encoding.features[index].value)).all())
 
 
 def _shown(label: float | str) -> str:

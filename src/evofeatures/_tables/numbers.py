@@ -2,32 +2,42 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.IGNORECASE)
-CURRENCIES = "$€£¥₹"
+FEW_LABELS = 100
+# A currency is one of Unicode's signs, a dollar of some country, or a common code.
+_CURRENCY = (
+    r"(?:US|NZ|HK|[RACS])?\$|[¢-¥฿\u20a0-\u20bf\uffe5]|kr\.?|zł|Kč"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
+)
+_SYMBOL = re.compile(f"{_CURRENCY}|%")
+_ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY})\s*-|-\s*({_CURRENCY})")
+_WITH_POINT = {*"$£¥₹₩", "US$", "USD", "GBP", "JPY", "INR"}
 _SPACERS = " '\u2019\xa0\u202f"
 _PERCENT_NAME = re.compile(r"%|pct|percent", re.IGNORECASE)
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_SPACERS}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
-    digits = rf"(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
-    return re.compile(rf"([-+\u2212({CURRENCIES}\s]{{0,24}})({digits})([)%{CURRENCIES}\s]{{0,4}})")
+    digits = rf"(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+|D[-+]\d+)?"
+    before, after = rf"(?:[-+\u2212(\s]|{_CURRENCY}){{0,24}}", rf"(?:[)%\s]|{_CURRENCY}){{0,4}}"
+    return re.compile(f"({before})({digits})({after})")
 
 
 _SPELT_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PLAIN = {
-    ".": str.maketrans("", "", _SPACERS + ","),
-    ",": str.maketrans(",", ".", _SPACERS + "."),
+    ".": str.maketrans("D", "e", _SPACERS + ","),
+    ",": str.maketrans(",D", ".e", _SPACERS + "."),
 }
 
 
 def read_number(text: str, decimal: str) -> tuple[float, str] | None:
     """The value, and its currency or percent sign if any. 58.1% is 58.1."""
     if (match := _SPELT_WITH[decimal].fullmatch(text)) is None:
-        return None
+        zero = _ACCOUNTING_ZERO.fullmatch(text)
+        return (0.0, zero[1] or zero[2]) if zero else None
     before, digits, after = match.groups()
     meaning = _sign_and_symbol(before, after)
     if meaning is None or (before == "(" and after == ")" and digits.isdigit()):
@@ -40,10 +50,10 @@ def read_number(text: str, decimal: str) -> tuple[float, str] | None:
 @functools.lru_cache(256)
 def _sign_and_symbol(before: str, after: str) -> tuple[int, str] | None:
     around = "".join(f"{before}0{after}".split())
-    symbol = "".join(sign for sign in around if sign in CURRENCIES + "%")
+    symbols = _SYMBOL.findall(around)
     signs = {"0": 1, "+0": 1, "-0": -1, "\u22120": -1, "(0)": -1}
-    sign = signs.get(around.replace(symbol, ""))
-    return (sign, symbol) if sign and len(symbol) <= 1 else None
+    sign = signs.get(_SYMBOL.sub("", around))
+    return (sign, "".join(symbols)) if sign and len(symbols) <= 1 else None
 
 
 def looks_like_number(cell: str) -> bool:
@@ -59,6 +69,23 @@ def differ_as_numbers(labels: Iterable[str]) -> bool:
     if any((text[0] == "0" and text != "0") or float(text) >= 2**53 for text in whole):
         return True
     return len(set(map(float, texts))) < len(texts)
+
+
+def sign_of_labels(distinct: Collection[str], n_cells: int) -> str | None:
+    """What shows that a few repeated numbers are labels: versions, postcodes or long keys."""
+    if len(distinct) > FEW_LABELS or 2 * len(distinct) >= n_cells:
+        return None
+    texts = set(distinct)
+    twins = sorted(t for t in texts if "." in t and t[-1] != "0" and t + "0" in texts)
+    # 1.10 follows 1.9 among versions, but 2.50 beside 2.5 is only careless typing.
+    if twins and all(twin.endswith((".1", ".2")) for twin in twins):
+        return f"both {twins[0]} and {twins[0]}0"
+    for text in sorted(filter(str.isdecimal, texts)):
+        if text[0] == "0" and text[1:] in texts and len(text) > 1 and len(texts) <= 10:
+            return f"both {text} and {text[1:]}"
+        if len(text) > 4 and differ_as_numbers([text]):
+            return text
+    return None
 
 
 @dataclass
@@ -107,8 +134,8 @@ class Spelling:
                     f"does not fit this file's decimal mark {decimal!r}. Correct the cell, or pass"
                     " --decimal, or --categorical or --ignore with the column."
                 )
-            # The currencies other than the euro are written with a decimal point.
-            if number is None or number[1] in "€%" or "." in self.doubted:
+            # Dollars, pounds, yen and rupees are written with a decimal point.
+            if number is None or number[1] not in _WITH_POINT or "." in self.doubted:
                 return (
                     "is ambiguous: its mark may be decimal or for thousands. Pass --decimal . or ,"
                 )

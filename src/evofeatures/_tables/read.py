@@ -12,13 +12,19 @@ import pandas as pd
 from evofeatures._core.files import StrPath
 from evofeatures._tables import cells, dates, roles
 from evofeatures._tables.blocks import read_blocks
-from evofeatures._tables.column_types import FEW_LABELS
 from evofeatures._tables.encoding import Encoding, Notation
 from evofeatures._tables.files.sources import open_bytes
 from evofeatures._tables.layout import ANY, ANY_FIRST, Expected, FileLayout
 from evofeatures._tables.learn import SOURCE
+from evofeatures._tables.limits import check_cells
 from evofeatures._tables.names import find_column, find_columns, match_names
-from evofeatures._tables.numbers import Spelling, differ_as_numbers, looks_like_number
+from evofeatures._tables.numbers import (
+    FEW_LABELS,
+    Spelling,
+    differ_as_numbers,
+    looks_like_number,
+    sign_of_labels,
+)
 from evofeatures._tables.sample_sheet import aligned
 
 _ROLE_ROWS = 20_000
@@ -183,7 +189,10 @@ def _read_whole(
 def _joined_blocks(
     file: Any, layout: FileLayout, expected: Expected
 ) -> tuple[pd.DataFrame, Spelling]:
-    blocks = list(read_blocks(file, layout, expected))
+    blocks, n_cells = [], 0
+    for block in read_blocks(file, layout, expected):
+        check_cells(n_cells := n_cells + block.table.size)
+        blocks.append(block)
     return pd.concat([block.table for block in blocks]), blocks[-1].spelling
 
 
@@ -205,6 +214,14 @@ def _finish_text(
     if len(labels) > 1 and (unit := roles.shared_unit(labels)):
         message = f"Column {column.name!r} is read as categories, since its cells hold {unit!r}."
         warnings.warn(message, stacklevel=2)
+    is_key = is_target or roles.is_named_as_id(str(column.name))
+    if (
+        not is_key
+        and all(map(looks_like_number, labels))
+        and (sign := sign_of_labels(labels, len(column)))
+    ):
+        message = f"Column {column.name!r} is read as categories, since it has {sign}."
+        warnings.warn(f"{message} For numbers, pass --numeric.", stacklevel=2)
     return column, role
 
 

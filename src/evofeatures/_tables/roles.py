@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._tables import cells, dates
-from evofeatures._tables.numbers import NUMBER, differ_as_numbers, read_number
+from evofeatures._tables.numbers import NUMBER, differ_as_numbers, read_number, sign_of_labels
 
 # A "code" is a category whose labels are numbers. An "instant" is a date with a time zone.
 Role = Literal["number", "boolean", "category", "code", "date", "instant", "duration", "ignored"]
@@ -92,6 +92,8 @@ def infer_role(column: pd.Series) -> Role:
     if isinstance(column.dtype, pd.CategoricalDtype) or is_named_as_id(str(column.name)):
         is_numeric = all(map(NUMBER.fullmatch, texts)) and not differ_as_numbers(texts)
         return "code" if is_numeric else "category"
+    if sign_of_labels(texts, len(column)):
+        return "category"
     if share(dates.looks_like_date) > 0.5:
         return "instant" if dates.has_time_zone(column) else "date"
     numeric, quantities = share(_is_number), share(_QUANTITY.fullmatch)

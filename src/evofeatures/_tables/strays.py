@@ -65,9 +65,10 @@ def _count_far(distinct: np.ndarray, counts: np.ndarray, caution: float) -> int:
         if not (gap > _FAR * caution and is_few and weights.sum() - weights.max() >= 5):
             continue
         unit = (distinct - rest[0]) / (rest[-1] - rest[0])
-        bulk = np.ptp(np.quantile(unit[:-n_far], [0.1, 0.9]))
+        low, median, high = np.quantile(unit[:-n_far], [0.1, 0.5, 0.9])
         mean = np.average(unit[:-n_far], weights=weights)
-        heaviness = max(1 / (2 * bulk) ** 2, 1 / (4 * mean))  # At most 1 for a bell curve.
+        # At most 1 for a bell curve.
+        heaviness = max(1 / (2 * (high - low)) ** 2, 1 / (4 * mean), 1 / (4 * median))
         squares = counts * (unit - mean) ** 2
         # In a long table, a cell must be farther out before it moves a fit.
         matters = gap > _VERY_FAR or 2 * squares[-n_far:].sum() > squares[:-n_far].sum()

@@ -7,19 +7,34 @@ from itertools import takewhile
 from statistics import median_high, mode
 
 from evofeatures._tables.files.rows import Cells
-from evofeatures._tables.names import loose
-from evofeatures._tables.numbers import looks_like_number
+from evofeatures._tables.names import loose, match_names
+from evofeatures._tables.numbers import NUMBER, looks_like_number
 
 TITLE_ROWS = 100
 # Not a key such as #1001 or #N/A, nor a column that is called #.
 COMMENT = re.compile(r"\s*(?:[#%](?![\w,;\t]| \d+[,;\t])|!(?: |[A-Za-z]+_))")
-RULE = re.compile(r"[-=_#*+|,;\s]*[-=_#*]{4}[-=_#*+|,;\s]*|[-\s]*--- +---[-\s]*")
+RULE = re.compile(r"(?=.*(?:[-=_#*]{4}|[-:]--(?: +| ?[+|] ?)[-:]--|--:\|))[-=_#*+|:,;\s]*")
 _SEARCHED_LINES = 20_000
 _SEPARATORS = "\t;|, "  # In order of preference: commas and spaces are common inside cells.
 _NO_SEPARATOR = "\x1f"
 _ANY_SEPARATOR = re.compile(r"[\t;|,]")
 _QUOTED = re.compile(r'(?<![^\s;|,])"(?:[^"]|"")*+"')
 _LEADER = re.compile(r"\W+|.*:")  # Such as the # or "Data:" in front of a header's names.
+
+
+def uncomment(lines: list[bytes], known: Collection[str]) -> None:
+    """Rewrite a header such as NumPy's `# a, b` in the form of the plain numbers below it."""
+    top = list(takewhile(lambda line: line.startswith(b"#"), lines[:TITLE_ROWS]))
+    row = b"".join(lines[len(top) :][:1]).decode().strip()
+    sep = next((sep for sep in _SEPARATORS if sep in row), " ")
+    cells = row.split(sep.strip() or None) or [""]
+    # Above whole numbers, "# rooms" may be the name of a count.
+    if "." in cells[0] and all(NUMBER.fullmatch(cell.strip()) for cell in cells):
+        rows = [re.findall(r"[^\s,;]+", line.decode().lstrip("#")) for line in top]
+        fits = [at for at, row in enumerate(rows) if len(set(row)) == len(row) == len(cells)]
+        named = [at for at in fits if match_names(known, rows[at])]
+        for at in (named if known else [at for at in fits if at >= len(top) - 2])[-1:]:
+            lines[at] = sep.join(rows[at]).encode() + b"\n"
 
 
 def lines_to_skip(lines: list[bytes], known: Collection[str]) -> int:
@@ -87,8 +102,10 @@ def find_header(rows: list[Cells], known: Collection[str]) -> int | None:
 def column_names(header: Cells, body: list[Cells]) -> Cells:
     """A name for each cell of a row; empty for a column that has none."""
     names, width = [name.strip() for name in header[: extent(header)]], mode(map(len, body))
-    if len(names) == width + 1 > 1 and _LEADER.fullmatch(names[0]):
-        return names[1:]
+    if len(names) > width:  # Spaces have set a unit such as (kg) apart from its name.
+        names = re.sub(r"\0(?=[(\[])", " ", "\0".join(names)).split("\0")
+    if len(names) > width and _LEADER.fullmatch(names[-width - 1]):
+        return names[-width:]
     # R writes no header cell above its row names, which are distinct and never fractions.
     firsts = [
         row[0] for row in body if len(row) == width and not re.fullmatch(r"-?\d*\.\d\S*", row[0])

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evofeatures._tables.limits import MAX_EMPTY_ROWS
+
 Cells = list[str]
 
 # Since pandas 3.1, numbers are read to the last bit without being asked.
@@ -97,22 +99,26 @@ class Rows:
         return counts.astype(np.int64)
 
 
-def numbered_rows(blocks: Iterable[bytes], sep: str, number: int) -> Iterator[Rows]:
+def numbered_rows(
+    blocks: Iterable[bytes], sep: str, number: int, voids: list[int]
+) -> Iterator[Rows]:
     """The rows that are not empty, from blocks of whole lines. The first has this `number`."""
-    padding, unfinished = f'{sep} "\t\r\n', b""
+    is_padding, unfinished, last = _is_among(f'{sep} "\t\r\n'), b"", number
     for block in filter(None, blocks):
-        rows = _lines(unfinished + block, sep, number)
+        rows, unfinished = _lines(unfinished + block, sep, number), b""
         if b'"' in rows.data and (rows._count(rows._bytes == ord('"')) % 2).any():
             rows, unfinished = _join_quoted_breaks(rows)
-        else:
-            unfinished = b""
         number += len(rows)
-        firsts = (rows._bytes[np.minimum(rows.edges[:-1] + k, rows.edges[1:] - 1)] for k in (0, 1))
-        suspects = np.flatnonzero(_is_among(padding)[list(firsts)].all(axis=0)).tolist()
-        if empty := [at for at in suspects if not rows.line(at).lstrip(padding.encode())]:
-            rows = rows[~np.isin(np.arange(len(rows)), empty)]
+        starts = [rows.edges[:-1], np.minimum(rows.edges[:-1] + 1, rows.edges[1:] - 1)]
+        if is_padding[rows._bytes[starts]].all(axis=0).any():
+            is_empty = rows._count(~is_padding[rows._bytes]) == 0
+            voids += rows.numbers[is_empty & (np.diff(rows.edges) > 2)][:1000].tolist()
+            rows = rows[~is_empty] if is_empty.any() else rows
         if len(rows):
+            last = rows.numbers[-1]
             yield rows
+        elif number - last > MAX_EMPTY_ROWS:
+            raise ValueError(f"Empty rows from row {last} on pass the limit of {MAX_EMPTY_ROWS:,}.")
     if unfinished:
         raise _open_quote(number)
 

@@ -16,13 +16,13 @@ from typing import Any, Literal
 
 from evofeatures._core.extras import import_extra
 from evofeatures._core.files import StrPath
+from evofeatures._tables.limits import MAX_LINE_BYTES, check_workbook
 from evofeatures._tables.names import listed, loose, match_names
 
-MAX_LINE_BYTES = 32 << 20
-MAX_WORKBOOK_BYTES = 1 << 30  # Unpacked.
 BLOCK_BYTES = 4 << 20
 # Telling one legacy code page from another is unreliable on tables, which have few words.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_NOT_A_TABLE = "This is not a table: expected CSV or TSV (also gzipped), ARFF, Parquet or xlsx."
 
 
 @contextlib.contextmanager
@@ -59,7 +59,7 @@ def text_blocks(file: Any, encoding: str | None) -> Iterator[bytes]:
         text = io.TextIOWrapper(file, encoding, newline="")
         chunk = text.read(BLOCK_BYTES).removeprefix("\ufeff")
         if "\0" in chunk[:1000]:
-            raise ValueError("This is not a table: expected CSV, TSV, ARFF, Parquet or a workbook.")
+            raise ValueError(_NOT_A_TABLE)
         while chunk:
             if len(rest := text.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
                 raise ValueError(f"A line is over the limit of {MAX_LINE_BYTES >> 20} MB.")
@@ -78,9 +78,7 @@ def workbook_text(file: Any, sheet: str | None, known: Collection[str]) -> tuple
     calamine = import_extra("python_calamine", "files", "Reading a workbook")
     try:
         if _peek(file, 2) == b"PK":
-            size = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
-            if size > MAX_WORKBOOK_BYTES:
-                raise ValueError("Unpacked, this workbook is over the limit of 1 GB. Use CSV.")
+            check_workbook(zipfile.ZipFile(file))
         file.seek(0)
         book = calamine.CalamineWorkbook.from_filelike(file)
         shown = [
@@ -109,9 +107,11 @@ def _encoding_of(file: Any) -> str:
     head = _peek(file, BLOCK_BYTES)
     if len(head) == BLOCK_BYTES:
         head = head[: head.rfind(b"\n") // 2 * 2]  # Not in the middle of a character.
-    best = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    found = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+    # Its ranking is by words, and takes a lone € in UTF-8 for three letters of Windows-1252.
+    best = min(found, key=lambda m: m.encoding != "utf_8" or b"\0" in head, default=None)
     if best is None:
-        raise ValueError("This is not a table of text in a known encoding. Pass --encoding.")
+        raise ValueError(f"{_NOT_A_TABLE} If it is text, pass --encoding.")
     if best.encoding == "cp1252":
         warnings.warn("Read as Windows-1252; pass --encoding if that is wrong.", stacklevel=2)
     return best.encoding

@@ -12,10 +12,10 @@ from evofeatures._tables.cells import is_missing_mark
 from evofeatures._tables.files import header
 from evofeatures._tables.files.header import COMMENT, RULE, TITLE_ROWS, extent, has_number
 from evofeatures._tables.files.rows import Cells, Rows, numbered_rows
-from evofeatures._tables.names import loose
+from evofeatures._tables.limits import MAX_COLUMNS
+from evofeatures._tables.names import match_names
 from evofeatures._tables.numbers import looks_like_number
 
-MAX_COLUMNS = 1_000_000
 _FOOTER_ROWS = 10
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
 
@@ -24,6 +24,7 @@ class Structure(NamedTuple):
     names: Cells  # One per cell of a row; empty for a column with no name.
     sep: str
     blocks: Iterator[Rows]  # The data rows. None has a cell beyond the names.
+    voids: list[int]  # The rows so far that have cells, all of them empty.
 
 
 def find_table(
@@ -35,10 +36,12 @@ def find_table(
 ) -> Structure:
     """`header_row` counts from 1, and 0 means none. `known` are names that the header holds."""
     lines = next(blocks, b"").splitlines(keepends=True)
+    if header_row is None and sep is None:
+        header.uncomment(lines, known)
     skipped = header.lines_to_skip(lines, known) if header_row is None else 0
     start = header_row - 1 if header_row else skipped
     sep = sep or header.sniff_separator(lines[start : start + TITLE_ROWS], known)
-    later = numbered_rows(chain([b"".join(lines[skipped:])], blocks), sep, skipped + 1)
+    later = numbered_rows(chain([b"".join(lines[skipped:])], blocks), sep, skipped + 1, voids := [])
     if (rows := next(later, None)) is None:
         raise ValueError("The file is empty.")
     if len(rows) < TITLE_ROWS:
@@ -68,12 +71,13 @@ def find_table(
         raise ValueError("The header has no names. Pass --header-row.")
     # With a name too many, nothing says whether the first or the last is the odd one.
     is_narrow = len(top) > 2 and max(map(len, top)) < len(names) > body.widths().max()
-    if is_narrow and loose(names[0]) not in map(loose, known):
+    first_known, last_known = (match_names(known, [names[at]]) for at in (0, -1))
+    if is_narrow and not first_known and (sep == " " or last_known):
         raise ValueError(
             f"Row {rows.numbers[at]} has {len(names)} names, but no row has a cell under the "
             f"last, {names[-1][:60]!r}. Correct the header, or pass --sep or --header-row."
         )
-    return Structure(names, sep, _data_rows(body, later, names))
+    return Structure(names, sep, _data_rows(body, later, names), voids)
 
 
 def _without_units(body: Rows) -> Rows:
@@ -138,7 +142,9 @@ def _next_table(rows: Rows, is_odd: np.ndarray, names: Cells) -> int | None:
 def _checked(rows: Rows, is_odd: np.ndarray, width: int, short: list[int]) -> Rows:
     """Drop comments, refuse rows whose cells cannot be placed, and add to the `short` rows."""
     comments, odd = [], rows[is_odd] if is_odd.any() else rows[:0]
-    for number, row in zip(odd.numbers.tolist(), odd.cells(), strict=True):
+    for at, (number, row) in enumerate(zip(odd.numbers.tolist(), odd.cells(), strict=True)):
+        if rows.sep == " " and (line := odd.line(at).rstrip(b"\r\n")).count(b" ") == width - 1:
+            row += [""] * (len(line) - len(line.rstrip(b" ")))  # Empty last cells.
         if len(row) != width and COMMENT.match(row[0]):
             comments.append(number)
         elif (len(row) > width and extent(row) > width) or (len(row) < width and rows.sep == " "):
@@ -172,7 +178,9 @@ def _without_footer(rows: Rows, width: int) -> Rows:
             break
     while len(tail) > 2 and (label := _summary_label(tail)):
         tail.pop()
-        _warn(f"Skipped row {numbers[len(tail)]}, which holds totals: {label!r}.")
+        _warn(
+            f"Skipped row {numbers[len(tail)]}, which holds totals: {label!r}. If not, move it up."
+        )
     return rows[: start + len(tail)]
 
 

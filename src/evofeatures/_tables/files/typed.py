@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._core.extras import import_extra
+from evofeatures._tables.limits import check_cells
 from evofeatures._tables.names import listed, match_names
 from evofeatures._tables.roles import is_named_as_id
 
 _BLOCK_CELLS = 1_000_000
 
 
-def parquet_frames(file: Any, keys: Collection[str]) -> Iterator[pd.DataFrame]:
+def parquet_frames(file: Any, keys: Collection[str], is_streamed: bool) -> Iterator[pd.DataFrame]:
     """Whole numbers in `keys` stay exact, even beside a null."""
     types = import_extra("pyarrow", "files", "Reading Parquet").types
     parquet = import_extra("pyarrow.parquet", "files", "Reading Parquet").ParquetFile(file)
     schema, start = parquet.schema_arrow, 0
+    check_cells(0 if is_streamed else parquet.metadata.num_rows * len(schema))
     unread = [
         field.name for field in schema if types.is_nested(field.type) or "binary" in str(field.type)
     ]
