@@ -7,20 +7,24 @@ from evofeatures._report.assessment_plots import (
     selection_frequency,
 )
 from evofeatures._report.bench_plots import curves, significance, trade_off
+from evofeatures._report.fit_plots import calibration, deciles, risk_groups
 from evofeatures._report.image_plots import regions
 from evofeatures._report.model_plots import convergence, effect, importance, pareto_front
 from evofeatures._report.page import write_report
 
 __all__ = [
     "baselines",
+    "calibration",
     "confusion",
     "convergence",
     "curves",
+    "deciles",
     "effect",
     "importance",
     "pareto_front",
     "regions",
     "residuals",
+    "risk_groups",
     "selection_frequency",
     "significance",
     "trade_off",

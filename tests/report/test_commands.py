@@ -79,7 +79,7 @@ def test_classes_get_the_classifier_and_a_table_for_each_score(run):
     assert code == 0, err
     page = Path("report.html").read_text(encoding="utf-8")
     assert "EvolutionaryClassifier" in page
-    assert page.count("<caption>Score of") == pd.read_csv("table.csv").site.nunique()
+    assert page.count("<caption>score(") == pd.read_csv("table.csv").site.nunique()
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_chromium_lays_the_page_out(page, assessment, tmp_path, width):
     seen = json.loads(html.unescape(re.search(r"<title>(.*?)</title>", dom, re.S)[1]))
     assert len(seen["pictures"]) >= 9
     assert min(seen["pictures"]) > 0
-    assert len(seen["formulas"]) == 7
+    assert len(seen["formulas"]) == 4
     assert min(seen["formulas"]) > 0
     assert set(seen["fractions"]) == {True}
     assert (seen["overflow"], seen["injected"]) == (0, 0)

@@ -60,6 +60,5 @@ def _print_front(model: Any) -> None:
         for index, row in enumerate(front)
         if index % step == 0 or index in (chosen, len(front) - 1)
     ]
-    print(
-        "\n" + Note("Formulas of other sizes", (), ("row", "size", "terms", "score"), rows).text()
-    )
+    title = "Formulas of other sizes (keep one with --pick ROW)"
+    print("\n" + Note(title, (), ("row", "size", "terms", "score"), rows).text())

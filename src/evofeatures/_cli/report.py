@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evofeatures._cli.assess import Files, Subject, Validation
+from evofeatures._cli.case_options import Files, Subject, Validation
 from evofeatures._cli.options import FormulaOptions, Reading, SearchOptions, Target, grouped
 from evofeatures._cli.output import emit, note
 
@@ -31,7 +31,6 @@ def report(
     from evofeatures._cli.case import Case
     from evofeatures._cli.compiling import compile_notice
     from evofeatures._cli.training import check_output
-    from evofeatures._evaluation.measure import fit_whole
     from evofeatures._report.figures import require_plots
     from evofeatures._report.page import render
 
@@ -42,9 +41,8 @@ def report(
     with compile_notice(), warnings.catch_warnings():
         if assessment is not None:
             warnings.filterwarnings("ignore", "Left out")  # The assessment has said so already.
-        if not case.is_saved:
-            fit_whole(case.model, case.X, case.y, groups=case.groups)
-        emit(render(case.model, case.X, case.y, assessment), output)
+        case.fit()
+        emit(render(case.model, case.X, case.y, assessment, case.weights), output)
     if assessment is not None:
         note(assessment.verdict)
     note(f"Wrote {output}.")

@@ -48,43 +48,74 @@ class ShowsResult(BaseEstimator):
         return bundle
 
 
-def formula_html(model: Any) -> str:
-    """The summary, typeset: a row for each term, then the tables and the notes."""
+def formula_html(
+    model: Any, target: str | None = None, recurrence: Sequence[float] | None = None
+) -> str:
+    """The summary, typeset: a row for each term, then the tables and the notes.
+
+    `recurrence` has, for each term, the share of an assessment's folds that found it.
+    """
     formula = model._formula
     if formula.outputs:
-        parts = [_score_html(score, model) for score in summary.scores(model)]
+        parts = [_score_html(score, model, recurrence) for score in summary.scores(model, target)]
     else:
         leaf = functools.partial(expression_text, encoding=model._encoding, digits=DIGITS)
         pairs = zip(formula.terms, printed_terms(formula, DIGITS), strict=True)
         rows = [
-            [f"f{index}", to_mathml(printed, leaf), _meter(term.importance)]
+            [
+                f"f{index}",
+                to_mathml(printed, leaf),
+                _meter(term.importance),
+                *_folds(recurrence, index),
+            ]
             for index, (term, printed) in enumerate(pairs)
         ]
-        parts = [_table(["name", "feature", "importance"], rows)]
-    parts += map(_note_html, summary.notes(model))
+        parts = [_table(["name", "feature", "importance", *_folds(recurrence)], rows)]
+    parts += map(note_html, summary.notes(model, target))
+    if recurrence:
+        parts.append(
+            "<p>A term is found in a fold if the search there gave one of its shape, whatever its "
+            "constants. One that few folds find has stand-ins, or owes its place to luck.</p>"
+        )
     parts.append("<p>Constants are rounded: export the model to compute with it.</p>")
     return f'<div class="evo-formula">{"".join(parts)}</div>'
 
 
-def _score_html(score: summary.Score, model: Any) -> str:
+def _score_html(score: summary.Score, model: Any, recurrence: Sequence[float] | None) -> str:
     leaf = functools.partial(brief_leaf, encoding=model._encoding)
     factor = summary.multiplied(model)
     header = ["term", "importance", *[f"multiplies the {factor} by"] * bool(factor)]
+    header += _folds(recurrence)
     rows = []
     for index, (addend, importance, multiplier) in enumerate(score.lines):
         sign = "&minus;" if addend.is_subtracted else "+" if index else ""
         term = f'<span class="sign">{sign}</span>{to_mathml(addend.expression, leaf, PRODUCT)}'
         share = "" if importance is None else _meter(importance)
-        rows.append([term, share, re.sub(r"\bx(?=\d)", "&times;", multiplier)][: len(header)])
+        times = [_with_times(escape(multiplier))] * bool(factor)
+        found = [""] * bool(recurrence) if addend.term is None else _folds(recurrence, addend.term)
+        rows.append([term, share, *times, *found])
     title = f"{score.name} = {score.opening}the sum of these terms{score.closing}"
-    tables = "".join(map(_note_html, score.tables))
+    tables = "".join(map(note_html, score.tables))
     return f'{_table(header, rows, title)}<div class="levels">{tables}</div>'
 
 
-def _note_html(note: Note) -> str:
+def _folds(recurrence: Sequence[float] | None, term: int | None = None) -> list[str]:
+    """The cell of a term, or else the heading; nothing if there was no assessment."""
+    if not recurrence:
+        return []
+    return ["found in folds" if term is None else f"{recurrence[term]:.0%}"]
+
+
+def _with_times(multiplier: str) -> str:
+    return re.sub(r"\bx(?=\d)", "&times;", multiplier)
+
+
+def note_html(note: Note) -> str:
     title = f"<h4>{escape(note.title)}</h4>" if note.title else ""
     sentences = "".join(f"<p>{escape(sentence)}</p>" for sentence in note.sentences)
     rows = [list(map(escape, row)) for row in note.rows]
+    for row in rows if "multiplier" in note.header else ():
+        row[1] = _with_times(row[1])
     return f"<div>{title}{sentences}{_table(note.header, rows) if rows else ''}</div>"
 
 

@@ -30,6 +30,7 @@ from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
 from evofeatures._model import describe
 from evofeatures._model.assemble import Scored
 from evofeatures._model.check import MAX_TERMS, check_formula
+from evofeatures._model.explain import with_means
 from evofeatures._model.formula import Formula, Label
 from evofeatures._search.loop import Budget
 from evofeatures._tables.encoding import Encoding
@@ -281,7 +282,11 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return ()
 
     def _state_of(self, result: FormulaResult, job: FormulaJob, data: TrainingData) -> FormulaState:
-        front, chosen = result.front, result.chosen
+        chosen = result.chosen
+        front = tuple(
+            msgspec.structs.replace(row, formula=with_means(row.formula, job.features, job.weights))
+            for row in result.front
+        )
         return FormulaState(front, chosen, result.score_kind, job.loss, recommended=chosen)
 
     def _checked_shape(self) -> dict[str, Any]:

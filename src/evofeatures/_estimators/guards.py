@@ -2,8 +2,11 @@
 
 import math
 
-from evofeatures._model.describe import term_names
-from evofeatures._model.formula import Formula, Term
+from msgspec.structs import replace
+
+from evofeatures._model.describe import DIGITS, brief_text, printed_terms
+from evofeatures._model.formula import Formula, Input, Term
+from evofeatures._model.levels import INDICATORS, table_feature
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import from_postfix, variables
 from evofeatures._trees.numbers import format_number, round_to
@@ -11,47 +14,64 @@ from evofeatures._trees.primitives import LIMIT
 from evofeatures._trees.ranges import Range, expression_range, input_range
 
 _MOST_LISTED = 20
-_MOST_TERMS_LISTED = 4
+_LONGEST_TERM = 60
 
 
 def guard_sentences(formula: Formula, encoding: Encoding) -> list[str]:
+    formula = replace(formula, inputs=tuple(_as_met(own, encoding) for own in formula.inputs))
     used = sorted(set().union(*(variables(from_postfix(t.program)) for t in formula.terms)))
     sources = {formula.inputs[index].feature: formula.inputs[index] for index in used}
+    tabled = {table_feature(term.table) for term in formula.terms if term.table}
     spans, fills = [], []
-    for index, source in sorted(sources.items()):
+    for index in sorted({*sources, *tabled}):
         feature, label = encoding.features[index], encoding.label(index)
-        if feature.kind in ("equals", "missing"):
+        if feature.kind in INDICATORS:
             continue
-        if feature.kind in ("value", "days") and encoding.roles[feature.column] != "boolean":
-            spans.append(f"{label} {_span(source.low, source.high)}")
-        fill = _rounded(float(feature.value), source.high - source.low)
-        fills.append(f"{label} {format_number(fill, None)}")
-    names = term_names(formula, encoding)
-    cut = [
-        f"{name} {_span(term.low, term.high)}"
-        for name, term in zip(names, formula.terms, strict=True)
-        if _can_cut(term, formula)
-    ]
-    sentences = []
+        fills.append(f"{label} {format_number(round_to(float(feature.value), 7), None)}")
+        is_open = feature.kind in ("value", "days") and encoding.roles[feature.column] != "boolean"
+        if index in sources and is_open and _column_guard_counts(index, formula):
+            spans.append(f"{label} {_span(sources[index].low, sources[index].high)}")
+    sentences = [f"A missing cell counts as: {_listed(fills)}."] if fills else []
     if spans:
         sentences.append(f"Columns are held within: {_listed(spans)}.")
-    if fills:
-        sentences.append(f"A missing cell counts as: {_listed(fills)}.")
-    if len(cut) > _MOST_TERMS_LISTED or any(len(text) > 80 for text in cut):
-        sentences.append("Each term is held within or near its range in training.")
-    elif cut:
-        sentences.append(f"Terms are held within: {_listed(cut)}.")
-    sentences += _output_sentences(formula)
+    sentences += _term_sentences(formula, encoding) + _output_sentences(formula)
     if any(encoding.features[index].kind == "days" for index in sources):
         sentences.append("days() counts the days since 1970-01-01.")
     return sentences
 
 
+def _as_met(source: Input, encoding: Encoding) -> Input:
+    """A flag is 0 or 1, however wide its guard."""
+    feature = encoding.features[source.feature]
+    is_flag = feature.kind in INDICATORS or encoding.roles[feature.column] == "boolean"
+    return (
+        replace(source, low=max(source.low, 0.0), high=min(source.high, 1.0)) if is_flag else source
+    )
+
+
+def _term_sentences(formula: Formula, encoding: Encoding) -> list[str]:
+    curves = replace(formula, terms=tuple(replace(term, table=None) for term in formula.terms))
+    cut = {}
+    for term, printed in zip(formula.terms, printed_terms(curves, DIGITS), strict=True):
+        reach, slack = _reach(term, formula.inputs), 1e-9 * (term.high - term.low)
+        cuts_low, cuts_high = reach.low < term.low - slack, reach.high > term.high + slack
+        if min(-term.low, term.high) < LIMIT and (cuts_low or cuts_high):
+            low, high = _span(term.low, term.high).split(" to ")
+            bounds = f"from {low}" * cuts_low + " " * (cuts_low and cuts_high)
+            bounds += f"{'to' if cuts_low else 'up to'} {high}" * cuts_high
+            cut[brief_text(printed, encoding, DIGITS)] = bounds
+    if len(cut) > _MOST_LISTED or any(len(name) > _LONGEST_TERM for name in cut):
+        return ["Each term is held within or near its range in training."]
+    listed = "; ".join(f"{name} {bounds}" for name, bounds in cut.items())
+    return [f"Terms are held near their range in training: {listed}."] if cut else []
+
+
 def _output_sentences(formula: Formula) -> list[str]:
     if len(formula.outputs) != 1:
-        return ["Each score is held near its range in training."] * bool(formula.outputs)
+        is_held = any(min(-output.low, output.high) < LIMIT for output in formula.outputs)
+        return ["Each score is held near its range in training."] * is_held
     low, high = formula.outputs[0].low, formula.outputs[0].high
-    if not formula.terms or min(-low, high) >= 1e300:
+    if not formula.terms or (low, high) == (-LIMIT, LIMIT) or min(-low, high) >= 1e300:
         return []
     if formula.link == "log":
         what = "prediction" if formula.exposure is None else "prediction per unit of exposure"
@@ -60,14 +80,24 @@ def _output_sentences(formula: Formula) -> list[str]:
     return [f"The sum is held within {_span(low, high)}."]
 
 
-def _can_cut(term: Term, formula: Formula) -> bool:
-    """Whether the term can pass its own guard, with its columns within theirs."""
-    reach: Range = expression_range(
-        from_postfix(term.program), lambda v: input_range(formula.inputs[v.index])
+def _column_guard_counts(feature: int, formula: Formula) -> bool:
+    """The default search guards its terms first, and a guard behind those would only mislead."""
+    if not formula.is_sized_as_printed:
+        return True
+    freed = tuple(
+        replace(own, low=-math.inf, high=math.inf) if own.feature == feature else own
+        for own in formula.inputs
     )
-    slack = 1e-9 * (term.high - term.low)
-    is_wide = min(-term.low, term.high) >= LIMIT
-    return not is_wide and (reach.low < term.low - slack or reach.high > term.high + slack)
+
+    def held(term: Term, inputs: tuple[Input, ...]) -> list[float]:
+        return [min(max(end, term.low), term.high) for end in _reach(term, inputs)]
+
+    return any(held(term, freed) != held(term, formula.inputs) for term in formula.terms)
+
+
+def _reach(term: Term, inputs: tuple[Input, ...]) -> Range:
+    """Where the term lies before its own guard, with its columns within theirs."""
+    return expression_range(from_postfix(term.program), lambda v: input_range(inputs[v.index]))
 
 
 def _span(low: float, high: float) -> str:
@@ -75,8 +105,8 @@ def _span(low: float, high: float) -> str:
 
 
 def _rounded(value: float, width: float) -> float:
-    """Four digits, or more where a narrow range lies far from zero."""
-    return round_to(value, 4, min(abs(value), width) or None)
+    """Three digits, or more where a narrow range lies far from zero."""
+    return round_to(value, 3, min(abs(value), width) or None)
 
 
 def _listed(items: list[str]) -> str:

@@ -1,10 +1,12 @@
 """A part of a summary, as plain text that the terminal, the notebook and the report lay out."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
 WIDTH = 100
+_LABEL = re.compile(r"(?<!\w)'(?:[^']|''){1,40}'(?!\w)")
 
 
 class Note(NamedTuple):
@@ -28,11 +30,13 @@ class Note(NamedTuple):
 
 
 def _wrapped(start: str, text: str) -> str:
+    """A label in quotes stays on one line."""
+    whole = _LABEL.sub(lambda label: label[0].replace(" ", "\0"), text)
     return textwrap.fill(
-        text,
+        whole,
         max(WIDTH, len(start) + 40),
         initial_indent=start,
         subsequent_indent=" " * len(start),
         break_long_words=False,
         break_on_hyphens=False,
-    )
+    ).replace("\0", " ")

@@ -110,7 +110,7 @@ def _purpose(model: Any, target: str) -> list[str]:
         sentences = [f"Predicts {statistic} of {target}, by the {name} loss{power}. {loss.reason}"]
     if formula.exposure is not None:
         exposure = model._encoding.label(formula.exposure)
-        sentences.append(f"The exposure is {exposure}: the prediction is proportional to it.")
+        sentences.append(f"The prediction is proportional to the column {exposure}, the exposure.")
     if formula.terms:
         what = multiplied(model)
         factor = f", and what it multiplies the {what} by" if what else ""
@@ -137,18 +137,22 @@ def _score(name: str, output: Output, formula: Formula, encoding: Encoding, fact
     lines, tables = [], []
     for addend in sorted(describe.addends(output, terms), key=lambda a: _rank(a, formula)):
         if addend.term is None:
-            lines.append(Line(addend, None, _times(output.intercept) if factor else ""))
+            lines.append(
+                Line(addend, None, f"base {_times(output.intercept)[1:].strip()}" if factor else "")
+            )
             continue
         term, weight = formula.terms[addend.term], output.weights[addend.term]
         printed = terms[addend.term]
         multiplier = _multiplier(weight, printed, encoding) if factor and not term.table else ""
         if term.table:
             title = describe.brief_text(printed, encoding, DIGITS)
-            is_factor = bool(factor) and printed is term.table and weight == 1
+            is_switched = printed is not term.table and _is_flag(printed, encoding)
+            is_factor = bool(factor) and weight == 1 and (printed is term.table or is_switched)
             tables.append(_table_note(title, term.table, encoding, is_factor))
             if is_factor:
                 values = [term.table.otherwise, *(effect.value for effect in term.table.effects)]
                 multiplier = f"{_times(min(values))} to {_times(max(values))}"
+                multiplier += " if so" * is_switched
         lines.append(Line(addend, term.importance, multiplier))
     wrapped = describe.through_link(formula, output, Printed("\0", SUM))
     opening, _, closing = describe.brief_text(wrapped, encoding, DIGITS).rpartition("\0")
@@ -185,26 +189,38 @@ def share_text(share: float) -> str:
 def _multiplier(weight: float, term: Any, encoding: Encoding) -> str:
     if _is_flag(term, encoding):
         return f"{_times(weight)} if so"
-    if isinstance(term, tuple) and term[0] in ("ln", "log"):
-        return f"{_times(weight * math.log(2))} per doubling"
+    match term:
+        case ("ln" | "log", Var()):
+            return f"{_times(weight * math.log(2))} per doubling"
+        case Var() | ("sub", Var(), float()):
+            where = ""
+        case ("max", Var(), float(knot)) | ("max", ("sub", Var(), float(knot)), 0.0):
+            where = f" above {format_number(knot, DIGITS)}"
+        case ("max", ("sub", float(knot), Var()), 0.0):
+            where = f" below {format_number(knot, DIGITS)}"
+        case ("min", Var(), float(knot)):
+            where = f" up to {format_number(knot, DIGITS)}"
+        case _:
+            where = " of the term"
     # A unit of the term whose multiplier is neither huge nor too near 1 to read.
     unit = 1.0 if 0.005 <= abs(weight) <= 2 else 10.0 ** math.floor(math.log10(0.5 / abs(weight)))
-    return f"{_times(weight * unit)} per {'unit' if unit == 1 else f'{unit:g} units'}"
+    return f"{_times(weight * unit)} per {'unit' if unit == 1 else f'{unit:g} units'}{where}"
 
 
 def _is_flag(term: Any, encoding: Encoding) -> bool:
+    """Whether the term is 0 or 1, but for any table."""
     if isinstance(term, Var):
         feature = encoding.features[term.index]
         return feature.kind in ("equals", "missing") or encoding.roles[feature.column] == "boolean"
     if not isinstance(term, tuple):
-        return False
+        return isinstance(term, Table)
     return term[0] == "gt" or (term[0] == "mul" and all(_is_flag(t, encoding) for t in term[1:]))
 
 
 def _times(exponent: float) -> str:
     if abs(exponent) > 700:
         return f"x exp({exponent:.3g})"
-    return "x" + format_number(round_to(math.exp(exponent), 3 + (abs(exponent) < 0.1)), None)
+    return f"x{round_to(math.exp(exponent), 3 + (0 < exponent < 0.1)):g}"
 
 
 def _table_note(title: str, table: Table, encoding: Encoding, is_factor: bool) -> Note:

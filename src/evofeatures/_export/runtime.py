@@ -71,7 +71,7 @@ def _amounts(column: np.ndarray, decimal: str, symbol: str) -> np.ndarray:
     def plain(text: str) -> str:
         if text.lower() in _MISSING_MARKS:
             return text
-        bare = re.sub(rf"{thousands}|[\s'\u2019){symbol}]", "", text.strip())
+        bare = re.sub(rf"{thousands}|[\s'\u2019)]", "", text.replace(symbol, ""))
         return re.sub(r"^[(\u2212]", "-", bare).replace(decimal, ".")
 
     return _numbers(np.array([plain(c) if isinstance(c, str) else c for c in column], dtype=object))

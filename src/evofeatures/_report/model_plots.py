@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, bars, literal, thinned
+from evofeatures._report.fit_plots import equal_groups
 from evofeatures._report.response import Response
 
 if TYPE_CHECKING:
@@ -65,19 +66,17 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
     observed = response.values(column)
     if not is_ordered:
         place = observed.astype(str).map(dict(zip(curves.index, at, strict=True)))
-        observed = place + np.random.default_rng(0).uniform(-0.15, 0.15, len(place))
+        observed = place
         ax.set_xticks(at, [literal(level, 14) for level in curves.index])
-        ax.tick_params(axis="x", labelrotation=45 if len(at) > 3 else 0)
-    heights, label = response.y, response.target_name
+        if len(at) > 3:
+            for tick in ax.get_xticklabels():
+                tick.set(rotation=45, ha="right", rotation_mode="anchor", fontsize="small")
     if response.classes is not None and len(response.classes) == 2:
         curves = curves.iloc[:, 1:]
-        heights, label = 1.0 * (response.y == curves.columns[0]), f"P({curves.columns[0]})"
-    elif response.classes is not None:
-        heights, label = np.full(len(observed), -0.05), "probability"
-    shown = thinned(len(observed), 300)
-    ax.plot(observed.iloc[shown], heights[shown], ".", color=MUTED, alpha=0.5, markersize=4)
+    label = _draw_data(response, observed, curves, is_ordered, ax)
     for (name, curve), colour in zip(curves.items(), cycle(COLOURS)):
-        ax.plot(at, curve, "-" if is_ordered else "o", color=colour, label=literal(name, 10))
+        style = "-" if is_ordered else "o"
+        ax.plot(at, curve, style, color=colour, markersize=4, label=literal(name, 10))
     if 1 < curves.shape[1] <= len(COLOURS):
         above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
         ax.legend(frameon=False, fontsize="x-small", ncols=2, handlelength=1, **above)
@@ -87,3 +86,51 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
         ax.locator_params(axis="x", nbins=4, integer=bool((curves.index % 1 == 0).all()))
     ax.set(xlabel=literal(column, 28), ylabel=literal(label, 24))
     return ax
+
+
+def _draw_data(
+    response: Response, places: pd.Series, curves: pd.DataFrame, is_ordered: bool, ax: "Axes"
+) -> str:
+    """The rows under an effect's curves. Returns what the vertical axis measures."""
+    if is_ordered and len(curves) > 1:  # A far outlier would squeeze the curve into a corner.
+        low, high = curves.index[0], curves.index[-1]
+        places = places.where(places.between(low - (high - low) / 10, high + (high - low) / 10))
+    known = np.flatnonzero(places.notna())
+    shown = known[thinned(len(known), 300)]
+    spread = places.iloc[shown]
+    if not is_ordered:
+        spread = spread + np.random.default_rng(0).uniform(-0.2, 0.2, len(shown))
+    if response.task == "regression":
+        heights, label = response.outcomes(), response.measure
+        ax.plot(spread, heights[shown], ".", color=MUTED, alpha=0.4, markersize=3)
+        if 0 < heights.min() < heights.max() / 30 or response.exposure is not None:
+            _log_axis(ax)
+    else:
+        rug = ax.get_xaxis_transform()
+        ax.plot(spread, np.full(len(shown), 0.02), "|", color=MUTED, alpha=0.4, transform=rug)
+        if response.task == "survival":
+            ax.axhline(1, color=MUTED, linewidth=0.8)
+            _log_axis(ax)
+            return "relative hazard"
+        if curves.shape[1] > 1:
+            return "probability"
+        heights, label = 1.0 * (response.y == curves.columns[0]), f"P({curves.columns[0]})"
+    if len(known):
+        rows = pd.DataFrame({"place": places, "height": heights}).iloc[known]
+        groups = equal_groups(rows["place"].rank(), 10) if is_ordered else rows["place"].to_numpy()
+        means = rows.groupby(groups).mean()
+        ax.plot(means["place"], means["height"], "o", color="#555", fillstyle="none", markersize=4)
+    return label
+
+
+def _log_axis(ax: "Axes") -> None:
+    """With plain numbers for labels, and some between the powers of ten if there is room."""
+    from matplotlib.ticker import LogFormatter
+
+    class Plain(LogFormatter):
+        def __call__(self, x: float, pos: int | None = None) -> str:
+            return super().__call__(x, pos) and f"{x:.3g}".replace("e+0", "e").replace("e-0", "e-")
+
+    ax.set_yscale("log", nonpositive="mask")
+    ax.yaxis.set_major_formatter(Plain())
+    ax.yaxis.set_minor_formatter(Plain(labelOnlyBase=False, minor_thresholds=(1.5, 0.3)))

@@ -6,43 +6,55 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
+
+import pandas as pd
 
 import evofeatures
 from evofeatures._core.files import StrPath, write_atomically
 from evofeatures._estimators import display
 from evofeatures._evaluation import fitted, verdict
+from evofeatures._evaluation.terms import term_shapes
 from evofeatures._evaluation.verdict import Assessment
-from evofeatures._report import assessment_plots, model_plots
+from evofeatures._report import assessment_plots, model_plots, observed
 from evofeatures._report.figures import axes, off_screen, require_plots
 from evofeatures._report.response import Response
+from evofeatures._report.sections import Plot, Section
 
-_MOST_BARS, _MOST_EFFECTS = 15, 12
+# Each gives None if it has nothing to say of a model. They follow the verdict, in this order.
+_SECTIONS: tuple[Callable[[Response, Assessment | None], Section | None], ...] = (observed.section,)
+_MOST_BARS, _MOST_EFFECTS = 15, 20
 _LARGE, _SMALL = (5.2, 3.1), (2.7, 2.1)
 
 
-class _Picture(NamedTuple):
-    title: str
-    caption: str
-    source: str
-
-
 def write_report(
-    model: Any, X: Any, y: Any, path: StrPath, assessment: Assessment | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    path: StrPath,
+    assessment: Assessment | None = None,
+    *,
+    sample_weight: Any = None,
 ) -> None:
     """Write an HTML page on a fitted `model` and the table that it was fitted to.
 
     With the result of `assess`, the page also has the verdict, and its errors are held-out ones.
     """
-    write_atomically(path, render(model, X, y, assessment))
+    write_atomically(path, render(model, X, y, assessment, sample_weight))
 
 
-def render(model: Any, X: Any, y: Any, assessment: Assessment | None) -> str:
+def render(
+    model: Any, X: Any, y: Any, assessment: Assessment | None, sample_weight: Any = None
+) -> str:
     require_plots()
     import jinja2
 
-    response, search = Response(model, X, y), fitted.steps(model)[0]
-    shares = response.importance()
+    response = Response(model, X, y, sample_weight)
+    search, shares = response.search, response.importance()
+    if mismatch := _mismatch(search, assessment):
+        warnings.warn(mismatch, stacklevel=3)
+        assessment = None
+    has_formula = hasattr(search, "_formula")
     source = files("evofeatures._report").joinpath("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
     return template.render(
@@ -53,38 +65,60 @@ def render(model: Any, X: Any, y: Any, assessment: Assessment | None) -> str:
         n_rows=len(response.y),
         n_columns=search.n_features_in_,
         used=list(shares.index),
-        formula=display.formula_html(search) if hasattr(search, "_formula") else None,
-        predicts=hasattr(search, "predict"),
+        formula=has_formula
+        and display.formula_html(search, response.target_name, _recurrence(search, assessment)),
+        predicts=fitted.predicts(search),
         formula_style=display.STYLE,
         size=getattr(search, "model_size_", None),
         ignored=getattr(search, "ignored_features_", {}),
         assessment=assessment,
+        mismatch=mismatch,
+        own_score=response.own_score(),
         verdict=verdict,
-        pictures=_pictures(search, response, shares, assessment),
-        effects=[
-            _picture(name, "", partial(model_plots.draw_effect, response, name), _SMALL)
+        sections=list(filter(None, (section(response, assessment) for section in _SECTIONS))),
+        plots={plot.id: plot for plot in _plots(search, shares, assessment)},
+        effects={
+            name: _picture(partial(model_plots.draw_effect, response, name), _SMALL)
             for name in shares.index[:_MOST_EFFECTS]
-        ],
+        },
+        task=response.task,
+        picture=_picture,
+        note_html=display.note_html,
     )
 
 
-def _pictures(
-    search: Any, response: Response, shares: Any, assessment: Assessment | None
-) -> dict[str, _Picture]:
+def _mismatch(search: Any, assessment: Assessment | None) -> str | None:
+    """Why the assessment's scores are not this model's, if they are not."""
     if assessment is None:
-        pair = response.y, response.predictions()
-        rows = "On the rows given, which flatters the model if it was fitted to them."
+        return None
+    size, loss = getattr(search, "_picked_size", None), getattr(search, "loss_", None)
+    if size != assessment.picked_size:
+        other, own = (
+            f"size {n}" if n else "the search's own choice" for n in (assessment.picked_size, size)
+        )
+        difference = f"is of {other}, and this model is {'of ' * bool(size)}{own}"
+    elif loss and assessment.loss and loss != assessment.loss and search.loss != "auto":
+        difference = f"is of the {assessment.loss} loss, and this model of the {loss} loss"
     else:
-        pair = assessment.predictions["actual"], assessment.predictions["predicted"]
-        rows = "On held-out rows, each predicted by a search that never saw it."
-    errors = assessment_plots.residuals if response.classes is None else assessment_plots.confusion
-    plans = {
+        return None
+    return f"The assessment is left out: it {difference}. Pass this model to `assess`."
+
+
+def _recurrence(search: Any, assessment: Assessment | None) -> list[float] | None:
+    """For each term, the share of folds that found one of its shape."""
+    if assessment is None or assessment.term_frequency.empty:
+        return None
+    shapes = term_shapes(search._formula, search._encoding)
+    return [assessment.term_frequency.get(shape, 0.0) for shape in shapes]
+
+
+def _plots(search: Any, shares: pd.Series, assessment: Assessment | None) -> list[Plot]:
+    plans: dict[str, tuple[str, str, Callable[..., Any]]] = {
         "importance": (
             "Importance",
             "How much this model relies on each column.",
             partial(model_plots.draw_importance, shares.head(_MOST_BARS)),
-        ),
-        "errors": (errors.__name__.capitalize(), rows, partial(errors, *pair)),
+        )
     }
     if assessment is not None:
         plans["baselines"] = (
@@ -104,16 +138,17 @@ def _pictures(
             f"As the search saw it: {', '.join(dict.fromkeys(kinds))}.",
             partial(model_plots.pareto_front, search),
         )
-    if hasattr(search, "history_"):
+    if len(getattr(search, "history_", ())):
         plans["convergence"] = (
             "Convergence",
             "If the curve is still moving at the end, a longer search would change the result.",
             partial(model_plots.convergence, search),
         )
-    return {name: _picture(*plan, _LARGE) for name, plan in plans.items()}
+    return [Plot(name, *plan) for name, plan in plans.items()]
 
 
-def _picture(title: str, caption: str, draw: Callable[..., Any], size: Any) -> _Picture:
+def _picture(draw: Callable[..., Any], size: tuple[float, float] = _LARGE) -> str:
+    """The plot as the address of an image."""
     import matplotlib
 
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "evofeatures", "font.size": 9}
@@ -123,5 +158,4 @@ def _picture(title: str, caption: str, draw: Callable[..., Any], size: Any) -> _
         ax, svg = axes(off_screen(size)), io.BytesIO()
         draw(ax=ax)
         ax.figure.savefig(svg, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
-    encoded = base64.b64encode(svg.getvalue()).decode()
-    return _Picture(title, caption, f"data:image/svg+xml;base64,{encoded}")
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

@@ -1,6 +1,7 @@
 """How a fitted model's output responds to each column of the table."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,43 +9,87 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from evofeatures._estimators.fitting import row_weights
 from evofeatures._evaluation import fitted
 from evofeatures._evaluation.assess import task_of
 from evofeatures._evaluation.baselines import on_raw_table
 from evofeatures._evaluation.datasets import names_or_positions
+from evofeatures._model.predict import scores
 from evofeatures._tables import dates, roles
+from evofeatures._tables.dirt import DataWarning
 from evofeatures._tables.encoding import read_column
 from evofeatures._tables.frames import as_table
 from evofeatures._tables.target import read_target
 
-_GRID_POINTS, _MOST_LEVELS = 20, 8
+_GRID_POINTS, _MOST_LEVELS = 50, 12
 _MOST_ROWS, _MOST_CELLS = 400, 200_000
 
 
 class Response:
     """A fitted model with its data. A selector or constructor is given its usual learner."""
 
-    def __init__(self, model: Any, X: Any, y: Any) -> None:
+    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> None:
         check_is_fitted(model)
         table = as_table(X)
         if len(table) != len(y):
             raise ValueError(f"X has {len(table):,} rows, but y has {len(y):,}.")
         target = read_target(y, task_of(model))
-        self.classes = target.classes
-        self.y = target.values if self.classes is None else self.classes[target.values]
+        self.search, self.task, self.classes = fitted.steps(model)[0], target.task, target.classes
+        self.y: Any = target.values if self.classes is None else self.classes[target.values]
         self.target_name = str(getattr(y, "name", None) or "target")
-        self.X = pd.DataFrame(table).iloc[target.rows]
+        if self.task == "survival":
+            self.y = pd.DataFrame({"time": self.y[:, 0], "event": self.y[:, 1] > 0})
+            self.target_name = "survival"
+        self.X, self._rows = pd.DataFrame(table).iloc[target.rows], target.rows
+        self.weights = None
+        if sample_weight is not None:
+            self.weights = row_weights(sample_weight, len(y), target.rows)
         self.names = names_or_positions(table)
         mask = fitted.used_columns(model)
         self.used = self.names if mask is None else np.array(self.names, object)[mask].tolist()
-        self._predictor = model
-        if not hasattr(model, "predict"):
+        self.predictor, self.measure = model, self.target_name
+        self.exposure: pd.Series | None = None  # By each row's position in the table given.
+        self._formula = getattr(model, "_formula", None) if fitted.predicts(model) else None
+        if not fitted.predicts(model):
             self._attach_learner(model)
-        n_rows = min(len(self.X), _MOST_ROWS, max(_MOST_CELLS // self.X.shape[1], 20))
+        n_rows = min(len(self.X), _MOST_ROWS, max(_MOST_CELLS // max(self.X.shape[1], 1), 20))
         self._sample = self.X.sample(n_rows, random_state=0)
+        if self._formula and self._formula.exposure is not None:
+            self._take_rates(self._formula.exposure)
 
-    def predictions(self) -> np.ndarray:
-        return self._predictor.predict(self.X)
+    def predictions(self) -> pd.DataFrame:
+        """For the rows given, in the form of an assessment's `predictions`."""
+        rows = pd.DataFrame({"row": self._rows, "predicted": self.predictor.predict(self.X)})
+        if self.task == "survival":
+            rows = rows.assign(actual=self.y["time"], event=self.y["event"])
+        else:
+            rows["actual"] = self.y
+        if hasattr(self.predictor, "predict_proba"):
+            names = [f"probability_{label}" for label in self.predictor.classes_.tolist()]
+            shares = pd.DataFrame(self._output(self.X), columns=names)
+            rows = rows.join(shares.iloc[:, 1].rename("probability") if len(names) == 2 else shares)
+        return rows if self.weights is None else rows.assign(weight=self.weights)
+
+    def own_score(self) -> str | None:
+        """What a formula scores on the rows given, with the name of the score."""
+        if self._formula is None:
+            return None
+        model = self.predictor
+        with _hushed():
+            if self.task != "regression":
+                name = "a concordance" if self.task == "survival" else "an accuracy"
+                return f"{name} of {model.score(self.X, self.y, self.weights):.3f}"
+            weights = np.ones(len(self.y)) if self.weights is None else self.weights
+            exposure = None if self.exposure is None else self.exposure.to_numpy()
+            loss = model._loss.on(self.y, weights, exposure)
+            share = loss.explained(scores(self._formula, model._encode(self.X))[:, 0])
+        if loss.name == "squared_error":
+            return f"an R2 of {share:.3f}"
+        return f"explained {share:.3f} of the {loss.name} deviance" if np.isfinite(share) else None
+
+    def outcomes(self) -> np.ndarray:
+        """The target, per unit of any exposure."""
+        return self.y if self.exposure is None else self.y / self.exposure.to_numpy()
 
     def importance(self) -> pd.Series:
         """Each used column's share of how far the output moves when that column is shuffled."""
@@ -61,7 +106,7 @@ class Response:
     def effect(self, name: str) -> pd.DataFrame:
         """Partial dependence: the mean output with the column set to each of a grid of its values.
 
-        There is a column for the prediction, or for the probability of each class.
+        There is a column for the prediction, the relative hazard, or each class's probability.
         """
         cells = self._column(self.X, name)
         values = self.values(name).dropna()
@@ -70,12 +115,15 @@ class Response:
             grid = values.sort_values().iloc[ranks.round().astype(int)].drop_duplicates()
         else:
             common = values.value_counts().index[:_MOST_LEVELS]
-            grid = values[values.isin(common)].drop_duplicates().astype(str).sort_values()
+            grid = values[values.isin(common)].drop_duplicates().sort_values(key=self._order(name))
+            grid = grid.astype(str)
         settings = cells.iloc[grid.index.repeat(len(self._sample))]
         stacked = pd.concat([self._sample] * len(grid))
         outputs = self._output(self._replace(stacked, name, settings))
         means = outputs.reshape(len(grid), len(self._sample), -1).mean(axis=1)
-        columns = [self.target_name] if self.classes is None else self._predictor.classes_
+        if self.task == "survival":
+            means = np.exp(np.minimum(means - self._output(self._sample).mean(), 700))
+        columns = [self.target_name] if self.classes is None else self.predictor.classes_
         return pd.DataFrame(means, grid.to_numpy(), columns)
 
     def values(self, name: str) -> pd.Series:
@@ -87,15 +135,30 @@ class Response:
         order = dates.date_order(cells) if role in ("date", "instant") else None
         return pd.Series(read_column(cells, role, order))
 
+    def _order(self, name: str) -> Callable[[pd.Series], pd.Series]:
+        """Sorts the levels of an ordered category by that order, and others by name."""
+        encoding = getattr(self.search, "_encoding", None)
+        order = encoding.orders.get(name, ()) if encoding else ()
+        ranks = {level: rank for rank, level in enumerate(order)}
+        return lambda levels: levels.map(ranks) if ranks else levels.astype(str)
+
+    def _take_rates(self, feature: int) -> None:
+        """From here on, outputs for the sample are per unit of exposure."""
+        name = self.names[self.search._encoding.sources[feature]]
+        with _hushed():
+            self.exposure = pd.Series(self.search._encode(self.X)[:, feature], self._rows)
+        self._sample = self._replace(self._sample, name, pd.Series(np.ones(len(self._sample))))
+        self.measure = f"{self.target_name} per {name}"
+
     def _attach_learner(self, transformer: Any) -> None:
-        learner = on_raw_table(fitted.learner_after(transformer, self.classes is not None))
+        learner = on_raw_table(fitted.learner_after(transformer, self.task))
         if hasattr(transformer, "get_support"):  # Thousands of unused columns would only cost time.
             transformer.transform(self.X.head(1))  # Refuses a table with other columns.
             self.X, self.names = fitted.output(transformer, self.X), self.used
-            self._predictor = learner.fit(self.X, self.y)
+            self.predictor = learner.fit(self.X, self.y)
         else:
             learner.fit(transformer.transform(self.X), self.y)
-            self._predictor = make_pipeline(transformer, learner)
+            self.predictor = make_pipeline(transformer, learner)
 
     def _column(self, table: pd.DataFrame, name: str) -> pd.Series:
         if name not in self.names:
@@ -109,7 +172,13 @@ class Response:
         return changed
 
     def _output(self, table: pd.DataFrame) -> np.ndarray:
-        if hasattr(self._predictor, "predict_proba"):
-            return self._predictor.predict_proba(table)
-        predicted = self._predictor.predict(table)[:, None]
-        return predicted if self.classes is None else 1.0 * (predicted == self._predictor.classes_)
+        with _hushed():
+            if hasattr(self.predictor, "predict_proba"):
+                return self.predictor.predict_proba(table)
+            predicted = self.predictor.predict(table)[:, None]
+        return predicted if self.classes is None else 1.0 * (predicted == self.predictor.classes_)
+
+
+def _hushed() -> Any:
+    """Rows that are made up for a plot would draw warnings that are not about the user's data."""
+    return warnings.catch_warnings(action="ignore", category=DataWarning)

@@ -105,7 +105,9 @@ class Cells:
         )
         changes = {",": "."} if has_comma else {}
         if symbol is not None:
-            changes |= {"(": "-", "\N{MINUS SIGN}": "-"} | dict.fromkeys(f"){symbol}{_SPACERS}", "")
+            changes |= {"(": "-", "\N{MINUS SIGN}": "-"} | dict.fromkeys(
+                filter(None, [symbol, ")", *_SPACERS]), ""
+            )
         plain = functools.reduce(
             lambda inner, old: f"REPLACE({inner}, {literal(old)}, {literal(changes[old])})",
             changes,
