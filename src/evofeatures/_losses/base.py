@@ -123,7 +123,7 @@ class RowLoss(Loss):
         deviances, pull, curvature = self.by_row(scores)
         # The curvature can vanish on a confident mistake, which would then ask for a huge move. No
         # row may promise more than its own deviance.
-        curvature = np.maximum(curvature, pull * pull / (deviances + 1e-9 * curvature + 1e-300))
+        curvature = np.maximum(curvature, pull * pull / (deviances + 1e-9 * curvature + 1e-30))
         weights = self.weights
         return Quadratic(
             float(deviances @ weights) / len(self), pull * weights, curvature * weights

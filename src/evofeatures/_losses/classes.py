@@ -37,7 +37,8 @@ class Logistic(RowLoss):
         halves = np.log(1 + odds) + np.maximum(held, 0) - self.target * held - entropies
         share = 1 / (1 + odds)
         pull = self.target - 0.5 - np.copysign(share - 0.5, held)
-        return np.maximum(2 * halves, 0), pull, odds * share * share * (held == logits)
+        is_bound = held == logits
+        return np.maximum(2 * halves, 0), pull * is_bound, odds * share * share * is_bound
 
     @functools.cached_property
     def _constants(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -16,12 +16,10 @@ class Head(NamedTuple):
     error: float  # The weighted mean of the squared leave-one-out errors.
 
 
-def means_and_spreads(
-    values: np.ndarray, weights: np.ndarray, floor: float = 1.0
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of `values`. A spread that is noise beside the mean, or `floor`, is 0."""
+def means_and_spreads(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of `values`. A spread that is only rounding noise is 0."""
     means, spreads = moments(values.T, weights)
-    return means, np.where(spreads > NOISE_FLOOR * np.maximum(np.abs(means), floor), spreads, 0.0)
+    return means, np.where(spreads > NOISE_FLOOR * np.maximum(np.abs(means), 1), spreads, 0.0)
 
 
 def fit_head(

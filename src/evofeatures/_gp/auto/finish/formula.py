@@ -13,9 +13,9 @@ from evofeatures._gp.auto.problem import Problem
 from evofeatures._gp.auto.terms.shapes import split_levels
 from evofeatures._gp.auto.terms.tidy import tidy
 from evofeatures._gp.auto.terms.variables import Category, Variables, is_foldable
+from evofeatures._measures.moments import moments
 from evofeatures._model.assemble import features_only
 from evofeatures._model.formula import Effect, Formula, Input, Level, Output, Table, Term
-from evofeatures._model.head import means_and_spreads
 from evofeatures._model.predict import look_up, scores, term_values
 from evofeatures._model.sample import Draft
 from evofeatures._model.scaling import finite, guard_range
@@ -24,6 +24,7 @@ from evofeatures._trees.numbers import round_to
 from evofeatures._trees.primitives import BY_NAME, LIMIT
 
 _DIGITS = 13  # Restores a round number that arithmetic has blurred.
+_CONSTANT = 1e-12  # A term whose spread is within this share of its mean joins the intercept.
 _VISIBLE = 1e-5  # In the units of the standardised scores.
 _LARGEST_EXPONENT = math.floor(math.log(sys.float_info.max))
 
@@ -50,8 +51,9 @@ def finish(
     values = curves.copy()
     for row, addend in zip(values, addends, strict=True):
         row *= look_up(addend.table, extent) if addend.table else 1.0
-    means, spreads = means_and_spreads(values[:, : len(loss)], loss.weights, floor=0.0)
-    own_spreads = means_and_spreads(curves[:, : len(loss)], loss.weights, floor=0.0)[1]
+    means, spreads = moments(values[:, : len(loss)].T, loss.weights)
+    spreads = np.where(spreads > _CONSTANT * np.abs(means), spreads, 0.0)
+    own_spreads = moments(curves[:, : len(loss)].T, loss.weights)[1]
     low, high = guard_range(curves.T, reach * own_spreads)
     weights = np.array([addend.weight for addend in addends])
     effects = np.abs(weights) * spreads / (problem.scale or 1.0)

@@ -211,7 +211,13 @@ class Fitter:
         # A new term's own constants have no derivative yet, and may gain more.
         if not promised < math.inf or expected - 0.1 * self.dispersion(deviance) > to_beat:
             return None
-        return moved if self._scores(moved) is not None else self._slopes_only(formula, system)
+        there = self.point(moved)
+        if there and there.quadratic.deviance <= max(expected, deviance):
+            return moved
+        cautious = self._slopes_only(formula, system)
+        here = self.point(cautious) if there else None
+        is_better = there and not (here and here.quadratic.deviance < there.quadratic.deviance)
+        return moved if is_better else cautious
 
     def _slopes_only(self, formula: Parameters, system: Linearised) -> Parameters:
         damping = np.where(np.arange(len(formula.values)) > len(formula.roots), 1e6, 1e-6)

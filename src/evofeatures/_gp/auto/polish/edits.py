@@ -78,6 +78,10 @@ def changed(term: Expression, site: Site, typical: float) -> Expression:
 
 def simpler_products(term: Expression) -> list[Expression]:
     """The term without each of its factors."""
+    if isinstance(term, tuple) and term[0] == "div":
+        over, under = ([*simpler_products(part), 1.0] for part in term[1:])
+        quotients = [*((a, term[2]) for a in over), *((term[1], b) for b in under)]
+        return [a if b == 1.0 else ("div", a, b) for a, b in quotients if (a, b) != (1.0, 1.0)]
     parts = [] if isinstance(term, Fixed) else factors(term)
     return [product(parts[:j] + parts[j + 1 :]) for j in range(len(parts)) if len(parts) > 1]
 
@@ -90,13 +94,15 @@ def _sites(
     name, outer = node[0] if isinstance(node, tuple) else "", parent[0] if parent else ""
     has_partner = bool(parent) and sum(not isinstance(x, float) for x in (parent or ())[1:]) > 1
     is_plain = is_hinge(node) or name == "gt" or rules.is_flag(node)
-    changes = [Change.HOIST] * bool(parent) + [Change.FREEZE] * (has_partner and not is_factor)
+    # A whole factor goes by a swap for one of `simpler_products`, which is forecast exactly.
+    changes = [Change.HOIST] * (not is_factor) + [Change.FREEZE] * (has_partner and not is_factor)
     if not is_plain and not (parent and is_hinge(parent)):
         is_shifted = name in ("add", "sub") and any(isinstance(x, float) for x in node[1:])  # type: ignore[index]
         is_scaled = name in ("mul", "div") and isinstance(node[1], float)  # type: ignore[index]
         takes_scale = outer in _TAKES_A_SCALE or (has_partner and outer not in ("mul", "div"))
+        takes_shift = outer not in ("", "add", "sub") and (isinstance(node, Var) or not is_factor)
         is_positive = isinstance(node, Var) and rules.variables.lows[node.index] > 1e-4
-        changes += [Change.SHIFT] * (outer not in ("", "add", "sub") and not is_shifted)
+        changes += [Change.SHIFT] * (takes_shift and not is_shifted)
         changes += [Change.SCALE] * (takes_scale and not is_scaled)
         changes += [Change.POWER] * bool(is_positive and is_factor)
     yield from (Site(change, position, above, node) for change in changes)

@@ -18,6 +18,7 @@ from evofeatures._model.sample import Draft
 from evofeatures._trees.expression import Expression
 
 _DAMPING = 2e-6
+_DISTRUST = 0.01  # The share of a removal that no refit is expected to make up for.
 _NOVELTY = 3e-5  # The least share of a new direction that must lie outside J.
 
 
@@ -85,7 +86,7 @@ class Forecast:
         self.typical = edited.typical
         lost = edited.lost(self._reliance[:, count:] ** 2 / self._covariance.diagonal()[:, None])
         gained = -(alignment**2 / damped)[count:]
-        removed = (outside - 2 * alignment)[count:] + lost
+        removed = (outside - 2 * alignment + _DISTRUST * norms)[count:] + lost
         self.at_sites = np.where(edited.changes < Change.FREEZE, gained, removed) / rows.n_rows
 
     def additions(self) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +115,7 @@ class Forecast:
         reliance = self._reliance[own, : len(self._outside)]
         with np.errstate(all="ignore"):
             covariance = self._covariance[own][:, own]
-            precision = np.linalg.inv(covariance + np.diag(1e-9 * covariance.diagonal()))
+            precision = np.linalg.inv(covariance + np.diag(1e-9 * covariance.diagonal() + 1e-300))
             slope, freed = formula.values[1 + term], precision @ reliance
             loss = slope * slope * precision[0, 0]
             alignment = self._alignment + slope * freed[0]
