@@ -32,6 +32,7 @@ from evofeatures._model.assemble import Scored
 from evofeatures._model.check import MAX_TERMS, check_formula
 from evofeatures._model.explain import with_means
 from evofeatures._model.formula import Formula, Label
+from evofeatures._model.law import LawRecord
 from evofeatures._search.loop import Budget
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.frames import Table
@@ -49,6 +50,7 @@ class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     loss: LossChoice = LossChoice()
     target_name: str = "y"
     recommended: int = -1  # The row that the search chose, whichever was picked since.
+    law: LawRecord | None = None  # Of that row.
 
 
 class FormulaEstimator(TransformerMixin, TableEstimator):
@@ -196,13 +198,12 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         self._check_common_params()
         self._refuse_declined(groups)
         budget = Budget(self.max_time)
+        name = getattr(y, "name", None)
+        name = name if name and isinstance(name, str) else "y"
         with unchanged_on_failure(self):
             data, weights = self._weighted_rows(X, y, task, sample_weight, groups)
-            result, state = self._run(data, weights, groups is not None, budget)
-        name = getattr(y, "name", None)
-        self._state = msgspec.structs.replace(
-            state, target_name=name if name and isinstance(name, str) else "y"
-        )
+            result, state = self._run(data, weights, groups is not None, budget, name)
+        self._state = msgspec.structs.replace(state, target_name=name)
         self._history, self.stop_reason_ = result.history, result.stop_reason
         self.n_iter_ = 0 if self.max_iter == 0 else max(len(result.history) - 1, 1)
         if self.n_components and (found := len(self._formula.terms)) < self.n_components:
@@ -236,7 +237,12 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
                 )
 
     def _run(
-        self, data: TrainingData, weights: np.ndarray, has_own_groups: bool, budget: Budget
+        self,
+        data: TrainingData,
+        weights: np.ndarray,
+        has_own_groups: bool,
+        budget: Budget,
+        target_name: str,
     ) -> tuple[FormulaResult, FormulaState]:
         method, shape = self._method, self._checked_shape()
         settings = override(method.defaults, self.method_params)
@@ -258,6 +264,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
                 threads=threads,
                 verbose=self.verbose,
                 groups=data.groups,
+                target_name=target_name,
                 directions=column_directions(
                     getattr(self, "monotonic_cst", None), self._encoding, problem.get("exposure")
                 ),
@@ -287,7 +294,8 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             msgspec.structs.replace(row, formula=with_means(row.formula, job.features, job.weights))
             for row in result.front
         )
-        return FormulaState(front, chosen, result.score_kind, job.loss, recommended=chosen)
+        loss, law = result.loss or job.loss, result.law
+        return FormulaState(front, chosen, result.score_kind, loss, recommended=chosen, law=law)
 
     def _checked_shape(self) -> dict[str, Any]:
         """The parameters that only formula estimators have."""
@@ -340,6 +348,8 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             raise ValueError("the chosen formula is not in the front")
         for row in state.front:
             check_formula(row.formula, len(self._encoding.features), self._n_outputs)
+        if state.law:
+            state.law.validate(len(self._encoding.features))
         self._state = state
 
 

@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.formulas import FormulaEstimator
+from evofeatures._estimators.law import Law
 from evofeatures._estimators.steering import column_index, given_loss
 from evofeatures._losses.by_name import LossChoice
 from evofeatures._losses.choose import choose_loss
@@ -23,7 +25,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
 
     Parameters
     ----------
-    method : "auto", our best, or a published method from `list_methods()`.
+    method : "auto", our best; "law", for measurements; or a published one from `list_methods()`.
     loss : "squared_error", "poisson", "gamma", "tweedie", "huber" or "quantile". Poisson, gamma and
         Tweedie predict the exp of the sum. "auto" chooses from the training rows, and for a named
         method is squared error.
@@ -51,6 +53,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
     expressions_, feature_importances_ : its terms, most important first, and each one's share.
     model_size_ : its number of nodes.
     loss_, loss_reason_ : the loss that it was fitted by, and why "auto" chose that.
+    law_ : the verdict, constants and rival forms, if the formula was found as a law; else None.
     pareto_front_ : formulas from small to large, with their scores. `pick` takes a row.
     search_score_ : the score that the search gave the formula, which is optimistic.
     history_, n_iter_ : a row for each iteration, and their number.
@@ -139,6 +142,13 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
     @property
     def _search_scoring(self) -> str | None:
         return "r2" if self.loss_ == "squared_error" and self.exposure is None else None
+
+    @property
+    def law_(self) -> Law | None:
+        """The verdict, constants and rivals, if the formula was found as a law and not picked."""
+        check_is_fitted(self)
+        record = self._state.law if self._picked_size is None else None
+        return record and Law(record, self._encoding, self._target_name)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

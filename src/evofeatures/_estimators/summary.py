@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from evofeatures._estimators.guards import guard_sentences
+from evofeatures._estimators.law import law_notes
 from evofeatures._estimators.notes import Note
 from evofeatures._estimators.steering import column_directions
 from evofeatures._model import describe, levels
@@ -80,6 +81,7 @@ def notes(model: Any, target: str | None = None) -> list[Note]:
     sentences = _purpose(model, target or model._target_name) if formula.outputs else []
     found = [
         Note("", sentences + _constraints(model)),
+        *law_notes(model),
         *(extra(model) for extra in _EXTRA_NOTES),
         Note("Guards", guard_sentences(formula, encoding)),
     ]

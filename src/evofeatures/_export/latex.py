@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from evofeatures._model import levels
 from evofeatures._model.describe import output_markup, printed_terms
@@ -61,6 +62,13 @@ def to_latex(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()
     if len(classes) == 2:
         return _aligned([*lines, rf"P({names[0]}) &= \frac{{1}}{{1 + e^{{-s_{{{names[0]}}}}}}}"])
     return _aligned([*lines, r"P(c) &= \frac{e^{s_{c}}}{\sum_{k} e^{s_{k}}}"])
+
+
+def equation_latex(expression: Any, names: Sequence[str], constants: Sequence[str]) -> str:
+    """`names[0] = expression`, whose variables are the other names and then the constants."""
+    target, *symbols = map(_column, names)
+    symbols += [r"\pi" if name == "pi" else f"c_{{{name[1:]}}}" for name in constants]
+    return f"{target} = {render(expression, _STYLE, lambda var: symbols[var.index])}"
 
 
 def _aligned(lines: list[str]) -> str:

@@ -12,6 +12,7 @@ from evofeatures._losses.by_name import LossChoice
 from evofeatures._measures.moments import moments
 from evofeatures._model.assemble import Scored
 from evofeatures._model.formula import Input
+from evofeatures._model.law import LawRecord
 from evofeatures._model.parse import FormulaReader
 from evofeatures._model.predict import divide_by_zero
 from evofeatures._model.sample import Part, Sample, make_sample, representative_part
@@ -49,6 +50,7 @@ class FormulaJob:
     directions: dict[int, int] = field(default_factory=dict)  # A table column's sign, 1 or -1.
     fixed_features: tuple[str, ...] = ()
     is_never_negative: bool = False  # Whether to hold predictions at zero or more.
+    target_name: str = "y"
 
     def part(self, n_rows: int) -> Part | None:
         """So many rows to stand for the table, unless it has no more."""
@@ -82,3 +84,5 @@ class FormulaResult(NamedTuple):
     history: list[Record]
     stop_reason: StopReason
     warm_state: Any  # Passed back to the same method by a warm start.
+    law: LawRecord | None = None  # Of the chosen formula.
+    loss: LossChoice | None = None  # If the method fitted by another than the job's.

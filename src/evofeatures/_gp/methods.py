@@ -12,6 +12,7 @@ from evofeatures._gp.auto.construct import run_construction
 from evofeatures._gp.auto.method import run_auto
 from evofeatures._gp.auto.settings import AutoSettings, SearchSettings
 from evofeatures._gp.job import FormulaJob, FormulaResult
+from evofeatures._gp.law.settings import LawSettings
 from evofeatures._gp.multi_tree import recipes as multi_tree
 from evofeatures._gp.multi_tree.published import run_published
 from evofeatures._gp.single_tree import construct
@@ -114,6 +115,17 @@ FORMULA_METHODS = (
         AutoSettings(),
         run_construction,
         ("groups",),
+    ),
+    FormulaMethod(
+        MethodInfo(
+            "law",
+            "EvolutionaryRegressor",
+            ("regression",),
+            "evofeatures, docs/laws.md",
+            "The same search, with the moves for short exact forms, units and standard errors",
+        ),
+        LawSettings(),
+        run_auto,
     ),
     *map(_multi_tree, multi_tree.METHODS),
     FormulaMethod(

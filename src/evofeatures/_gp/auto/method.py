@@ -11,12 +11,14 @@ from evofeatures._gp.auto.distil.student import distil
 from evofeatures._gp.auto.finish.front import front_of
 from evofeatures._gp.auto.joint import Joint
 from evofeatures._gp.auto.problem import Limits, set_up
-from evofeatures._gp.auto.rounds import Proposer
 from evofeatures._gp.auto.search import Search
 from evofeatures._gp.auto.settings import SEARCH_ROWS, SearchSettings
 from evofeatures._gp.auto.terms.rows import Rows
 from evofeatures._gp.auto.terms.shapes import leaves
 from evofeatures._gp.job import FormulaJob, FormulaResult
+from evofeatures._gp.law.conclude import NO_LAW, conclude
+from evofeatures._gp.law.search import LawSearch
+from evofeatures._gp.law.settings import APPROXIMATION_SIZE, LawSettings
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import OutOfTime
 
@@ -27,19 +29,20 @@ _DISTILLING_SECONDS = 0.5  # The teacher cannot pause, so it does not start with
 _REFIT_STREAM = 2**31 + 1  # Apart from the rounds' streams.
 
 
-def run_auto(
-    job: FormulaJob, settings: SearchSettings, warm: Any, proposers: Sequence[Proposer] = ()
-) -> FormulaResult:
+def run_auto(job: FormulaJob, settings: SearchSettings, warm: Any) -> FormulaResult:
     budget, is_sampled = job.budget, len(job.target) > SEARCH_ROWS
     budget.reserve = (budget.max_time or 0.0) * (_REFIT_RESERVE if is_sampled else _RESERVE)
-    search = Search(set_up(job, settings, Limits(job.max_size, job.n_components)), proposers)
+    is_law = isinstance(settings, LawSettings)
+    limits = Limits(job.max_size or (APPROXIMATION_SIZE if is_law else None), job.n_components)
+    laws = LawSearch.of(job, settings)
+    search = Search(set_up(job, settings, limits), laws)
     stop_reason = search.run(warm)
     budget.reserve, best = 0.0, search.joint()
     drafts: Sequence[Draft] = best.drafts
     if not budget.cut_short and budget.remaining() < _DISTILLING_SECONDS:
         budget.cut_short = "max_time"
     try:
-        if budget.cut_short != "interrupted":
+        if budget.cut_short != "interrupted" and not (laws and laws.is_conclusive):
             started = time.perf_counter()
             best.refit(sweeps=2 if job.max_iter != 0 else 20)
             if is_sampled:
@@ -53,7 +56,9 @@ def run_auto(
     front, chosen = budget.finish(lambda: front_of(best, drafts))
     name = _SCORE_NAMES.get(job.loss.name, f"share of the {job.loss.name} deviance explained")
     kind, state = f"{name} on the training rows (optimistic)", search.state
-    return FormulaResult(front, chosen, kind, state.history, budget.cut_short or stop_reason, state)
+    stop_reason, law = budget.cut_short or stop_reason, NO_LAW if is_law else None
+    result = FormulaResult(front, chosen, kind, state.history, stop_reason, state, law)
+    return budget.finish(lambda: conclude(laws, result)) if laws else result
 
 
 def _refit_on_more_rows(best: Joint, seconds_on_sample: float) -> Sequence[Draft]:

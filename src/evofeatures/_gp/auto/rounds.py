@@ -1,7 +1,7 @@
 """The moves of the default search: growing a formula up a ladder of sizes, and rounds of GSMX."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,6 @@ from evofeatures._gp.auto.propose.pairs import propose_pairs
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Record
 from evofeatures._trees.expression import Expression
-
-# Offers whole formulas, each as its terms, to rival one output's best. It is told the round.
-Proposer = Callable[[Problem, Polisher, Fit, int], Iterable[Sequence[Expression]]]
 
 _RUNG_PASSES, _PASSES = 4, 8
 _PAIR_CELLS = 3e8  # Pairs times rows in one look for pairs; about 25 ms.
@@ -85,12 +82,12 @@ def play(
 
 
 def challenge(
-    joint: Joint, output: int, proposer: Proposer, number: int, random: np.random.Generator
+    joint: Joint, output: int, terms: Sequence[Expression], random: np.random.Generator
 ) -> None:
-    """Let each of a proposer's formulas try for an output's place."""
+    """Let a formula with these terms try for an output's place."""
     problem = joint.problem
     polisher, best = joint.open(output, random)
-    for terms in proposer(problem, polisher, best, number) if best.point else ():
+    if best.point:
         draft = polisher.edited(bare(problem.fixed, 0.0), (), [(0.0, term) for term in terms])
         found = polisher.cut_to(polisher.fit(draft, near=best.point), polisher.rules.size)
         polisher.record(found)

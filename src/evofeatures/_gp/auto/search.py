@@ -1,7 +1,6 @@
 """The default search, for any loss and any number of outputs, played through the one loop."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +13,12 @@ from evofeatures._gp.auto.evolve import RATES, mean_rate
 from evofeatures._gp.auto.joint import Archived, Joint
 from evofeatures._gp.auto.problem import Problem
 from evofeatures._gp.auto.released import ReleasedState, released_terms
-from evofeatures._gp.auto.rounds import Proposer, Rivals
+from evofeatures._gp.auto.rounds import Rivals
 from evofeatures._gp.auto.settings import default_rounds
 from evofeatures._gp.auto.terms.price import EXACT
+from evofeatures._gp.law.pool import PoolState
+from evofeatures._gp.law.search import LawSearch
+from evofeatures._gp.law.settings import ROUNDS as LAW_ROUNDS
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Record, StopReason, advance
 from evofeatures._search.progress import Progress
@@ -34,13 +36,14 @@ class State(NamedTuple):
     calibrations: tuple[Calibration, ...]
     archive: dict[int, Archived]
     history: list[Record]
+    forms: PoolState | None = None
 
 
 class Search:
     """Iteration 0 grows the formula up a ladder of sizes. Each later one is a round of GSMX."""
 
-    def __init__(self, problem: Problem, proposers: Sequence[Proposer] = ()) -> None:
-        self.problem, self._proposers = problem, proposers
+    def __init__(self, problem: Problem, laws: LawSearch | None = None) -> None:
+        self.problem, self._laws = problem, laws
         self._nulls = problem.loss.null_scores()
         self.null_deviance = problem.loss.null_deviance()
         drafts = tuple(rounds.bare(problem.fixed, null) for null in self._nulls)
@@ -53,10 +56,14 @@ class Search:
         problem, job = self.problem, self.problem.job
         if isinstance(warm, State):
             self.state = warm._replace(history=list(warm.history))
+            if self._laws and warm.forms:
+                self._laws.pool.restore(warm.forms)
         elif warm:
             self._take_over(warm)
         max_iter, history = job.max_iter, self.state.history
-        if max_iter is None:
+        if max_iter is None and self._laws and self._laws.is_thorough:
+            max_iter = LAW_ROUNDS
+        elif max_iter is None:
             max_iter = default_rounds(len(problem.loss), problem.loss.n_outputs)
         with Progress("Evolving", max_iter + 1 - len(history), job.verbose) as progress:
             return advance(self._step, history, max_iter, job.budget, progress, lambda: self.state)
@@ -75,6 +82,10 @@ class Search:
         joint, number = self.joint(), len(self.state.history)
         if number == 0:
             return self._begin(joint)
+        if (laws := self._laws) and laws.is_thorough:
+            return None if laws.pool.is_settled else self._extend_forms(joint, laws)
+        if laws and laws.is_conclusive:
+            return None
         if self.unexplained(joint) < EXACT and joint.size <= _PLAINLY_EXACT:
             return None
         rivals, records, cost = list(self.state.rivals), [], joint.cost()
@@ -83,8 +94,6 @@ class Search:
             self.problem.job.budget.check()
             rivals[output], record = rounds.play(joint, output, rivals[output], number, random)
             records.append(record)
-            for proposer in self._proposers:
-                rounds.challenge(joint, output, proposer, number, random)
         if joint.cost() > cost:  # Each output judged its gain alone, and with the prior on slopes.
             for output, draft in enumerate(self.state.drafts):
                 joint.put(output, draft)
@@ -99,12 +108,20 @@ class Search:
             _fit_fixed(joint, random)
         try:
             if job.max_iter != 0 and self.null_deviance > 0:
-                self._climb(joint, random)
-                for output, proposer in ((k, p) for k in joint.outputs for p in self._proposers):
-                    rounds.challenge(joint, output, proposer, 0, random)
+                if laws := self._laws:
+                    laws.open()
+                if not (laws and laws.is_conclusive):
+                    self._climb(joint, random)
+                    if laws and job.budget.remaining() > 0 and (terms := laws.terms(problem)):
+                        rounds.challenge(joint, 0, terms, random)
         except KeyboardInterrupt:
             job.budget.interrupt()
-        self._publish(joint)
+        self._publish(joint, forms=self._laws and self._laws.pool.state())
+        return self._record(joint, [])
+
+    def _extend_forms(self, joint: Joint, laws: LawSearch) -> Record:
+        laws.play()
+        self._publish(joint, forms=laws.pool.state())
         return self._record(joint, [])
 
     def _climb(self, joint: Joint, random: np.random.Generator) -> None:
@@ -150,6 +167,9 @@ class Search:
     def _record(self, joint: Joint, records: list[Record]) -> Record:
         cost = joint.cost() if joint.loss.is_likelihood else math.exp(joint.cost())
         rates = {key: mean_rate([record[key] for record in records]) for key in RATES}
+        laws = self._laws
+        if laws and laws.pool.candidates and (laws.is_thorough or laws.is_conclusive):
+            return {**laws.record(), **rates}
         return {"best_fitness": cost / (self.null_deviance or 1.0), "size": joint.size, **rates}
 
 

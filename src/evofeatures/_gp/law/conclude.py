@@ -1,0 +1,239 @@
+"""Fits the best forms to every row, chooses among them, and puts them on the search's front."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from evofeatures._gp.job import FormulaResult
+from evofeatures._gp.law.equation import equation
+from evofeatures._gp.law.fitting import Measurements, Trial
+from evofeatures._gp.law.forms import Form, shape
+from evofeatures._gp.law.length import ROUNDING, Candidate
+from evofeatures._gp.law.noise import scatter_roots
+from evofeatures._gp.law.pool import nearest_the_front
+from evofeatures._gp.law.search import LawSearch
+from evofeatures._gp.law.shorten import Judge
+from evofeatures._gp.law.snapping import snapped
+from evofeatures._gp.law.units import without_unit
+from evofeatures._gp.law.verdict import MOST_UNEXPLAINED, Finding, judged
+from evofeatures._gp.law.writing import to_formula, with_few_digits
+from evofeatures._losses.by_name import LossChoice
+from evofeatures._model.assemble import Scored, pareto_front, trusted_reach
+from evofeatures._model.describe import model_size
+from evofeatures._model.formula import Formula
+from evofeatures._model.law import Equation, LawRecord
+from evofeatures._model.predict import predict
+from evofeatures._trees.expression import from_postfix, subtrees
+
+_FINALISTS, _CHEAP_FINALISTS, _MOST_RIVALS = 12, 4, 4
+_RIVAL = 5.0  # In nats: odds of 150 to 1.
+_FREE_TO_EXTRAPOLATE = 2e-3  # A share of the variance.
+_NODE_LENGTH = 1.3  # In nats, for a formula that is no form.
+_SCORE_KIND = "R2 on the training rows (optimistic)"
+_SYNONYMS = {"sqrt": "root", "log": "ln"}
+NO_FORM = LawRecord(
+    "approximation", ("An approximation: no short form fits, so this is the default search's sum.",)
+)
+NO_LAW = LawRecord("none", ("No law: that takes a numeric column and a target that both vary.",))
+
+
+class _Entry(NamedTuple):
+    found: Candidate
+    row: Scored
+
+
+def conclude(laws: LawSearch, result: FormulaResult) -> FormulaResult:
+    """`result` is what the default search's own moves found."""
+    pool = laws.pool
+    if not (laws.may_stand and pool.candidates):
+        return result
+    if not laws.is_thorough and pool.best.error > (
+        1e-3 if pool.pattern.is_real else MOST_UNEXPLAINED
+    ):
+        return result
+    with np.errstate(all="ignore"):
+        return _Conclusion(laws).merged(result)
+
+
+class _Conclusion:
+    def __init__(self, laws: LawSearch) -> None:
+        self._laws, self._job, self._pool = laws, laws.job, laws.pool
+        self._judge = self._weighted(self._pool.best.form, len(self._pool.rows))
+
+    def merged(self, result: FormulaResult) -> FormulaResult:
+        laws, job, judge = self._laws, self._job, self._judge
+        finalists, lesser = self._finalists(), self._lesser()
+        entries = sorted([*finalists, *lesser], key=lambda entry: entry.found.cost)
+        if not entries:
+            return result._replace(law=NO_FORM if laws.is_thorough else None)
+        best, own = entries[0], result.front[result.chosen]
+        finding = judged(best.found, judge, self._pool.test, laws.table.others(len(judge.rows)))
+        is_alike = job.loss.name == "squared_error"  # Only then are the two fronts' scores.
+        rows = [*(entry.row for entry in entries[1:]), *(result.front if is_alike else ())]
+        if not self._wins(best, finding, own):
+            if not laws.is_thorough:
+                return result
+            front = pareto_front([best.row, *rows], own)
+            return result._replace(front=front, chosen=front.index(own), law=NO_FORM)
+        rivals = [e for e in finalists if 0 < e.found.cost - best.found.cost < _RIVAL]
+        if len(laws.table.order) > len(judge.rows) and not self._is_late():
+            judge = self._weighted(best.found.form, None)
+            found = judge.fit(best.found.form, 8, 0.01 / len(judge.rows))
+            best = (found and self._entry(found, judge)) or best
+        if not laws.is_thorough or finding.verdict == "exact":
+            rows = [row for row in rows if model_size(row.formula) < model_size(best.row.formula)]
+        front = pareto_front(rows, best.row)
+        reason = "The loss was chosen because the target follows a law."
+        return result._replace(
+            front=front,
+            chosen=front.index(best.row),
+            score_kind=_SCORE_KIND,
+            law=self._record(finding, best, rivals[:_MOST_RIVALS], judge),
+            loss=None if is_alike else LossChoice(reason=reason),
+        )
+
+    def _weighted(self, form: Form, n_rows: int | None) -> Judge:
+        """So many rows, weighted for the scatter about this form."""
+        rows, scatter = self._laws.table.rows(n_rows), self._laws.scatter
+        given = rows.roots
+        if scatter == "relative":
+            rows = dataclasses.replace(rows, roots=given / np.abs(rows.target))
+        elif scatter == "auto":
+            start = self._pool.rows
+            trial = Trial(form, start)
+            error = trial.fit(10)
+            if error < 1e-18 and len(start) == len(rows):
+                rows = start
+            elif (
+                np.isfinite(fitted := Trial(trial.form(), rows).predict()).all() and error >= 1e-18
+            ):
+                roots = scatter_roots(rows.target, fitted, given**2)
+                rows = dataclasses.replace(rows, roots=given * roots)
+        return self._pool.judge(rows)
+
+    def _is_late(self) -> bool:
+        return self._job.budget.remaining() < 0 or self._job.budget.cut_short == "interrupted"
+
+    def _finalists(self) -> list[_Entry]:
+        """The cheapest forms, without needless terms, and with exact numbers where those do."""
+        judge, ranked = self._judge, sorted(self._pool.candidates.values(), key=lambda c: c.cost)
+        count = _FINALISTS if self._laws.is_thorough else _CHEAP_FINALISTS
+        results: dict[Form, _Entry] = {}
+        for start in ranked[:count]:
+            if results and (self._is_late() or start.cost > ranked[0].cost + 40):
+                break
+            if not (found := judge.settled(start.form)):
+                continue
+            found = snapped(judge.pruned(judge.fit(found.form, 200, 1e-9) or found), judge)
+            shorter = judge.settled(found.form)
+            found = snapped(shorter, judge) if shorter and shorter.cost < found.cost else found
+            if entry := self._entry(found, judge):
+                results.setdefault(shape(found.form), entry)
+        distinct: dict[float, _Entry] = {}
+        for entry in sorted(results.values(), key=lambda entry: entry.found.cost):
+            distinct.setdefault(round(math.log(entry.found.error + ROUNDING), 5), entry)
+        return list(distinct.values())
+
+    def _lesser(self) -> list[_Entry]:
+        """For the front: the best form of each length, and of each number of constants."""
+        judge, candidates = self._judge, list(self._pool.candidates.values())
+        by_error = sorted(candidates, key=lambda c: -c.error)
+        chosen = [
+            *nearest_the_front(candidates, 16 if self._laws.is_thorough else 6),
+            *({c.n_free: c for c in by_error}.values() if self._laws.is_thorough else ()),
+        ]
+        results = []
+        for start in sorted(dict.fromkeys(chosen), key=lambda c: c.length):
+            if len(results) > 1 and self._is_late():
+                break
+            found = judge.fit(
+                start.form, 200 if len(judge.rows) < 1000 else 4, 0.01 / len(judge.rows)
+            )
+            if found and (entry := self._entry(found, judge)):
+                results.append(entry)
+        return results
+
+    def _entry(self, found: Candidate, judge: Judge) -> _Entry | None:
+        """None if the form cannot be run, or breaks a limit of the user's."""
+        job, features = self._job, self._laws.table.features
+        is_trusted = found.error < (
+            MOST_UNEXPLAINED if self._laws.is_thorough else _FREE_TO_EXTRAPOLATE
+        )
+        form = with_few_digits(found, judge.rows)
+        formula = to_formula(form, judge.rows, None if is_trusted else trusted_reach(found.error))
+        if not formula or not self._is_allowed(formula):
+            return None
+        inputs = tuple(replace(x, feature=features[x.feature]) for x in formula.inputs)
+        head = formula.outputs[0]
+        if job.is_never_negative and not is_trusted:
+            head = replace(head, low=max(head.low, 0.0))
+        formula = replace(formula, inputs=inputs, outputs=(head,))
+        return _Entry(found, Scored(formula, self._explained(formula)))
+
+    def _is_allowed(self, formula: Formula) -> bool:
+        job = self._job
+        nodes = (node for term in formula.terms for node in subtrees(from_postfix(term.program)))
+        used = {node[0] for node in nodes if isinstance(node, tuple)}
+        allowed = {_SYNONYMS.get(name, name) for name in job.operators or used}
+        return (
+            used <= allowed
+            and model_size(formula) <= (job.max_size or math.inf)
+            and len(formula.terms) <= (job.n_components or math.inf)
+        )
+
+    def _predictions(self, formula: Formula, rows: np.ndarray | slice) -> np.ndarray:
+        return predict(formula, self._job.features[rows])[:, 0]
+
+    def _explained(self, formula: Formula) -> float:
+        job = self._job
+        rows = slice(None) if len(job.target) <= 20_000 else self._laws.table.order[:20_000]
+        target, weights = job.target[rows], job.weights[rows]
+        spread = weights @ (target - np.average(target, weights=weights)) ** 2
+        return float(1 - weights @ (target - self._predictions(formula, rows)) ** 2 / spread)
+
+    def _wins(self, best: _Entry, finding: Finding, own: Scored) -> bool:
+        """Whether a form should stand in place of the default search's `own` formula."""
+        rows, scale, formula = self._judge.rows, self._judge.scale, own.formula
+        fitted = self._predictions(formula, self._laws.table.order[: len(rows)])
+        error = float(np.sum(((rows.target - fitted) * rows.roots) ** 2)) / rows.squares
+        numbers = [
+            token for term in formula.terms for token in term.program if type(token) is float
+        ]
+        n_free = 1 + len(formula.terms) + len(numbers)
+        length = _NODE_LENGTH * model_size(formula) + n_free * (1 + math.log(len(rows)) / 2)
+        is_cheaper = best.found.cost < length + scale.misfit(error, n_free)
+        if self._laws.is_thorough:
+            return is_cheaper or finding.is_law or best.found.error < 4 * error
+        is_shorter = model_size(best.row.formula) <= model_size(formula)
+        has_gaps = len(self._laws.table.order) < len(self._job.target)
+        if has_gaps and best.row.score < own.score:
+            return False
+        return is_cheaper and (finding.is_law or (is_shorter and best.found.error < 1e-3))
+
+    def _record(
+        self, finding: Finding, best: _Entry, rivals: list[_Entry], judge: Judge
+    ) -> LawRecord:
+        laws, job = self._laws, self._job
+        taken = {without_unit(name) for name in (*job.encoding.names, job.target_name)}
+
+        def written(entry: _Entry, rows: Measurements) -> Equation:
+            return equation(entry.found.form, rows, laws.table.features, laws.units, taken)
+
+        given = np.sqrt(job.weights[laws.table.order[: len(judge.rows)]])
+        is_relative = finding.verdict != "exact" and not np.array_equal(judge.rows.roots, given)
+        sentences = [*finding.sentences, *laws.remarks]
+        if is_relative:
+            sentences.append(
+                "The scatter grows with the target, so large values were given less weight."
+            )
+        if n_left_out := len(job.target) - len(laws.table.order):
+            sentences.append(f"{n_left_out:,} rows with a missing cell were left out.")
+        if finding.verdict == "none":
+            return LawRecord("none", tuple(finding.sentences))
+        others = tuple(written(entry, self._judge.rows) for entry in rivals)
+        return LawRecord(
+            finding.verdict, tuple(sentences), written(best, judge.rows), others, is_relative
+        )

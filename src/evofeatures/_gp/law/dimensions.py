@@ -1,0 +1,73 @@
+"""Dimensional analysis: the unit of each constant, and the products of columns that need none."""
+
+import functools
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evofeatures._gp.law.forms import GROUP, Form, is_free
+
+_MOST_TRIED = 200_000
+_SAME = 1e-9
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """Exponents of some base units."""
+
+    columns: np.ndarray  # A row for each.
+    target: np.ndarray
+
+    def of_coefficients(self, form: Form) -> list[np.ndarray]:
+        """What each coefficient must carry for the form to be consistent, in the order of `sums`.
+
+        A function takes a pure number. A bracket has the unit of its first exact term.
+        """
+        nothing, found = np.zeros(len(self.target)), []
+
+        def of_base(base: Any) -> np.ndarray:
+            if type(base) is not tuple:
+                return self.columns[base]
+            return visit(base[1], None if base[0] == GROUP else nothing)
+
+        def visit(products: Form, wanted: np.ndarray | None) -> np.ndarray:
+            owns = [sum((p * of_base(base) for base, p in own), nothing) for _, own in products]
+            if wanted is None:
+                wanted = owns[min(range(len(owns)), key=lambda j: is_free(products[j][0]))]
+            found.extend(wanted - own for own in owns)
+            return wanted
+
+        visit(form, self.target)
+        return found
+
+    def n_dimensional(self, form: Form) -> int:
+        return int((np.abs(self.of_coefficients(form)) > _SAME).any(axis=1).sum())
+
+    @functools.cached_property
+    def pure_numbers(self) -> np.ndarray:
+        """The exponents of the dimensionless groups, shortest first."""
+        return self._solutions(np.zeros(len(self.target)))[1:]
+
+    @functools.cached_property
+    def like_target(self) -> np.ndarray:
+        """The exponents of products that have the target's dimension, shortest first."""
+        return self._solutions(self.target)
+
+    def _solutions(self, wanted: np.ndarray) -> np.ndarray:
+        """Small integers for the columns outside a basis leave one choice for those in it."""
+        basis: list[int] = []
+        for j in range(len(self.columns)):
+            if np.linalg.matrix_rank(self.columns[[*basis, j]]) > len(basis):
+                basis.append(j)
+        others = [j for j in range(len(self.columns)) if j not in basis]
+        reach = next((r for r in (4, 3, 2) if (2 * r + 1) ** len(others) <= _MOST_TRIED), 1)
+        chosen = list(itertools.product(range(-reach, reach + 1), repeat=len(others)))
+        powers = np.zeros((len(chosen), len(self.columns)))
+        powers[:, others] = chosen
+        solved = (wanted - powers @ self.columns) @ np.linalg.pinv(self.columns[basis])
+        powers[:, basis] = np.round(2 * solved) / 2 + 0.0
+        powers = powers[np.abs(powers @ self.columns - wanted).max(axis=1) < _SAME]
+        lengths = (np.abs(powers) + (powers != 0) + 2 * (powers % 1)).sum(axis=1)
+        return powers[np.argsort(lengths, kind="stable")]

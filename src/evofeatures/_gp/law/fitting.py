@@ -1,0 +1,148 @@
+"""The rows that forms are fitted to, and one form laid out on them."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from evofeatures._gp.law.descent import NEAR_ZERO, Tape, descend, differentiate, evaluate
+from evofeatures._gp.law.forms import FUNCTIONS, GROUP, Form, Free, is_free, rewritten
+
+_CODES = {name: code for code, name in enumerate(FUNCTIONS)}
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """In the user's own units."""
+
+    columns: np.ndarray  # A row for each.
+    target: np.ndarray
+    roots: np.ndarray  # The square roots of the rows' weights.
+    is_positive: tuple[bool, ...]  # By column: whether it is never negative, in the whole table.
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def head(self, n_rows: int) -> Self:
+        columns = np.ascontiguousarray(self.columns[:, :n_rows])
+        return replace(
+            self, columns=columns, target=self.target[:n_rows], roots=self.roots[:n_rows]
+        )
+
+    @functools.cached_property
+    def bases(self) -> np.ndarray:
+        return np.where(self.columns == 0, NEAR_ZERO, self.columns)
+
+    @functools.cached_property
+    def logs(self) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            return np.log(self.bases)
+
+    @functools.cached_property
+    def centers(self) -> np.ndarray:
+        """Each column's typical logarithm."""
+        is_used = self.columns != 0
+        return (np.log(np.abs(self.bases)) * is_used).sum(1) / np.maximum(is_used.sum(1), 1)
+
+    @functools.cached_property
+    def squares(self) -> float:
+        """The weighted sum of squares that the best constant leaves."""
+        mean = np.average(self.target, weights=self.roots**2)
+        return float(np.sum(((self.target - mean) * self.roots) ** 2)) or 1e-300
+
+
+class Trial:
+    """A form's numbers as arrays. Change `numbers` and `is_free`, then `fit` again."""
+
+    def __init__(self, form: Form, rows: Measurements) -> None:
+        self._form, self.rows = form, rows
+        n_columns = len(rows.columns)
+        functions: list[int] = []
+        first_products, first_factors = [0], [0]
+        slots: list[int] = []
+        coefficients: list[float] = []
+        powers: list[float] = []
+
+        def lay_out(name: str, products: Form) -> int:
+            own = [lay_out(*b) if type(b) is tuple else b for _, fs in products for b, _ in fs]
+            for coefficient, factors in products:
+                coefficients.append(coefficient)
+                powers.extend([power for _, power in factors])
+                first_factors.append(len(powers))
+            slots.extend(own)
+            functions.append(_CODES[name])
+            first_products.append(len(coefficients))
+            return n_columns + len(functions) - 1
+
+        n_slots = lay_out(GROUP, form) + 1
+        numbers = coefficients + powers
+        self.numbers = np.array(numbers, float)
+        self.is_free = np.array(list(map(is_free, numbers)))
+        self.n_products, self.outer = len(coefficients), first_products[-2]
+        values, logs = np.empty((2, n_slots, len(rows)))
+        values[:n_columns], logs[:n_columns] = rows.bases, rows.logs
+        indices = (np.array(a, np.int64) for a in (functions, first_products, first_factors, slots))
+        heights = len(functions), len(coefficients), np.count_nonzero(self.is_free) + 1
+        blocks = (np.empty((height, len(rows))) for height in heights)
+        self.tape = Tape(*indices, self.numbers, values, logs, *blocks)  # type: ignore[call-arg]
+        self._centers = np.zeros(n_slots)
+        self._centers[:n_columns] = rows.centers
+
+    def fit(self, max_steps: int = 25, tolerance: float = 1e-3) -> float:
+        """The share of the target's weighted variance that is left. Infinite if it has no value."""
+        rows, (places, n_linear) = self.rows, self._places()
+        scratch = np.empty((3, len(places) + 2, len(places) + 2))
+        settings = self._centers, max_steps, tolerance, scratch
+        squares = descend(self.tape, places, n_linear, rows.target, rows.roots, *settings)
+        return squares / rows.squares if math.isfinite(self.numbers.sum()) else math.inf
+
+    def predict(self) -> np.ndarray:
+        evaluate(self.tape)
+        return self.tape.adjoints[-1].copy()
+
+    def linearise(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted residuals, and a row of their model's derivatives for each free number."""
+        residuals = (self.rows.target - self.predict()) * self.rows.roots
+        places = np.where(self.is_free, self.is_free.cumsum() - 1, -1)
+        differentiate(self.tape, places, self.rows.roots, np.zeros(len(self._centers)))
+        return residuals, self.tape.jacobian[: np.count_nonzero(self.is_free)]
+
+    def standard_errors(self) -> np.ndarray:
+        """For each number, given the form. An exact one has 0, an undetermined one a huge one."""
+        residuals, jacobian = self.linearise()
+        errors = np.zeros(len(self.numbers))
+        norms = np.linalg.norm(jacobian, axis=1) + 1e-300
+        if not np.isfinite(norms).all():
+            return np.where(self.is_free, np.inf, 0.0)
+        if len(jacobian):
+            _, strengths, directions = np.linalg.svd(np.linalg.qr(jacobian.T / norms, mode="r"))
+            spreads = np.linalg.norm(directions[: len(strengths)].T / (strengths + 1e-16), axis=1)
+            variance = residuals @ residuals / max(len(residuals) - len(jacobian), 1)
+            errors[self.is_free] = math.sqrt(variance) * spreads / norms
+        return errors
+
+    def form(self) -> Form:
+        pairs = zip(self.numbers.tolist(), self.is_free.tolist(), strict=True)
+        return self.with_numbers([Free(number) if free else number for number, free in pairs])
+
+    def with_numbers(self, numbers: list[Any]) -> Form:
+        """The form with these in place of `self.numbers`."""
+        coefficients, powers = iter(numbers), iter(numbers[self.n_products :])
+
+        def refill(_: int, name: str, products: Form) -> tuple[str, Form]:
+            return name, tuple(
+                (next(coefficients), tuple([(base, next(powers)) for base, _ in factors]))
+                for _, factors in products
+            )
+
+        return rewritten(self._form, refill)
+
+    def _places(self) -> tuple[np.ndarray, int]:
+        free, places = self.is_free.tolist(), [-1] * len(self.numbers)
+        linear = [k for k in range(self.outer, self.n_products) if free[k]]
+        others = [k for k, on in enumerate(free) if on and not self.outer <= k < self.n_products]
+        for place, k in enumerate(linear + others):
+            places[k] = place
+        return np.array(places), len(linear)

@@ -1,0 +1,111 @@
+"""Description length, in nats: what it takes to write a form down, and then its residuals."""
+
+import functools
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._gp.law.dimensions import Dimensions
+from evofeatures._gp.law.fitting import Trial
+from evofeatures._gp.law.forms import FUNCTIONS, GROUP, Form, Free
+
+ROUNDING = 1e-24  # A share of the variance that float64 cannot tell from none.
+_FUNCTIONS = {GROUP: 1.0, "exp": 2.0, "ln": 2.5, "sin": 3.0, "cos": 3.0, "tanh": 4.0}
+_RARE_FUNCTION, _NESTING = 5.0, 2.0
+_EXPONENTS = {1.0: 0.0, -1.0: 0.3, 2.0: 1.0, -2.0: 1.2, 0.5: 1.2, -0.5: 1.4}
+_PRODUCT, _COLUMN, _FREE_COEFFICIENT, _FREE_EXPONENT = 1.0, 0.7, 1.0, 3.0
+_UNIT = 4.0  # For a constant that has one.
+_POLE = 8.0  # For a fitted pole between the rows.
+_WAVES = [FUNCTIONS.index("sin"), FUNCTIONS.index("cos")]
+
+
+class Candidate(NamedTuple):
+    form: Form
+    error: float  # The share of the weighted variance that is left.
+    length: float  # Of the form.
+    cost: float  # Of the form and the residuals.
+    n_free: int
+
+
+@functools.cache
+def exact_length(number: float) -> float:
+    """Of an integer or a simple fraction. Any other exact number has pi in it."""
+    fraction = Fraction(abs(number)).limit_denominator(12)
+    if not math.isclose(fraction, abs(number)):
+        return 3.5
+    return 0.0 if fraction == 1 else 1 + math.log(max(fraction.numerator, 1) * fraction.denominator)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Measures forms that were fitted to so many rows of so many columns."""
+
+    n_rows: int
+    n_columns: int
+    dimensions: Dimensions | None = None
+
+    @property
+    def per_column(self) -> float:
+        return _COLUMN + math.log(self.n_columns)
+
+    def exponent(self, power: float) -> float:
+        if type(power) is Free:
+            return _FREE_EXPONENT + math.log(self.n_rows) / 2
+        known = _EXPONENTS.get(power)
+        return exact_length(power) + 0.3 if known is None else known
+
+    def length(self, form: Form) -> float:
+        n_units = self.dimensions.n_dimensional(form) if self.dimensions else 0
+        return self._length(form, 0) + _UNIT * n_units
+
+    def misfit(self, error: float, n_free: int) -> float:
+        """The residuals' length. Each free number takes a row, and is as precise as that row."""
+        freedom = self.n_rows - n_free
+        if freedom < 2 and n_free > 1:
+            return math.inf
+        freedom = max(freedom, 1)
+        return freedom / 2 * math.log((error + ROUNDING) * self.n_rows / freedom)
+
+    def candidate(self, trial: Trial, form: Form, error: float) -> Candidate:
+        n_free = int(np.count_nonzero(trial.is_free))
+        length = self.length(form) + (_contortion(trial) if n_free > 1 else 0.0)
+        return Candidate(form, error, length, length + self.misfit(error, n_free), n_free)
+
+    def _length(self, form: Form, depth: int) -> float:
+        total = 0.0
+        for c, factors in form:
+            total += _PRODUCT
+            if type(c) is Free:
+                total += _FREE_COEFFICIENT + math.log(self.n_rows) / 2
+            elif abs(c) != 1:
+                total += exact_length(c)
+            for base, power in factors:
+                total += self.exponent(power)
+                if type(base) is tuple:
+                    is_curve = base[0] != GROUP
+                    total += _FUNCTIONS.get(base[0], _RARE_FUNCTION) + _NESTING * depth * is_curve
+                    total += self._length(base[1], depth + is_curve)
+                else:
+                    total += self.per_column
+        return total
+
+
+def _contortion(trial: Trial) -> float:
+    """A fast wave, or a pole between the rows, can be aimed at noise."""
+    tape, total, n_columns = trial.tape, 0.0, len(trial.rows.columns)
+    if len(tape.functions) == 1:
+        return total
+    trial.predict()
+    for place, slot in enumerate(tape.slots.tolist(), trial.n_products):
+        own = slot - n_columns
+        if own < 0 or not trial.is_free[slice(*tape.first_products[own : own + 2])].any():
+            continue
+        if trial.numbers[place] < 0 and tape.values[slot].min() < 0 < tape.values[slot].max():
+            total += _POLE
+        if tape.functions[own] in _WAVES:
+            cycles = float(tape.adjoints[own].std()) / 2
+            total += math.log1p(cycles) if cycles < len(trial.rows) / 3 else math.inf
+    return total

@@ -1,0 +1,176 @@
+"""The moves from one fitted form to the starting points of others."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._gp.law.fitting import Measurements, Trial
+from evofeatures._gp.law.forms import (
+    GROUP,
+    ONE,
+    Factor,
+    Form,
+    Free,
+    call,
+    columns_of,
+    is_free,
+    rewritten,
+    sums,
+    with_sum,
+)
+from evofeatures._gp.law.library import Factors, Family, Library, Match, orthonormal
+from evofeatures._gp.law.shorten import without_each_term
+
+_SIMILAR = {"sin": ("cos", "tanh"), "cos": ("sin",), "tanh": ("atan", "sin"), "atan": ("tanh",)}
+_MATCHES = (3, 2, 2, 2)  # By family, at each site.
+
+
+class Site(NamedTuple):
+    """Where a form can grow: one product of a sum, the whole sum, or beside its products."""
+
+    place: int  # Of the sum.
+    products: Form
+    chosen: tuple[int, ...]  # The products that a new factor would multiply.
+    direction: np.ndarray  # The weighted change in the fit, if they doubled or 1 were added.
+
+
+def grown(form: Form, library: Library, breadth: int, with_curves: bool) -> Iterator[Form]:
+    """Puts the library's best entries where the residuals ask for them."""
+    trial = Trial(form, library.rows)
+    residuals, jacobian = trial.linearise()
+    if not (np.isfinite(jacobian).all() and np.isfinite(trial.tape.adjoints).all()):
+        return
+    basis = orthonormal(jacobian)
+    found = [
+        (match, rank, site)
+        for site in _sites(form, trial)
+        for rank, match in enumerate(library.matches(site.direction, residuals, basis, _MATCHES))
+    ]
+    found.sort(key=lambda item: -item[0].gain)
+    for family in Family:
+        own = [(match, site) for match, _, site in found if library.family(match.entry) == family]
+        count = 2 * breadth if family == Family.POWERS else breadth
+        for rank, (match, site) in enumerate(own[:count]):
+            yield from _insertions(form, site, match, library, with_curves and rank < 2)
+
+
+def _sites(form: Form, trial: Trial) -> Iterator[Site]:
+    tape = trial.tape
+    for place, (name, products) in enumerate(sums(form)):
+        own = slice(*tape.first_products[place : place + 2])
+        adjoint = tape.adjoints[place]
+        directions = adjoint * trial.numbers[own, None] * tape.products[own]
+        if all(factors for _, factors in products):
+            yield Site(place, products, (), adjoint)
+        for j, direction in enumerate(directions):
+            yield Site(place, products, (j,), direction)
+        if len(products) > 1 and (name != GROUP or place == len(tape.functions) - 1):
+            yield Site(place, products, tuple(range(len(products))), directions.sum(axis=0))
+
+
+def _insertions(
+    form: Form, site: Site, match: Match, library: Library, with_curves: bool
+) -> Iterator[Form]:
+    entry, slope = library.entries[match.entry], match.slope
+    if not site.chosen:
+        yield with_sum(form, site.place, (*site.products, (Free(slope), entry)))
+        return
+    rest = [p for j, p in enumerate(site.products) if j not in site.chosen]
+    is_one = len(site.chosen) == 1
+    c, host = site.products[site.chosen[0]] if is_one else (1.0, (call(GROUP, *site.products),))
+
+    def times(size: float, *factors: Factor) -> Form:
+        return with_sum(form, site.place, [*rest, (Free(c * size), host + factors)])
+
+    values = library.own_values(match.entry)
+    typical = float(np.median(np.abs(values))) or float(np.abs(values).max())
+    if is_one:
+        yield with_sum(form, site.place, (*site.products, (Free(c * slope), host + entry)))
+    if not is_one or library.family(match.entry) == Family.WAVES:
+        yield times(1.0, call(GROUP, ONE, (Free(slope), entry)))
+    if not entry:
+        return
+    yield times(1 / typical, *entry)
+    if library.family(match.entry) == Family.CURVES:
+        return
+    for power in (-1.0, Free(0.5), Free(-0.5)):
+        k = slope / power
+        k *= min(
+            1.0, 0.8 / max(float((-k * values).max()), 1e-300), 3 / (abs(k) * typical + 1e-300)
+        )
+        yield times(1.0, call(GROUP, ONE, (Free(k), entry), power=power))
+    k = slope * min(1.0, 3 / (float(np.abs(slope * values).max()) + 1e-300))
+    yield times(1.0, call("exp", (Free(k), entry)))
+    if with_curves and library.family(match.entry) == Family.POWERS:
+        for factor in curves_of(entry, 1 / typical):
+            yield times(1.0, factor)
+        if values.min() > 0:
+            for factor in curves_of(tuple((base, -p) for base, p in entry), typical):
+                yield times(1.0, factor)
+
+
+def curves_of(argument: Factors, rate: float) -> Iterator[Factor]:
+    """Each function of the argument, and each sum of 1 and its exponential, where it bends."""
+    rising, falling = (Free(rate), argument), (Free(-rate), argument)
+    yield call(GROUP, ONE, rising, power=-1.0)
+    yield call(GROUP, ONE, (-1.0, (call("exp", falling),)))
+    for sign, power in ((-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0)):
+        yield call(GROUP, (sign, ()), (1.0, (call("exp", rising),)), power=power)
+    yield call(GROUP, *((1.0, (call("exp", own),)) for own in (rising, falling)), power=-1.0)
+    yield call("ln", ONE, rising)
+    yield from (call(name, rising) for name in ("tanh", "sin", "cos"))
+
+
+def edited(form: Form, rows: Measurements) -> Iterator[Form]:
+    """Small changes that need no library."""
+    yield from filter(None, without_each_term(form))
+    yield (*form, (Free(0.0), ()))
+    if len(form) > 1:
+        for power in (Free(1.0), Free(1.3)):
+            yield ((Free(1.0), (call(GROUP, *form, power=power),)),)
+    for place, (name, products) in enumerate(sums(form)):
+        for other in _SIMILAR.get(name, ()):
+            yield with_sum(form, place, products, other)
+        if name in _SIMILAR:
+            yield with_sum(form, place, [*((Free(c), own) for c, own in products), (Free(0.0), ())])
+        for j, (c, factors) in enumerate(products):
+            for k in range(len(factors)):
+                for size, changed in _factor_edits(factors[k], rows):
+                    product = (Free(c * size), (*factors[:k], *changed, *factors[k + 1 :]))
+                    yield with_sum(form, place, (*products[:j], product, *products[j + 1 :]))
+    for column in sorted(columns_of(form)):
+        yield _shifted(form, column, 0.01 * math.exp(rows.centers[column]))
+
+
+def _factor_edits(factor: Factor, rows: Measurements) -> Iterator[tuple[float, Factors]]:
+    """Replacements for a factor, each with about the size that makes up for it."""
+    base, power = factor
+    if type(base) is tuple:
+        yield 1.0, ()
+        if base[0] != "exp" and not is_free(power):
+            yield from ((1.0, ((base, other),)) for other in (2 * power, power / 2, Free(power)))
+        if base[0] in ("sin", "cos") and power == 1:
+            halved = tuple((Free(c / 2) if is_free(c) else c / 2, own) for c, own in base[1])
+            yield from ((1.0, (call(name, *halved, power=2.0),)) for name in ("sin", "cos"))
+    elif len(rows.columns) <= 3:
+        typical = math.exp(rows.centers[base])
+        for share in (0.3, -0.3):
+            yield (
+                1.0,
+                (call(GROUP, (Free(share * typical), ()), (1.0, ((base, 1.0),)), power=power),),
+            )
+
+
+def _shifted(form: Form, column: int, start: float) -> Form:
+    """The column measured from a fitted origin, as degrees Celsius are."""
+    bracket = (GROUP, ((Free(start), ()), (1.0, ((column, 1.0),))))
+
+    def shift(_: int, name: str, products: Form) -> tuple[str, Form]:
+        return name, tuple(
+            (c, tuple((bracket if b == column else b, p) for b, p in factors))
+            for c, factors in products
+        )
+
+    return rewritten(form, shift)

@@ -1,0 +1,98 @@
+"""What residuals say: how their size grows with the target, and whether they hide a pattern."""
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import fdtrc, ndtri
+from scipy.stats import rankdata
+
+from evofeatures._gp.law.library import orthonormal
+
+_CHANCE = 1e-3  # Of seeing a pattern in pure noise, for each of three tests.
+_EVIDENCE = 8.0  # In nats, before rows count unequally.
+_MOST_NEIGHBOURS = 2000
+
+
+class Pattern(NamedTuple):
+    share: float  # Of the residuals' variance, at least.
+    is_real: bool
+
+
+def scatter_roots(target: np.ndarray, fitted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The likeliest root weights: equal ones, or those of an error relative above some level."""
+    sizes, squares = np.abs(fitted), weights * (target - fitted) ** 2 + 1e-300
+
+    def length(roots: np.ndarray) -> float:
+        return len(roots) / 2 * math.log(squares @ roots**2) - float(np.log(roots).sum())
+
+    least = max(float(sizes.min()), float(np.abs(target).min()), 1e-12 * sizes.max())
+    if not 0 < 4 * least < sizes.max():
+        return np.ones(len(target))
+    levels = np.geomspace(least / 3, sizes.max(), 12)
+    shapes = [level / np.hypot(level, sizes) for level in levels]
+    best = min([*shapes, np.sqrt(shapes[0])], key=length)  # The last is that of counts.
+    equal = np.ones(len(target))
+    return best if length(best) + _EVIDENCE + 0.02 * len(best) < length(equal) else equal
+
+
+@dataclass(frozen=True)
+class PatternTest:
+    """Looks for a smooth trend in the columns or the fit, and for neighbours that agree."""
+
+    columns: np.ndarray
+
+    def __call__(self, residuals: np.ndarray, fitted: np.ndarray) -> Pattern:
+        """`residuals` are weighted."""
+        residuals = residuals / (np.abs(residuals).max() + 1e-300)
+        degree = min(8, len(residuals) // 4)
+        along = orthonormal(np.polynomial.legendre.legvander(ranks(fitted), degree).T)
+        tests = [trend(self.basis, residuals), trend(along, residuals)]
+        nearest = self._nearest
+        own = residuals[: len(nearest)]
+        agreement = float(own @ own[nearest] / (own @ own + 1e-300))
+        # Neighbours are often each other's, and then count twice.
+        tests.append(Pattern(agreement, agreement > -ndtri(_CHANCE) * math.sqrt(1.7 / len(own))))
+        real = [test.share for test in tests if test.is_real]
+        return Pattern(min(max(real, default=0.0), 1.0), bool(real))
+
+    @functools.cached_property
+    def _ranks(self) -> np.ndarray:
+        return np.array([ranks(column) for column in self.columns])
+
+    @functools.cached_property
+    def basis(self) -> np.ndarray:
+        places, room = self._ranks, min(self.columns.shape[1] // 3, 130)
+        degrees = range(1, 12 if len(places) == 1 else 5)
+        curves = [(degree, np.cos(degree * np.arccos(x))) for degree in degrees for x in places]
+        for degree in (2, 3):
+            choices = itertools.combinations_with_replacement(range(len(places)), degree)
+            mixed = (list(own) for own in choices if own[0] != own[-1])
+            curves += [(degree, places[own].prod(axis=0)) for own in itertools.islice(mixed, room)]
+        curves.sort(key=lambda curve: curve[0])
+        return orthonormal(np.array([np.ones(places.shape[1]), *(x for _, x in curves[:room])]))
+
+    @functools.cached_property
+    def _nearest(self) -> np.ndarray:
+        points = self._ranks[:, :_MOST_NEIGHBOURS].T
+        pairs = KDTree(points).query(points, k=2)[1]
+        return np.where(pairs[:, 0] == np.arange(len(pairs)), pairs[:, 1], pairs[:, 0])
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    return (2 * rankdata(values) - 1) / len(values) - 1
+
+
+def trend(basis: np.ndarray, residuals: np.ndarray) -> Pattern:
+    used, left = len(basis), len(residuals) - len(basis)
+    share = min(
+        float(np.sum((basis @ residuals) ** 2) / (residuals @ residuals + 1e-300)), 1 - 1e-12
+    )
+    ratio = share / used / ((1 - share) / max(left, 1))
+    return Pattern(
+        1 - (1 - share) * len(residuals) / max(left, 1), fdtrc(used, left, ratio) < _CHANCE
+    )

@@ -1,0 +1,191 @@
+"""The law's moves as the default search sees them: rounds to play, and terms to polish."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evofeatures._gp.auto.problem import Problem
+from evofeatures._gp.auto.terms.own import over_variables
+from evofeatures._gp.job import FormulaJob
+from evofeatures._gp.law.forms import FUNCTIONS, GROUP, Form, Free, call
+from evofeatures._gp.law.pool import CHEAP, EXACT, FULL, Pool
+from evofeatures._gp.law.settings import LawSettings
+from evofeatures._gp.law.table import LawTable
+from evofeatures._gp.law.units import Units, column_units, header_unit
+from evofeatures._gp.law.verdict import MOST_UNEXPLAINED
+from evofeatures._gp.law.writing import Writer, to_formula
+from evofeatures._model.describe import printed_size
+from evofeatures._model.formula import Input
+from evofeatures._model.parse import FormulaReader
+from evofeatures._search.loop import OutOfTime, Record
+from evofeatures._trees.expression import Expression, Var, from_postfix
+
+_TESTED_ROWS = 10_000
+_OPENING_ROUNDS = 3
+# `auto` plays each round only if the best form leaves less of the variance than this.
+_CHEAP_ROUNDS = (math.inf, math.inf, 0.05, 0.01, 0.003)
+_CLEAN, _ENOUGH_ROWS = 0.005, 100  # For `auto` to take a law without trying its other moves.
+
+
+class LawSearch:
+    """With `is_thorough` every iteration has a round. Without, the first has a few cheap ones."""
+
+    def __init__(self, table: LawTable, settings: LawSettings | None) -> None:
+        job, rows = table.job, table.rows(_TESTED_ROWS)
+        self.job, self.table, self.is_thorough = job, table, settings is not None
+        self.units, self.remarks = _units(table, settings) if settings else (None, [])
+        # `auto` is free to choose a loss, and so the weights, unless the user named one.
+        self.scatter = settings.scatter if settings else "auto" if job.loss.reason else "constant"
+        if self.scatter == "relative":
+            if not job.target.all():
+                raise ValueError("The scatter cannot be relative, since the target has zeros.")
+            rows = dataclasses.replace(rows, roots=rows.roots / np.abs(rows.target))
+        self.pool = Pool(
+            rows,
+            FULL if settings else CHEAP,
+            self.units and self.units.dimensions,
+            [name for name in FUNCTIONS if name in (GROUP, *(job.operators or FUNCTIONS))],
+            scatter_is_known=self.scatter != "auto",
+        )
+
+    @classmethod
+    def of(cls, job: FormulaJob, settings: object) -> "LawSearch | None":
+        own = settings if isinstance(settings, LawSettings) else None
+        if not own and (job.loss.name in ("log_loss", "cox") or job.max_iter == 0):
+            return None
+        with np.errstate(all="ignore"):
+            table = LawTable.of(job, is_thorough=own is not None)
+        return table and cls(table, own)
+
+    @property
+    def may_stand(self) -> bool:
+        """Whether a form can be the model as it is. Else its terms are only offered."""
+        job = self.job
+        is_steered = job.directions or job.fixed_features or job.exposure is not None
+        is_own_loss = job.loss.name == "squared_error" or (
+            job.loss.reason and job.loss.name != "huber"
+        )
+        is_shaped = job.operators or job.n_components or job.initial_features
+        return self.is_thorough or bool(is_own_loss and not (is_steered or is_shaped))
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether the other moves of the default search have nothing to add."""
+        pool, job = self.pool, self.job
+        if not (pool.candidates and pool.is_settled and self.may_stand):
+            return False
+        is_whole = self.table.job.features.shape[1] == len(self.table.features)
+        is_clean = self.is_thorough or (pool.best.error < _CLEAN and len(pool.rows) >= _ENOUGH_ROWS)
+        is_limited = job.max_size or job.operators or job.n_components
+        has_all_rows = len(self.table.order) == len(job.target)
+        is_exact = pool.best.error < EXACT and (has_all_rows or self.is_thorough)
+        return not is_limited and (is_exact or (is_whole and is_clean))
+
+    def open(self) -> None:
+        """The rounds of iteration 0. The first of them runs however short the time."""
+        limits = (math.inf,) * _OPENING_ROUNDS if self.is_thorough else _CHEAP_ROUNDS
+        try:
+            for limit in limits:
+                if self.pool.n_rounds and (self.pool.is_settled or self.pool.best.error > limit):
+                    break
+                self.play()
+        except OutOfTime:
+            self.job.budget.cut_short = "max_time"
+
+    def play(self) -> None:
+        if self.pool.n_rounds:
+            self.job.budget.check()
+        starts = () if self.pool.n_rounds else list(self._offered())
+        self.pool.play(self.job.threads, self.job.budget.check, starts)
+
+    def record(self) -> Record:
+        """The best form's share of unexplained variance, and its printed size."""
+        best, writer = self.pool.best, Writer(self.pool.rows.is_positive)
+        return {"best_fitness": best.error, "size": printed_size(writer.sum(best.form))}
+
+    def terms(self, problem: Problem) -> Sequence[Expression]:
+        """The best form as a rival for the default search to polish, if it may be of use there."""
+        pool = self.pool
+        if not pool.candidates or pool.best.error > MOST_UNEXPLAINED or problem.loss.link == "log":
+            return ()
+        with np.errstate(all="ignore"):
+            formula = to_formula(pool.best.form, pool.rows, None)
+        features = self.table.features
+        if formula and np.isin(features, problem.variables.searched).all():
+            inputs = [
+                Input(features[x.feature], 0.0, x.scale, x.low, x.high) for x in formula.inputs
+            ]
+            curves = (from_postfix(term.program) for term in formula.terms)
+            terms = [over_variables(curve, inputs, problem.variables) for curve in curves]
+            rules = problem.rules
+            if all(rules.allows(term) and rules.sign(term) == 0 for term in terms):
+                return terms[: rules.n_terms]
+        return ()
+
+    def _offered(self) -> Iterator[Form]:
+        """The user's `initial_features`, each alone and all together."""
+        texts, features = self.job.initial_features, self.table.features
+        count = len(self.job.encoding.features) if texts else 0
+        plain = [Input(j, 0.0, 1.0, -math.inf, math.inf) for j in range(count)]
+        reader, products = FormulaReader(self.job.encoding, plain), []
+
+        def read(node: Expression) -> Form:
+            match node:
+                case Var(index):
+                    source = reader.inputs[index]
+                    column = (1 / source.scale, ((features.index(source.feature), 1.0),))
+                    return (column, (-source.center / source.scale, ()))
+                case float():
+                    return ((Free(node), ()),)
+                case ("add" | "sub" as name, a, b):
+                    return (*read(a), (-1.0 if name == "sub" else 1.0, (call(GROUP, *read(b)),)))
+                case ("mul" | "div" as name, a, b):
+                    second = call(GROUP, *read(b), power=-1.0 if name == "div" else 1.0)
+                    return ((1.0, (call(GROUP, *read(a)), second)),)
+                case ("neg", a):
+                    return ((-1.0, (call(GROUP, *read(a)),)),)
+                case ("pow", a, float(power)):
+                    return (
+                        (1.0, (call(GROUP, *read(a), power=Free(power) if power % 1 else power),)),
+                    )
+                case ("square" | "root" | "sqrt" as name, a):
+                    return (
+                        read(("pow", a, 2.0))
+                        if name == "square"
+                        else ((1.0, (call(GROUP, *read(a), power=0.5),)),)
+                    )
+                case (name, a) if name in (*FUNCTIONS, "log"):
+                    return ((1.0, (call("ln" if name == "log" else name, *read(a)),)),)
+            raise ValueError
+
+        for text in texts:
+            table, curve = reader.read_term(text)
+            try:
+                products += [] if table else [(Free(1.0), (call(GROUP, *read(curve)),))]
+            except ValueError:  # It is no form, so only the default search's moves start from it.
+                continue
+        yield from ((product,) for product in products)
+        if products:
+            yield ((Free(0.0), ()), *products)
+
+
+def _units(table: LawTable, settings: LawSettings) -> tuple[Units | None, list[str]]:
+    """The units, if any are known, and what a reader should be told of them."""
+    job = table.job
+    known = column_units(job.encoding.names, settings.units)
+    target = header_unit(job.target_name) if settings.target_unit is None else settings.target_unit
+    if not known and target is None:
+        return None, []
+    names = [job.encoding.names[job.encoding.features[j].column] for j in table.features]
+    units, remarks = (
+        Units({name: known.get(name, "") for name in names}, job.target_name, target),
+        [],
+    )
+    if bare := [name for name in names if name not in known]:
+        remarks.append(f"Taken as pure numbers, for want of a unit: {', '.join(bare)}.")
+    if mismatch := units.mismatch():
+        warnings.warn(mismatch, stacklevel=2)
+    return units, remarks

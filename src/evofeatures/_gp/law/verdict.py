@@ -1,0 +1,76 @@
+"""Says how well a form fits: exactly, down to the noise, or as an approximation."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._gp.law.fitting import Trial
+from evofeatures._gp.law.length import Candidate
+from evofeatures._gp.law.library import orthonormal
+from evofeatures._gp.law.noise import Pattern, PatternTest, trend
+from evofeatures._gp.law.shorten import Judge
+from evofeatures._model.law import Verdict
+
+# Under enough noise any smooth curve leaves residuals that look white, so a law must leave little.
+MOST_UNEXPLAINED, _MOST_SCATTER = 0.05, 0.1
+_EXACT, _SHORT_AND_EXACT, _SHORT = 1e-23, 1e-13, 90.0  # Shares of the variance, and nats.
+_SPARE_ROWS, _FEW_ROWS = 3, 20
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    sentences: list[str]
+
+    @property
+    def is_law(self) -> bool:
+        return self.verdict in ("exact", "noise")
+
+
+def judged(found: Candidate, judge: Judge, test: PatternTest, others: np.ndarray) -> Finding:
+    """`others` has a row for each feature that no form could use."""
+    rows = judge.rows
+    if not any(factors for _, factors in found.form):
+        return Finding("none", ["No law: no formula of the columns fits better than a constant."])
+    fitted, freedom = Trial(found.form, rows).predict(), len(rows) - found.n_free
+    residuals = rows.target - fitted
+    pattern = _pattern(residuals * rows.roots, fitted, test, others)
+    unexplained = found.error * (len(rows) - 1) / max(freedom, 1)
+    inflation = math.sqrt(len(rows) / max(freedom, 1))
+    scatter = inflation * float(np.median(np.abs(residuals) / (np.abs(fitted) + 1e-300)))
+    size = f"The typical residual is {_percent(scatter)} of the value"
+    if freedom < _SPARE_ROWS:
+        return Finding("approximation", ["An approximation: there are too few rows to test a law."])
+    if found.error < _EXACT or (
+        found.error < _SHORT_AND_EXACT and found.length < _SHORT and not pattern.is_real
+    ):
+        return Finding("exact", ["An exact fit: only rounding is left."])
+    if pattern.is_real:
+        cause = "the residuals follow a pattern, so the form is wrong or a column is missing"
+        return Finding("approximation", [f"An approximation: {cause}. {size}."])
+    if unexplained > MOST_UNEXPLAINED or (scatter > _MOST_SCATTER and unexplained > 0.005):
+        cause = "the scatter is too wide to tell one form from another"
+        share = f"{_percent(unexplained)} of the variance is unexplained"
+        return Finding("approximation", [f"An approximation: {cause}. {size}, and {share}."])
+    sentences = [f"A fit down to the noise: the residuals show no pattern. {size}."]
+    if len(rows) < _FEW_ROWS:
+        sentences.append(f"With {len(rows)} rows, only a gross pattern could show.")
+    if found.n_free > 5:
+        sentences.append("With so many constants, other forms may well fit as closely.")
+    return Finding("noise", sentences)
+
+
+def _pattern(
+    residuals: np.ndarray, fitted: np.ndarray, test: PatternTest, others: np.ndarray
+) -> Pattern:
+    count = test.columns.shape[1]
+    pattern = test(residuals[:count], fitted[:count])
+    if pattern.is_real or not len(others):
+        return pattern
+    others = others[: len(residuals) // 3]
+    basis = orthonormal(others - others.mean(axis=1, keepdims=True))
+    return trend(basis, residuals / (np.abs(residuals).max() + 1e-300))
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"
