@@ -18,6 +18,7 @@ PREDICTORS = {
 }
 _FLAGS = {
     "class_weight": "--balanced",
+    "covariates": "--adjust",
     "fixed_features": "--fixed-feature",
     "initial_features": "--initial-feature",
     "monotonic_cst": "--increasing or --decreasing",
@@ -76,7 +77,9 @@ def _misplaced(argument: str, estimator: str) -> ValueError:
         )
     uses = {name: f"to {task}" for task, name in PREDICTORS.items()}
     uses |= {"FeatureConstructor": "with --as construct", "FeatureSelector": "with --as select"}
-    is_selecting = argument == "max_features" and estimator in PREDICTORS.values()
+    is_selecting = (
+        argument in ("max_features", "fdr", "covariates") and estimator in PREDICTORS.values()
+    )
     return ValueError(
         f"{flag} does not apply {'with --as fit' if is_selecting else uses[estimator]}."
     )

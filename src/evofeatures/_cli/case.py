@@ -10,13 +10,13 @@ from evofeatures._cli import building
 from evofeatures._cli.case_options import Subject, Validation
 from evofeatures._cli.compiling import compile_notice
 from evofeatures._cli.options import FormulaOptions, Reading, SearchOptions
-from evofeatures._cli.training import TrainingRows, load_rows
+from evofeatures._cli.training import TrainingRows, load_rows, named_in
 from evofeatures._core.settings import unknown_name
 from evofeatures._evaluation.assess import assess
 from evofeatures._evaluation.measure import fit_whole
 from evofeatures._evaluation.verdict import Assessment
 from evofeatures._tables.encoding import Encoding
-from evofeatures._tables.names import find_column, listed, match_names
+from evofeatures._tables.names import find_column, find_columns, listed, match_names
 
 _TRANSFORMERS = {"construct": "FeatureConstructor", "select": "FeatureSelector"}
 
@@ -42,11 +42,12 @@ class Case:
             self.model = evofeatures.load(files[0])
             if isinstance(self.model, evofeatures.ImageClassifier):
                 raise ValueError(f"{files[0]} holds a model of images; this command is for tables.")
-            if isinstance(self.model, evofeatures.EvolutionarySurvival) and not validation.event:
+            if hasattr(self.model, "predict_survival") and not validation.event:
                 raise ValueError(f"{files[0]} is a survival model: name the --event column.")
         fitted = self.model._encoding if self.is_saved else None
         also = [validation.time, subject.exposure, getattr(self.model, "exposure", None)]
-        also = [name for name in also if isinstance(name, str)]
+        also = [name for name in also if isinstance(name, str)] + named_in(subject.adjust)
+        also += getattr(self.model, "_covariate_names", [])
         rows = load_rows(files[-1], target, reading, validation, also, fitted)
         self.y, self.groups, self.weights = rows.y, rows.groups, rows.sample_weight
         self._time = validation.time and rows.X[find_column(validation.time, rows.X.columns)]
@@ -109,8 +110,13 @@ def _new_estimator(
     estimators = {"fit": building.PREDICTORS[task], **_TRANSFORMERS}
     owners = {m.estimator for m in evofeatures.list_methods() if m.name == search.method}
     usual = next((kind for kind, name in estimators.items() if name in owners), "fit")
-    kind = subject.kind or ("select" if subject.max_features is not None else usual)
+    panel = {
+        "max_features": subject.max_features,
+        "fdr": subject.fdr,
+        "covariates": find_columns(subject.adjust, rows.X.columns) or None,
+    }
+    kind = subject.kind or ("select" if any(v is not None for v in panel.values()) else usual)
     if kind not in estimators:
         raise unknown_name("--as command", kind, estimators)
-    more = {"max_features": subject.max_features, "task": None if kind == "fit" else task}
+    more = panel | {"task": None if kind == "fit" else task}
     return building.new_estimator(estimators[kind], rows, subject, shape, search, **more)

@@ -23,12 +23,14 @@ class Subject(options.Steering):
         Option(
             "--as",
             metavar="COMMAND",
-            help="fit, construct or select. Default: select with --max-features, else fit.",
+            help="fit, construct or select. Default: select if its options are given.",
         ),
     ] = None
     max_features: Annotated[
         int | None, Option(metavar="N", help="Select at most this many columns.")
     ] = None
+    fdr: options.Fdr = None
+    adjust: options.Adjust = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -41,6 +41,14 @@ Output = Annotated[
 Task = Annotated[
     str, Option("--task", metavar="TASK", help="auto, regression, classification or survival.")
 ]
+Fdr = Annotated[
+    float | None,
+    Option(metavar="RATE", help="Keep only markers that pass this false discovery rate, like 0.1."),
+]
+Adjust = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMNS", help="Covariates, such as age,batch, that markers must add to."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Threads; -1 is every core.")]

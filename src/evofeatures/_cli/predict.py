@@ -44,7 +44,7 @@ def predict(
     request = Request(data, layout, keep, resize, output, labels)
     # Straight from the file, since an estimator would first have to import scikit-learn.
     content = read_content(model_file)
-    if content.estimator.startswith("Feature"):
+    if content.estimator == "FeatureConstructor":
         raise ValueError(f"{model_file} holds a {content.estimator}; use `evofeatures transform`.")
 
     is_survival = isinstance(content.state, dict) and content.state.get("baselines")

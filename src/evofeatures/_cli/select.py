@@ -1,14 +1,19 @@
 """`evofeatures select`: choose a subset of a table's columns."""
 
+import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from evofeatures._cli.options import (
+    Adjust,
+    Fdr,
     Json,
     ModelOutput,
     Reading,
     Resuming,
+    Roles,
     SearchOptions,
     TableFile,
     Target,
@@ -16,6 +21,8 @@ from evofeatures._cli.options import (
     grouped,
 )
 from evofeatures._cli.output import emit, note, print_columns, print_json
+
+_MOST_SHOWN = 50
 
 
 @grouped
@@ -25,10 +32,16 @@ def select(
     search: SearchOptions,
     resuming: Resuming,
     reading: Reading,
+    roles: Roles,
     output: ModelOutput = None,
     task: Task = "auto",
     max_features: Annotated[
         int | None, Option(metavar="N", help="Keep at most this many columns.")
+    ] = None,
+    fdr: Fdr = None,
+    adjust: Adjust = None,
+    markers: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the table of markers as CSV; - is stdout.")
     ] = None,
     objective: Annotated[
         str | None,
@@ -38,9 +51,6 @@ def select(
         str | None, Option(metavar="NAME", help="A scikit-learn scorer, such as balanced_accuracy.")
     ] = None,
     cv: Annotated[int | None, Option(metavar="N", help="Folds inside the search.")] = None,
-    groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Keep rows with the same value here in one fold.")
-    ] = None,
     fixed: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Always keep these. Repeatable.")
     ] = None,
@@ -50,39 +60,70 @@ def select(
     front: Annotated[bool, Option("--front", help="List the best subset of each size.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Select a small subset of the columns, and print their names."""
-    from evofeatures._cli.training import check_output, fit_and_save, load_training
+    """Select a small subset of the columns, and print their names and their evidence."""
+    from evofeatures._cli.training import check_output, fit_and_save, load_rows, named_in
     from evofeatures._estimators.selector import FeatureSelector
-    from evofeatures._tables.names import find_column, find_columns
+    from evofeatures._tables.names import find_columns
+    from evofeatures._tables.write import csv_text
 
-    check_output(output, table, reading.labels)
-    X, y = load_training(table, target, reading)
-    row_groups = None if groups is None else X.pop(find_column(groups, X.columns))
+    is_piped = str(markers) == "-"
+    for path in (output, None if is_piped else markers):
+        check_output(path, table, reading.labels)
+    if output and markers and output.resolve() == markers.resolve():
+        raise ValueError("--markers and --output must be different files.")
+    if is_piped and (front or as_json):
+        raise ValueError("--markers - takes stdout, which --front and --json need too.")
+    if task == "survival" and not roles.event:
+        raise ValueError("Survival needs --event COLUMN, beside the time as --target.")
+    rows = load_rows(table, target, reading, roles, named_in(adjust))
+    X = rows.X
     selector = FeatureSelector(
         task=task,
         objective=objective,
         scoring=scoring,
         cv=cv,
         max_features=max_features,
+        fdr=fdr,
+        covariates=find_columns(adjust, X.columns) or None,
         fixed_features=find_columns(fixed, X.columns) or None,
         feature_groups=[find_columns([names], X.columns) for names in together or ()] or None,
         **search.params(),
     )
-    fit_and_save(selector, X, y, output, resuming, groups=row_groups)
-    _report(selector, front, as_json)
+    fit_and_save(selector, X, rows.y, output, resuming, **rows.fit_params)
+    if markers:
+        found = _markers(selector)
+        if found is None:
+            raise ValueError("This subset is too large for a table of markers: set --max-features.")
+        emit(csv_text(found.assign(stand_ins=found["stand_ins"].map("; ".join))), markers)
+    if not is_piped:
+        _report(selector, front, as_json)
+
+
+def _markers(selector: Any) -> Any:
+    found = getattr(selector, "markers_", None)
+    return None if found is None else found.reset_index()
 
 
 def _report(selector: Any, show_front: bool, as_json: bool) -> None:
+    from evofeatures._estimators.panel import markers_note
+
     names, front = selector.get_feature_names_out().tolist(), selector.pareto_front_
-    kind = front["score_kind"].iloc[0]
-    note(
-        f"Selected {len(names):,} of {selector.n_features_in_:,} columns. The search's own {kind} "
-        f"of {selector.search_score_:.4g} is optimistic: `evofeatures assess` gives a fair figure."
-    )
+    kind, covariates = front["score_kind"].iloc[0], selector.covariates or []
+    if count := len(names) - len(covariates):
+        beside = f", beside {', '.join(covariates)}" if covariates else ""
+        note(
+            f"Selected {count:,} of {selector.n_features_in_ - len(covariates):,} columns{beside}. "
+            f"The search's own {kind} of {selector.search_score_:.4g} is optimistic: "
+            "`evofeatures assess` gives a fair figure."
+        )
+    evidence, markers = markers_note(selector, with_cautions=False).text(), _markers(selector)
     if as_json:
         print_json(
             {
                 "selected": names,
+                "covariates": covariates,
+                "markers": None if markers is None else markers.to_dict("records"),
+                "cautions": selector._result.cautions,
                 "method": selector.method,
                 "search_score": selector.search_score_,
                 "score_kind": kind,
@@ -97,5 +138,9 @@ def _report(selector: Any, show_front: bool, as_json: bool) -> None:
             for row in front.itertuples()
         )
         print_columns(("size", f"search {kind}", "chosen", "columns"), rows)
-    else:
+    elif evidence and sys.stdout.isatty():
+        emit(f"\n{evidence}\n")
+    else:  # A pipe gets the bare names, and the reader still sees the table.
+        if evidence and count <= _MOST_SHOWN:
+            note(f"\n{evidence}\n")
         emit("".join(f"{name}\n" for name in names))

@@ -79,9 +79,9 @@ def _weights(column: pd.Series) -> np.ndarray:
     return weights
 
 
-def load_training(table: str, target: str, reading: Reading) -> tuple[pd.DataFrame, pd.Series]:
-    """X and y from a file. Use `_tables.names.find_column` for any other column a flag names."""
-    return read_training_table(table, target, **dataclasses.asdict(reading))
+def named_in(flags: Iterable[str] | None) -> list[str]:
+    """Every column that these flags may name: each is one name, or several with commas."""
+    return [name for flag in flags or () for name in (flag, *map(str.strip, flag.split(",")))]
 
 
 def implied_task(task: str, method: str) -> str:

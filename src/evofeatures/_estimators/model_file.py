@@ -55,7 +55,7 @@ class Content(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _FrontRow(msgspec.Struct):
-    formula: Formula
+    formula: Formula | None = None  # A selector may have no locked model.
 
 
 class _Front(msgspec.Struct):
@@ -64,7 +64,7 @@ class _Front(msgspec.Struct):
     front: list[_FrontRow]
     chosen: int
     classes: tuple[Label, ...] = ()
-    baselines: tuple[Baseline, ...] = ()
+    baselines: tuple[Baseline | None, ...] = ()
 
 
 def write_content(content: Content, path: StrPath, check: Callable[[Content], object]) -> None:
@@ -110,7 +110,12 @@ def chosen_formula(content: Content, path: StrPath) -> tuple[Formula, tuple[Labe
         if state.classes or content.estimator == "EvolutionaryClassifier":
             check_classes(state.classes)
         formula = state.front[state.chosen].formula
-        check_formula(formula, len(content.encoding.features), n_outputs(len(state.classes)))
+        if formula is not None:
+            check_formula(formula, len(content.encoding.features), n_outputs(len(state.classes)))
+        elif content.estimator != "FeatureSelector":
+            raise ValueError("the chosen row has no formula")
+    if formula is None:
+        raise ValueError(f"{path} holds columns, but no locked model; use `evofeatures transform`.")
     return formula, state.classes
 
 
@@ -118,10 +123,11 @@ def chosen_baseline(content: Content, path: StrPath) -> Baseline:
     """A saved survival model's baseline hazard, validated."""
     with blaming(path):
         state = msgspec.convert(content.state, _Front)
-        if not 0 <= state.chosen < len(state.baselines):
+        baseline = dict(enumerate(state.baselines)).get(state.chosen)
+        if baseline is None:
             raise ValueError("the chosen formula has no baseline")
-        state.baselines[state.chosen].validate()
-    return state.baselines[state.chosen]
+        baseline.validate()
+    return baseline
 
 
 @contextlib.contextmanager

@@ -1,34 +1,50 @@
 """The public selector: validates its input, runs a recipe and keeps the result."""
 
+import numbers
+import warnings
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 from evofeatures._core.settings import override, unknown_name
 from evofeatures._core.threads import Threads, single_threaded_libraries
+from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.fitting import (
     row_weights,
     starting_point,
     unchanged_on_failure,
 )
+from evofeatures._estimators.panel import PanelEstimator
 from evofeatures._estimators.searching import is_integer
-from evofeatures._estimators.subsets import SubsetEstimator
+from evofeatures._losses.survival import Cox
+from evofeatures._search.checkpoint import WarmStart
 from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import SelectionData, as_columns
 from evofeatures._selection.job import SelectionJob
 from evofeatures._selection.objectives.choose import Scoring
 from evofeatures._selection.objectives.folds import restrict_cv
 from evofeatures._selection.objectives.metrics import REGRESSION_METRICS
+from evofeatures._selection.panel.cautions import PanelWarning
+from evofeatures._selection.panel.conclude import Conclusion
 from evofeatures._selection.recipes import RECIPES, SelectionMethod
-from evofeatures._selection.result import make_result
+from evofeatures._selection.result import Result, empty_result, make_result
 from evofeatures._selection.run import Run
 from evofeatures._selection.space import LEFT_OUT, Space
-from evofeatures._selection.units import make_space
+from evofeatures._selection.units import covariate_columns, make_space
+
+_NO_SEARCH = {
+    "iteration": 0,
+    "best_score": 0.0,
+    "n_features": 0,
+    "n_evaluations": 0,
+    "mean_size": 0,
+}
 
 
-class FeatureSelector(SubsetEstimator):
+class FeatureSelector(PanelEstimator):
     """Select a small subset of a table's columns. docs/selection.md describes every method.
 
     Parameters
@@ -51,7 +67,12 @@ class FeatureSelector(SubsetEstimator):
         Columns that are always selected.
     feature_groups : lists of columns, dict of such lists, or a label per column, optional
         Columns that are kept or dropped together.
-    task : {"auto", "classification", "regression"}, default="auto"
+    fdr : float, optional
+        The false discovery rate that the markers must pass. The panel may then be empty.
+    covariates : list of names or positions, optional
+        Columns, such as age or batch, that are always in the model and take no place under
+        `max_features`. Markers are chosen for what they add to them.
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
         "auto" follows `estimator` or `scoring` where they tell, and otherwise the target.
     method_params : dict, optional
         The method's own settings.
@@ -79,6 +100,8 @@ class FeatureSelector(SubsetEstimator):
         max_features: int | None = None,
         fixed_features: Any = None,
         feature_groups: Any = None,
+        fdr: float | None = None,
+        covariates: Any = None,
         task: str = "auto",
         method_params: dict[str, Any] | None = None,
         population_size: int | None = None,
@@ -97,6 +120,8 @@ class FeatureSelector(SubsetEstimator):
         self.max_features = max_features
         self.fixed_features = fixed_features
         self.feature_groups = feature_groups
+        self.fdr = fdr
+        self.covariates = covariates
         self.task = task
         self.method_params = method_params
         self.population_size = population_size
@@ -108,7 +133,7 @@ class FeatureSelector(SubsetEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Search for a subset. `groups` go to the splitter, weights to the learner and scorer.
+        """Search for a subset. Rows that share a label in `groups` are never split.
 
         A fit that fails leaves the selector as it was.
         """
@@ -116,68 +141,126 @@ class FeatureSelector(SubsetEstimator):
         recipe, task = self._checked_recipe(), self._checked_task()
         budget = Budget(self.max_time)
         with unchanged_on_failure(self):
-            table = self._learn_table(X, y, task)
-            if table.task not in recipe.tasks:
-                raise ValueError(f"{recipe.name!r} needs classes; for regression use 'relieff'.")
-            n_rows, names, sources = (
-                len(np.asarray(y)),
-                self._encoding.names,
-                self._encoding.sources,
-            )
-            space = make_space(
-                names, sources, self.max_features, self.fixed_features, self.feature_groups
-            )
+            table = self._learn_table(X, y, task, groups, group_copies=self._is_default)
+            self._check_task(recipe, table.task)
+            names, sources = self._encoding.names, self._encoding.sources
+            covariates = covariate_columns(names, self.covariates)
+            shape = self.max_features, self.fixed_features, self.feature_groups
+            space = make_space(names, sources, *shape, covariates)
             features = np.flatnonzero(space.unit_of_column[sources] != LEFT_OUT)
-            data = SelectionData(
-                columns=as_columns(table.features, features),
-                target=table.target,
-                classes=table.classes,
-                unit_of=space.unit_of_column[sources[features]],
-                n_units=space.n_units,
-                one_hot=np.array([f.kind == "equals" for f in self._encoding.features])[features],
-                weights=None
-                if sample_weight is None
-                else row_weights(sample_weight, n_rows, table.rows),
-                groups=None if groups is None else _row_groups(groups, n_rows)[table.rows],
+            n_rows = len(np.asarray(y))
+            weights = None
+            if sample_weight is not None:
+                weights = row_weights(sample_weight, n_rows, table.rows)
+            labels = None if groups is None else np.asarray(groups)[table.rows]
+            data = self._selection_data(table, space, features, weights, labels)
+            asked = Scoring(
+                self.objective,
+                self.estimator,
+                self.scoring,
+                restrict_cv(self.cv, table.rows, n_rows),
             )
-            cv = restrict_cv(self.cv, table.rows, n_rows)
             del table  # On wide data its features are the largest array of the fit.
-            self._search(recipe, data, space, cv, features, budget)
+            asked.check(data)
+            codes = None if labels is None else pd.factorize(labels, sort=True)[0]
+            target = data.target if data.survival is None else data.survival
+            problem = (data.columns, target, weights, codes, data.unit_of, features)
+            start = starting_point(self, problem, budget)
+            with Threads(self.n_jobs) as threads, single_threaded_libraries():
+                job = SelectionJob(
+                    data,
+                    space,
+                    asked,
+                    start.seed,
+                    threads,
+                    budget,
+                    population_size=self.population_size and int(self.population_size),
+                    max_iter=self.max_iter and int(self.max_iter),
+                    verbose=self.verbose,
+                    fdr=self.fdr and float(self.fdr),
+                    has_covariates=bool(covariates),
+                )
+                result = self._search(recipe, job, start, features, covariates)
+            name = getattr(y, "name", None)
+            name = name if name and isinstance(name, str) else "y"
+            self._adopt_result(msgspec.structs.replace(result, target_name=name), data.classes)
+            self.n_iter_ = max(len(self._history) - 1, 1)
+        for caution in result.cautions:
+            warnings.warn(caution, PanelWarning, stacklevel=2)
         return self
+
+    @property
+    def _is_default(self) -> bool:
+        return self.method == "auto"
+
+    def _selection_data(
+        self,
+        table: TrainingData,
+        space: Space,
+        features: np.ndarray,
+        weights: np.ndarray | None,
+        labels: np.ndarray | None,
+    ) -> SelectionData:
+        target, survival = table.target, None
+        if table.task == "survival":
+            survival, loss = target, Cox(target, np.ones(len(target)))
+            loss.check()
+            target = loss.quadratic(np.zeros(len(target))).pull
+        # A splitter gets the user's own labels, unless copies have joined some of them.
+        is_own = labels is not None and len(pd.unique(labels)) == len(np.unique(table.groups))  # type: ignore[arg-type]
+        return SelectionData(
+            columns=as_columns(table.features, features),
+            target=target,
+            classes=table.classes,
+            unit_of=space.unit_of_column[self._encoding.sources[features]],
+            n_units=space.n_units,
+            one_hot=np.array([f.kind == "equals" for f in self._encoding.features])[features],
+            weights=weights,
+            groups=labels if is_own else table.groups,
+            groups_are_copies=labels is None and table.groups is not None,
+            survival=survival,
+        )
 
     def _search(
         self,
         recipe: SelectionMethod,
-        data: SelectionData,
-        space: Space,
-        cv: Any,
+        job: SelectionJob,
+        start: WarmStart,
         features: np.ndarray,
-        budget: Budget,
-    ) -> None:
-        settings = override(recipe.defaults, self.method_params)
-        asked = Scoring(self.objective, self.estimator, self.scoring, cv)
-        asked.check(data)
-        groups = None if data.groups is None else pd.factorize(data.groups, sort=True)[0]
-        problem = (data.columns, data.target, data.weights, groups, data.unit_of, features)
-        start = starting_point(self, problem, budget)
-        with Threads(self.n_jobs) as threads, single_threaded_libraries():
-            job = SelectionJob(
-                data,
-                space,
-                asked,
-                start.seed,
-                threads,
-                budget,
-                population_size=self.population_size and int(self.population_size),
-                max_iter=self.max_iter and int(self.max_iter),
-                verbose=self.verbose,
-            )
+        covariates: list[int],
+    ) -> Result:
+        settings, budget = override(recipe.defaults, self.method_params), job.budget
+        run = None
+        if job.fdr is None or job.study.panel or (job.data.unit_of == job.data.n_units).any():
             run = Run(job, recipe, settings, start.state)
             run.finish()
-            self._result = make_result(run, features)
-        self._warm = start._replace(state=run.warm_state())
-        self._history, self.stop_reason_ = run.history, run.stop_reason
-        self.n_iter_ = max(len(run.history) - 1, 1)
+
+        def conclude() -> Result:
+            result = (
+                make_result(run, features) if run else empty_result(job.data.classes is not None)
+            )
+            conclusion = Conclusion(job.study, self._encoding, features, covariates)
+            return conclusion.of(result, self._is_default, is_hurried=bool(budget.cut_short))
+
+        result = budget.finish(conclude)
+        self._warm = start._replace(state=run and run.warm_state())
+        self._history = run.history if run else [_NO_SEARCH]
+        self.stop_reason_ = run.stop_reason if run else "converged"
+        if budget.cut_short == "interrupted":
+            self.stop_reason_ = "interrupted"
+        return result
+
+    def _check_task(self, recipe: SelectionMethod, task: str) -> None:
+        if task == "survival":
+            if not self._is_default:
+                raise ValueError(f"The method {self.method!r} cannot honour survival. Use 'auto'.")
+            for name in ("estimator", "objective", "scoring"):
+                if getattr(self, name) is not None:
+                    raise ValueError(
+                        f"A survival panel is chosen by Cox's model: leave out {name}."
+                    )
+        elif task not in recipe.tasks:
+            raise ValueError(f"{recipe.name!r} needs classes; for regression use 'relieff'.")
 
     def _checked_recipe(self) -> SelectionMethod:
         if not isinstance(self.method, str) or self.method not in RECIPES:
@@ -185,6 +268,16 @@ class FeatureSelector(SubsetEstimator):
         cap = self.max_features
         if not (cap is None or (is_integer(cap) and cap >= 1)):
             raise ValueError(f"max_features must be None or an integer of 1 or more; got {cap!r}.")
+        if not (
+            self.fdr is None or (isinstance(self.fdr, numbers.Real) and 0 < float(self.fdr) < 1)
+        ):
+            raise ValueError(f"fdr must be None or between 0 and 1, such as 0.1; got {self.fdr!r}.")
+        for name in ("fdr", "covariates"):
+            if getattr(self, name) is not None and not self._is_default:
+                raise ValueError(
+                    f"The method {self.method!r} cannot honour {name}. Use the method 'auto', or "
+                    "leave that out."
+                )
         return RECIPES[self.method]
 
     def _checked_task(self) -> str:
@@ -201,14 +294,3 @@ class FeatureSelector(SubsetEstimator):
         if self.task not in ("auto", own):
             raise ValueError(f"task is {self.task!r}, but {type(estimator).__name__} is for {own}.")
         return own
-
-
-def _row_groups(groups: Any, n_rows: int) -> np.ndarray:
-    values = np.asarray(groups)
-    if values.shape != (n_rows,):
-        raise ValueError(
-            f"groups needs one value for each of the {n_rows} rows; got {values.shape}."
-        )
-    if pd.isna(values).any():
-        raise ValueError("groups has a missing value: every row needs a group.")
-    return values

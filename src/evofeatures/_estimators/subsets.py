@@ -23,7 +23,7 @@ from evofeatures._estimators.searching import Unsaved
 from evofeatures._selection.cuts import as_bits
 from evofeatures._selection.objectives.choose import built_in_learner
 from evofeatures._selection.objectives.filters import FILTERS
-from evofeatures._selection.result import Learner, Panel, Result
+from evofeatures._selection.result import NO_SEARCH, Learner, Panel, Result
 
 
 class SubsetEstimator(SelectorMixin, TableEstimator):
@@ -141,7 +141,7 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
         kind = self._result.score_kind
         if kind == "custom":
             return None if isinstance(self.scoring, Unsaved) else self.scoring
-        return None if kind in FILTERS else kind
+        return None if kind in (*FILTERS, NO_SEARCH) else kind
 
     def _learner(self) -> Any:
         """An unfitted copy of the learner that the search wrapped, or the usual one."""

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from evofeatures._evaluation.baselines import linear_model
 from evofeatures._model.formula import Formula
+from evofeatures._selection.panel.cautions import PanelWarning
 from evofeatures._tables.dirt import DataWarning
 from evofeatures._tables.encoding import Encoding
 
@@ -33,6 +34,7 @@ def formula_of(model: Any) -> tuple[Formula, Encoding] | None:
 def hush_remarks() -> None:
     """Warnings about a fold's model would read as remarks on the user's own, once for each fold."""
     warnings.filterwarnings("ignore", r"Found \d+ distinct")
+    warnings.filterwarnings("ignore", category=PanelWarning)
     warnings.filterwarnings("ignore", category=DataWarning)
 
 

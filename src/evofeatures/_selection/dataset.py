@@ -32,6 +32,8 @@ class SelectionData:
     one_hot: np.ndarray  # which features are levels of a category
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    groups_are_copies: bool = False  # If so, the user gave none, and no splitter expects them.
+    survival: np.ndarray | None = None  # Times and events. `target` is then martingale residuals.
 
     @classmethod
     def plain(cls, X: np.ndarray, y: np.ndarray, classify: bool = True) -> Self:
@@ -94,6 +96,7 @@ class SelectionData:
             target=self.target[rows],
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
+            survival=None if self.survival is None else self.survival[rows],
         )
 
 

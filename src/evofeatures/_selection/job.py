@@ -1,5 +1,6 @@
 """Everything that one fit hands to a search."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +11,7 @@ from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.objectives.choose import Scoring
 from evofeatures._selection.objectives.folds import restrict_cv
+from evofeatures._selection.panel.study import PanelStudy
 from evofeatures._selection.space import Space
 
 FOLD_STREAM, LEARNER_STREAM, SCREEN_STREAM, SEARCH_STREAM = range(4)
@@ -26,6 +28,12 @@ class SelectionJob:
     population_size: int | None = None
     max_iter: int | None = None
     verbose: int | None = 0
+    fdr: float | None = None
+    has_covariates: bool = False
+
+    @functools.cached_property
+    def study(self) -> PanelStudy:
+        return PanelStudy(self.data, self.space, self.seed, self.fdr)
 
     def with_rows(self, rows: np.ndarray) -> Self:
         asked = replace(self.asked, cv=restrict_cv(self.asked.cv, rows, self.data.n_rows))

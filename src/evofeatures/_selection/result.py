@@ -6,18 +6,39 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
+from evofeatures._model.check import check_formula
+from evofeatures._model.classes import check_classes
+from evofeatures._model.formula import Formula, Label, n_outputs
+from evofeatures._model.survival import Baseline
 from evofeatures._selection import orders
 from evofeatures._selection.dataset import Scaling
 from evofeatures._selection.evaluator import Subset
 from evofeatures._selection.run import Run
 
 Column = Annotated[int, msgspec.Meta(ge=0)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+NO_SEARCH = "deviance explained"  # The kind of score of a result that has no column to score.
+
+
+class Marker(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A selected column, by its encoded feature of most effect on any one output."""
+
+    feature: Column
+    effect: float
+    output: Column
+    q_value: Share | None  # None for a fixed column.
+    frequency: Share | None
+    stand_ins: tuple[Column, ...]
+    partner: Column | None  # The column that it matters only together with.
 
 
 class Panel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    columns: Annotated[tuple[Column, ...], msgspec.Meta(min_length=1)]
+    columns: tuple[Column, ...]
     score: float
     cuts: tuple[tuple[Column, float], ...] | None = None  # (encoded feature, cut point)
+    # A file of version 1 has neither, nor has a subset that was too large to fit.
+    formula: Formula | None = None
+    markers: tuple[Marker, ...] | None = None
 
 
 class Learner(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,18 +57,50 @@ class Result(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     hypervolume: float
     learner: Learner | None = None  # None for a filter or the user's own estimator.
     weights: tuple[float | None, ...] | None = None  # One per column; None if it was not searched.
+    # A file of version 1 has none of the rest.
+    is_joint: bool = False  # Whether the front is the joint panel's first markers, not a search's.
+    classes: tuple[Label, ...] = ()
+    baselines: tuple[Baseline | None, ...] = ()  # For survival, one for each row of the front.
+    covariates: tuple[Column, ...] = ()
+    cautions: tuple[str, ...] = ()
+    target_name: str = "y"
 
     def validate(self, n_columns: int, n_features: int) -> None:
         """Raise ValueError unless this result, read from a file, fits a table of that width."""
         if not 0 <= self.chosen < len(self.front):
             raise ValueError("the chosen subset is not on the front")
-        for panel in self.front:
-            if list(panel.columns) != sorted(set(panel.columns)) or panel.columns[-1] >= n_columns:
+        if self.classes:
+            check_classes(self.classes)
+        if len(self.baselines) not in (0, len(self.front)):
+            raise ValueError("the baselines do not match the front")
+        for baseline in filter(None, self.baselines):
+            baseline.validate()
+        for row, panel in enumerate(self.front):
+            is_ordered = list(panel.columns) == sorted(set(panel.columns))
+            if not is_ordered or max(panel.columns, default=0) >= n_columns:
                 raise ValueError("a subset names a column out of range or order")
+            if not (panel.columns or self.is_joint) or set(self.covariates) - set(panel.columns):
+                raise ValueError("a subset is empty, or lacks a covariate")
+            if panel.formula:
+                check_formula(panel.formula, n_features, n_outputs(len(self.classes)))
+                if self.classify != bool(self.classes) or (
+                    self.baselines and not self.baselines[row]
+                ):
+                    raise ValueError("a locked model lacks its classes or its baseline")
+            for marker in panel.markers or ():
+                is_known = marker.feature < n_features and marker.output < n_outputs(
+                    len(self.classes)
+                )
+                if not is_known or max([marker.partner or 0, *marker.stand_ins]) >= n_columns:
+                    raise ValueError("a marker names a column or a class out of range")
             if any(feature >= n_features for feature, _ in panel.cuts or ()):
                 raise ValueError("a cut point names a feature out of range")
         if self.weights is not None and len(self.weights) != n_columns:
             raise ValueError("its weights do not match its columns")
+
+
+def empty_result(classify: bool) -> Result:
+    return Result((Panel((), 0.0),), 0, classify, NO_SEARCH, 0.0, is_joint=True)
 
 
 def make_result(run: Run, features: np.ndarray) -> Result:
@@ -64,7 +117,8 @@ def make_result(run: Run, features: np.ndarray) -> Result:
     points = np.column_stack([sizes / len(job.space.unit_of_column), losses])
     on_front = orders.non_dominated(points)
     # A method may choose a subset that another beats on these rows; it is listed all the same.
-    listed = sorted({0, *np.flatnonzero(on_front).tolist()}, key=lambda i: (sizes[i], scores[i]))
+    is_listed = np.isfinite(scores) if run.nested else on_front
+    listed = sorted({0, *np.flatnonzero(is_listed).tolist()}, key=lambda i: (sizes[i], scores[i]))
     return Result(
         front=tuple(_panel(subsets[i], float(scores[i]), run, features) for i in listed),
         chosen=listed.index(0),
@@ -73,6 +127,7 @@ def make_result(run: Run, features: np.ndarray) -> Result:
         hypervolume=orders.hypervolume(points[on_front]),
         learner=_learner(run),
         weights=_column_weights(run),
+        is_joint=bool(run.nested),
     )
 
 
@@ -95,6 +150,8 @@ def _panel(subset: Subset, score: float, run: Run, features: np.ndarray) -> Pane
 def _score_kind(run: Run) -> str:
     if run.plan.wrapping is None:
         return run.job.asked.objective or "consistency"
+    if run.job.data.survival is not None:
+        return "r2 of martingale residuals"
     scoring: Any = run.plan.wrapping.scoring
     return scoring if isinstance(scoring, str) else "custom"
 

@@ -89,9 +89,12 @@ class Run:
         self.stats.check_time = lambda: None
         if state.shortlist and self.stop_reason != "interrupted":
             self.stop_reason = state.shortlist.cut_short or self.stop_reason
+        budget.finish(self._conclude)
+
+    def _conclude(self) -> None:
         self.chosen = self._best() or self._trim_to_cap()
         # An iteration that was cut short may still have found the result: log it too.
-        self.history, final = list(state.history), self._describe(self.chosen)
+        self.history, final = list(self.state.history), self._describe(self.chosen)
         if not self.history or not final.items() <= self.history[-1].items():
             self.history.append({"iteration": len(self.history), **final, **self._effort()})
 
@@ -100,11 +103,16 @@ class Run:
         search = {name: value for name, value in vars(state.search).items() if name != "settings"}
         return WarmState(search, state.shortlist, state.archive.front, state.history)
 
+    @property
+    def nested(self) -> list[Subset]:
+        """If the result is the default method's joint panel: its first marker, first two, ..."""
+        return getattr(self.state.search, "nested", [])
+
     def scored_subsets(self) -> list[tuple[Subset, float]]:
         """The chosen subset, then the front. A score may cost an evaluation: time can cut this."""
         left = 0.0 if self.stop_reason == "interrupted" else max(self.job.budget.remaining(), 0.0)
         grace, scored = Budget(left + _GRACE_SECONDS), [(self.chosen, self.score(self.chosen))]
-        for subset in self.state.archive.front:
+        for subset in self.nested or self.state.archive.front:
             if grace.remaining() > 0 and not np.array_equal(subset.mask, self.chosen.mask):
                 scored.append((subset, self.score(subset)))
         return scored

@@ -19,19 +19,24 @@ def make_space(
     max_features: int | None,
     fixed_features: Any,
     feature_groups: Any,
+    covariates: Sequence[int] = (),
 ) -> Space:
-    """`usable` lists the columns that have an encoded feature. A group goes in or out whole."""
+    """`usable` lists the columns that have an encoded feature. A group goes in or out whole.
+
+    `covariates` are fixed columns that take no place under `max_features`.
+    """
     group_of = _group_numbers(names, feature_groups)
     sizes = np.bincount(group_of)
     is_fixed = np.zeros(len(sizes), bool)
     if fixed_features is not None:
         is_fixed[group_of[_positions(fixed_features, _index(names), "fixed_features")]] = True
+    is_fixed[group_of[list(covariates)]] = True
     n_fixed = int(sizes[is_fixed].sum())
-    capacity = (max_features or len(names)) - n_fixed
+    capacity = (max_features + len(covariates) if max_features else len(names)) - n_fixed
     if capacity < 0:
         raise ValueError(
-            f"fixed_features, with their groups, are {n_fixed} columns: more than "
-            f"max_features={max_features}."
+            f"fixed_features, with their groups, are {n_fixed - len(covariates)} columns: "
+            f"more than max_features={max_features}."
         )
     is_usable = np.bincount(group_of[usable], minlength=len(sizes)) > 0
     searched = np.flatnonzero(is_usable & ~is_fixed & (sizes <= capacity))
@@ -41,6 +46,12 @@ def make_space(
     unit_of_group[searched] = np.arange(len(searched))
     costs = sizes[searched]
     return Space(unit_of_group[group_of], costs, int(min(capacity, costs.sum())), n_fixed)
+
+
+def covariate_columns(names: Sequence[str], covariates: Any) -> list[int]:
+    if covariates is None:
+        return []
+    return np.unique(_positions(covariates, _index(names), "covariates")).tolist()
 
 
 def _group_numbers(names: Sequence[str], groups: Any) -> np.ndarray:

@@ -14,11 +14,12 @@ from evofeatures._core.threads import Threads
 from evofeatures._measures.moments import standardised
 from evofeatures._search.loop import Budget
 from evofeatures._selection.dataset import SelectionData, scaled
+from evofeatures._selection.panel import pairs
 from evofeatures._selection.statistics import relief_weights
 
 _RELIEF_QUERIES, _RELIEF_NEIGHBOURS = 400, 10
 _TREES = 60
-_MOST_PAIRED_FEATURES, _PAIR_OPERATIONS, _PAIRED_TARGETS = 2000, 2e10, 3
+_PAIRED_TARGETS = 3
 _MOST_FITTED_CLASSES = 50
 SIGNIFICANCE = 0.05
 
@@ -88,36 +89,16 @@ def by_trees(data: SelectionData, length: int, seed: int) -> Ranking:
 def by_pairs(data: SelectionData, length: int, strengths: np.ndarray) -> Ranking:
     """Pairs whose product with the target is far from zero, as in XOR or epistasis.
 
-    Each column is cut in three and described by a slope and a bend. Where there are too many
-    pairs, only the columns with the highest `strengths` take part.
+    Where there are too many pairs, only the columns with the highest `strengths` take part.
     """
     targets = _targets(data, _PAIRED_TARGETS if data.n_outputs > 2 else 1).astype(np.float32)
-    count = min(math.isqrt(int(_PAIR_OPERATIONS / (4 * targets.size))), _MOST_PAIRED_FEATURES)
+    count = pairs.most_paired(targets)
     features = np.argsort(-np.append(strengths, np.inf)[data.unit_of], kind="stable")[:count]
-    shapes = _slopes_and_bends(data.columns[features])
-    evidence = np.zeros((len(features), len(features)), np.float32)
-    for target in targets / np.maximum(np.linalg.norm(targets, axis=1, keepdims=True), 1e-9):
-        for left in shapes:
-            for right in shapes:
-                evidence += np.square((left * target) @ right.T)
-    np.fill_diagonal(evidence, 0)
+    evidence = pairs.pair_evidence(data.columns[features], targets)
     best = np.argsort(-evidence.max(axis=1), kind="stable")
     with_partners = np.column_stack([best, evidence[best].argmax(axis=1)]).ravel()
     p_values = stats.chi2.sf(evidence.max(axis=1)[best].repeat(2), 4 * len(targets))
     return _ranking(data, features[with_partners], length, p_values < SIGNIFICANCE / evidence.size)
-
-
-def _slopes_and_bends(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = np.quantile(columns, [1 / 3, 2 / 3], axis=1, keepdims=True, method="nearest")
-    # Counting both comparisons keeps the levels of a discrete column apart.
-    levels = (columns > low) * 1.0 + (columns >= high)
-    levels = np.where(low == high, np.sign(columns / 2 - low / 2), levels)
-    slopes = scaled(levels, "standard")
-    squares = slopes**2 - (slopes**2).mean(axis=1, keepdims=True)
-    bends = squares - slopes * (squares * slopes).mean(axis=1, keepdims=True)
-    spread = bends.std(axis=1, keepdims=True)
-    bends = np.where(spread > 1e-6, bends / np.maximum(spread, 1e-6), 0)
-    return slopes.astype(np.float32), bends.astype(np.float32)
 
 
 def _targets(data: SelectionData, most_classes: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The second stage of the default method: evolves the seeds, charging a price for each column."""
 
+import contextlib
 import math
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from evofeatures._measures.row_losses import BRIER
-from evofeatures._selection.auto.shortlist import LARGEST_PANEL, AutoSelectionSettings, Shortlist
+from evofeatures._search.loop import OutOfTime
+from evofeatures._selection.auto.shortlist import AutoSelectionSettings, Shortlist
 from evofeatures._selection.evaluator import WORST, Subset
 from evofeatures._selection.job import SelectionJob
 from evofeatures._selection.objectives import plans
@@ -15,12 +17,14 @@ from evofeatures._selection.objectives.base import Guided
 from evofeatures._selection.objectives.compiled import CompiledWrapper, Neighbours
 from evofeatures._selection.objectives.filters import FILTERS
 from evofeatures._selection.objectives.metrics import make_metric
+from evofeatures._selection.panel.study import LARGEST_PANEL
 from evofeatures._selection.searches.base import SubsetSearch, Turn, tournament
 from evofeatures._selection.statistics import Statistics
 
 _CROSSOVER_RATE = 0.5
 _AKAIKE_PRICE = 2.0
 _LUCK, _FEW_UNITS = 1.5, 5
+_NESTED_SIZES = (*range(1, 13), 15, 20, 30, 50, 100)
 _RANK_OFFSET = 10  # A unit is proposed in proportion to 1 / (its best rank + this).
 
 
@@ -53,7 +57,8 @@ class SeededSearch(SubsetSearch):
     ) -> None:
         super().__init__(settings, population)
         self.shortlist, self.stalled = shortlist, 0
-        self.panel: Subset | None = None
+        self.panel: Subset | None = None  # The joint panel, for as long as it stands.
+        self.nested: list[Subset] = []  # Its first marker, its first two, and so on.
 
     def start(self, turn: Turn) -> None:
         shortlist, space = self.shortlist, turn.space
@@ -63,13 +68,28 @@ class SeededSearch(SubsetSearch):
         self.appeal = 1 / (best_rank + _RANK_OFFSET)
         # Scored first, since there may be time for nothing else.
         strongest = shortlist.rankings[0]
-        size = shortlist.panel_size or shortlist.significant[strongest[:LARGEST_PANEL]].sum() or 1
+        size = shortlist.panel_size
+        if not shortlist.has_panel:
+            size = shortlist.significant[strongest[:LARGEST_PANEL]].sum() or 1
         first = turn.scored(shortlist.prefix(strongest, size, space))
-        self.panel = first if shortlist.panel_size else None
+        if shortlist.has_panel:
+            self.answer = self.panel = first
+            sizes = [count for count in _NESTED_SIZES if count < size]
+            self.nested = [first]
+            # Running out of time must not abandon this step, and the panel with it.
+            with contextlib.suppress(OutOfTime):
+                for count in sizes:
+                    self.nested.append(turn.scored(shortlist.prefix(strongest, count, space)))
+        if shortlist.is_final:
+            self.finished = True
+            return
         self.masks, self.losses = np.empty((0, space.n_units), bool), np.empty(0)
-        self._admit(shortlist.seeds(space), turn)
+        with contextlib.suppress(*[OutOfTime] * shortlist.has_panel):
+            self._admit(shortlist.seeds(space), turn)
 
     def step(self, turn: Turn) -> None:
+        if not len(self.masks):  # The start ran out of time.
+            self._admit(self.shortlist.seeds(turn.space), turn)
         rng, count = turn.rng, self.population
         mothers, fathers = self.masks[
             tournament(rng, np.arange(len(self.masks)), 2 * count, 3).reshape(2, -1)
@@ -98,7 +118,7 @@ class SeededSearch(SubsetSearch):
         kept = distinct[np.lexsort((sizes[distinct], costs))[: self.population]]
         self.masks, self.losses = masks[kept], losses[kept]
         if self.panel and self._is_clearly_beaten(self.panel, losses, masks.sum(axis=1), turn):
-            self.panel = None
+            self.panel, self.nested = None, []
         self.answer = self.panel or Subset(
             self.masks[0], float(self.losses[0]), int(sizes[kept[0]])
         )
@@ -133,5 +153,5 @@ class SeededSearch(SubsetSearch):
     ) -> bool:
         """By more than the luckiest of all subsets of that size could, by Hoeffding's bound."""
         choices = counts * math.log(self.shortlist.n_candidates)
-        luck = np.sqrt(choices / (2 * turn.stats.data.n_rows))
+        luck = np.sqrt(choices / (2 * (self.shortlist.n_independent or turn.stats.data.n_rows)))
         return panel.loss == WORST or bool((losses + luck < panel.loss).any())

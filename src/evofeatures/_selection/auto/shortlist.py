@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from evofeatures._core.seeds import derive, generator
 from evofeatures._core.settings import Count
@@ -15,14 +16,14 @@ from evofeatures._selection.auto.separation import rank_by_separation
 from evofeatures._selection.evaluator import Archive, Evaluator
 from evofeatures._selection.job import SCREEN_STREAM, SelectionJob
 from evofeatures._selection.objectives.plans import usual_wrapping
+from evofeatures._selection.panel.robust import tamed
+from evofeatures._selection.panel.study import LARGEST_PANEL, USUAL_LEVEL, PanelStudy
 from evofeatures._selection.searches.base import NonNegative, SearchSettings
 from evofeatures._selection.space import Space
 
 _MOST_SCREENED_ROWS = 20_000
 _LONGEST_RANKING = 500
-_USUAL_PANEL, LARGEST_PANEL = 10, 30
 _SEARCH_SHARE = 0.6  # Of `max_time`: no ranking starts with less than this left.
-_WIDE = 2  # Columns per row.
 
 
 class AutoSelectionSettings(SearchSettings, frozen=True, kw_only=True):
@@ -30,6 +31,7 @@ class AutoSelectionSettings(SearchSettings, frozen=True, kw_only=True):
     ranking_length: Count = 80
     max_rows: Count = 3000
     patience: Count = 20
+    evolve: bool = True
 
 
 @stored("shortlist")
@@ -43,12 +45,22 @@ class Shortlist:
     n_candidates: int  # The number of units before narrowing.
     objective: str | None
     cut_short: str | None = None  # Why some rankings were left out.
+    is_final: bool = False  # Whether that start is the result, with no search.
+    n_independent: float = 0.0  # Rows or groups. A checkpoint of version 1 has 0, for rows.
+
+    @property
+    def has_panel(self) -> bool:
+        return self.is_final or self.panel_size > 0
 
     def narrow(self, job: SelectionJob) -> SelectionJob:
         job = job.with_rows(self.rows)
+        data = job.data.with_units(self.units)
+        if job.asked.estimator is None:  # The user's own sees the columns as they are.
+            target = tamed(data.target[None])[0] if data.classes is None else data.target
+            data = replace(data, columns=tamed(data.columns), target=target)
         return replace(
             job,
-            data=job.data.with_units(self.units),
+            data=data,
             space=job.space.with_units(self.units),
             asked=replace(job.asked, objective=self.objective),
         )
@@ -96,14 +108,19 @@ def make_shortlist(job: SelectionJob, settings: AutoSelectionSettings) -> Shortl
     rows = np.sort(shuffled[: max(settings.max_rows, 2)])
     many, few = data.with_rows(np.sort(shuffled[:_MOST_SCREENED_ROWS])), data.with_rows(rows)
     length = max(settings.ranking_length, min(space.capacity, _LONGEST_RANKING) * space.is_capped)
-    separation, strengths = rank_by_separation(many, length)
-    found = [separation]
-    others: tuple[Callable[[], rankings.Ranking], ...] = (
-        lambda: rankings.by_least_squares(many, length),
+    study = job.study
+    is_final = job.fdr is not None or not settings.evolve
+    has_panel = is_final or _panel_stands(job)
+    found = [_joint_ranking(study, length)]
+    strengths = data.best_per_unit(-study.adjusted.p_values)
+    others: list[Callable[[], rankings.Ranking]] = [
         lambda: rankings.by_relief(few, length, rng, job.threads, job.budget),
         lambda: rankings.by_pairs(few, length, strengths),
         lambda: rankings.by_trees(few, length, derive(job.seed, SCREEN_STREAM)),
-    )
+    ] * (not is_final)
+    if not has_panel:
+        found.insert(0, rank_by_separation(many, length)[0])
+        others.insert(0, lambda: rankings.by_least_squares(many, length))
     cut_short = None
     try:
         for rank in others:
@@ -114,20 +131,18 @@ def make_shortlist(job: SelectionJob, settings: AutoSelectionSettings) -> Shortl
     except KeyboardInterrupt:  # The first ranking is already a fair result.
         job.budget.interrupt()
         cut_short = "interrupted"
-    panel_size = 0
-    if data.classes is not None and space.n_units > _WIDE * len(counted):
-        n_significant = min(max(len(separation.significant), 1), LARGEST_PANEL)
-        panel_size = max(n_significant, _USUAL_PANEL * space.is_capped)
     units = np.unique(np.concatenate([ranking.units for ranking in found]))
     shortlist = Shortlist(
         units=units,
         rows=rows,
         rankings=[np.searchsorted(units, ranking.units) for ranking in found if len(ranking.units)],
         significant=np.isin(units, np.concatenate([ranking.significant for ranking in found])),
-        panel_size=panel_size,
+        panel_size=len(study.panel) * has_panel,
         n_candidates=space.n_units,
         objective=job.asked.objective,
         cut_short=cut_short,
+        is_final=is_final,
+        n_independent=min(study.adjusted.design.n_independent, len(rows)),
     )
     if cut_short != "interrupted":
         try:
@@ -135,3 +150,23 @@ def make_shortlist(job: SelectionJob, settings: AutoSelectionSettings) -> Shortl
         except KeyboardInterrupt:
             job.budget.interrupt()
     return replace(shortlist, cut_short="interrupted")
+
+
+def _panel_stands(job: SelectionJob) -> bool:
+    """Whether the joint panel is the result unless the search clearly beats it.
+
+    On wide data some subset always scores well by chance. And the search's learners know nothing
+    of censoring, nor of adjusting for a covariate.
+    """
+    if job.data.survival is not None or job.has_covariates:
+        return True
+    return job.study.is_wide and (job.data.classes is not None or job.asked.estimator is None)
+
+
+def _joint_ranking(study: PanelStudy, length: int) -> rankings.Ranking:
+    """The joint panel, then the other units by their strength in the resamples."""
+    data, adjusted = study.data, study.adjusted
+    by_strength = np.lexsort((adjusted.p_values, -study.resampled.strengths))
+    units = pd.unique(np.append(study.units(study.panel), data.unit_of[by_strength]))
+    passing = study.units([pick for pick in study.panel if pick.q_value <= USUAL_LEVEL])
+    return rankings.Ranking(units[units < data.n_units][: max(length, len(study.panel))], passing)

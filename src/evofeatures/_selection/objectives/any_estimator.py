@@ -8,9 +8,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
+from evofeatures._core.routing import fit_routed, score_routed
 from evofeatures._core.threads import Threads
 from evofeatures._selection.dataset import Scaling, SelectionData, scaled
 from evofeatures._selection.objectives.base import Objective
@@ -53,9 +52,9 @@ class _Validation:
 
     def __init__(self, data: SelectionData, folds: Folds, estimator: Any, scoring: Any) -> None:
         self._y = data.target if data.classes is None else data.classes[data.target]
-        self._folds, self._estimator, self._weights = folds, estimator, data.weights
+        self._folds, self._estimator = folds, estimator
+        self._weights, self._groups = data.weights, data.groups
         self._scorer = check_scoring(estimator, scoring)
-        self._weight_argument = _weight_argument(estimator)
 
     def score(self, X: np.ndarray) -> tuple[float, str]:
         try:
@@ -78,20 +77,15 @@ class _Validation:
     def _cross_validate(self, X: np.ndarray) -> float:
         y, scores = self._y, []
         for train, test in self._folds.splits():
-            model = clone(self._estimator)
-            model.fit(X[train], y[train], **self._weighted(self._weight_argument, train))
-            weighted = self._weighted("sample_weight", test)
-            scores.append(self._scorer(model, X[test], y[test], **weighted))
+            by_row = {
+                "sample_weight": _at(self._weights, train),
+                "groups": _at(self._groups, train),
+            }
+            model = fit_routed(clone(self._estimator), X[train], y[train], **by_row)
+            weights = _at(self._weights, test)
+            scores.append(score_routed(self._scorer, model, X[test], y[test], weights))
         return float(np.mean(scores))
 
-    def _weighted(self, argument: str | None, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {} if self._weights is None or argument is None else {argument: self._weights[rows]}
 
-
-def _weight_argument(estimator: Any) -> str | None:
-    """The keyword by which `fit` takes weights, if it does."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        inner = _weight_argument(last)
-        return inner and f"{name}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+def _at(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if values is None else values[rows]

@@ -78,15 +78,23 @@ def shuffled_folds(data: SelectionData, rng: np.random.Generator, repeats: int =
 def list_folds(cv: Any, data: SelectionData) -> Folds:
     """Read `cv` as scikit-learn does. With groups, a number of folds keeps each group whole."""
     classify = data.classes is not None
-    if isinstance(cv, LeaveOneOut):
+    copies = data.groups if data.groups_are_copies else None
+    if isinstance(cv, LeaveOneOut) and copies is None:
         return leave_one_out(data.n_rows)
     if isinstance(cv, numbers.Integral) and data.groups is not None:
         cv = StratifiedGroupKFold(cv) if classify else GroupKFold(cv)
+    groups = (
+        data.groups if copies is None or isinstance(cv, GroupKFold | StratifiedGroupKFold) else None
+    )
     splitter = check_cv(cv, data.target, classifier=classify)
     splits = [
         (_checked_rows(train, data.n_rows), _checked_rows(test, data.n_rows))
-        for train, test in splitter.split(data.columns.T, data.target, data.groups)
+        for train, test in splitter.split(data.columns.T, data.target, groups)
     ]
+    if copies is not None:
+        splits = [(train[~np.isin(copies[train], copies[test])], test) for train, test in splits]
+        if not all(len(train) for train, _ in splits):
+            raise ValueError("A split of cv trains only on copies of the rows that it tests on.")
     if not splits:
         raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
     return Folds(_into_rounds(splits, data.n_rows), splits)

@@ -1,0 +1,268 @@
+"""A fitted selector as a marker panel: its markers' evidence, and its locked model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import replace
+from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.metaestimators import available_if
+
+from evofeatures._estimators.classifier import EvolutionaryClassifier
+from evofeatures._estimators.notes import Note
+from evofeatures._estimators.regressor import EvolutionaryRegressor
+from evofeatures._estimators.subsets import SubsetEstimator
+from evofeatures._estimators.survival import EvolutionarySurvival
+from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
+from evofeatures._model.assemble import Scored
+from evofeatures._model.classes import label_array
+from evofeatures._model.formula import Formula
+from evofeatures._selection.result import Marker, Result
+from evofeatures._tables.encoding import Encoding, quote_level
+from evofeatures._tables.frames import as_table, column_names
+
+_PREDICTORS: dict[str, Any] = {
+    "regression": EvolutionaryRegressor,
+    "classification": EvolutionaryClassifier,
+    "survival": EvolutionarySurvival,
+}
+
+
+def _for_task(task: str) -> Callable[["PanelEstimator"], bool]:
+    return lambda self: (
+        self._task == task if self.__sklearn_is_fitted__() else self.task in (task, "auto")
+    )
+
+
+class PanelEstimator(SubsetEstimator):
+    """A frame given to the locked model needs only the markers and the covariates."""
+
+    task: str
+    classes_: np.ndarray
+
+    @property
+    def markers_(self) -> pd.DataFrame:
+        """A row for each selected column but the covariates, the strongest first.
+
+        `effect` is the locked model's change in log odds, log hazard or the target, for a standard
+        deviation of the marker. `stand_ins` lists columns that are highly correlated with it.
+        """
+        if (markers := self._panel.markers) is None:
+            raise AttributeError(f"There is no markers_: {_NOT_LOCKED}")
+        names, sources = self._encoding.names, self._encoding.sources
+        return pd.DataFrame(
+            {
+                "effect": np.array([marker.effect for marker in markers]),
+                "direction": np.array([self._direction(marker) for marker in markers], object),
+                "q_value": np.array([marker.q_value for marker in markers], float),
+                "selection_frequency": np.array([marker.frequency for marker in markers], float),
+                "stand_ins": [[names[column] for column in m.stand_ins] for m in markers],
+            },
+            pd.Index([names[sources[marker.feature]] for marker in markers], object, name="marker"),
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The locked model's class, number, or for survival its risk score."""
+        model, table = self._locked_on(X)
+        return model.predict(table)
+
+    @available_if(_for_task("classification"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        model, table = self._locked_on(X)
+        return model.predict_proba(table)
+
+    @available_if(_for_task("classification"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A column of scores for each class. For two classes, the log-odds of the second."""
+        model, table = self._locked_on(X)
+        return model.decision_function(table)
+
+    @available_if(_for_task("survival"))
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """The chance that no event has happened by each of `times`: a column for each."""
+        model, table = self._locked_on(X)
+        return model.predict_survival(table, times)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The locked model's accuracy, R2 or concordance."""
+        model, table = self._locked_on(X)
+        return model.score(table, y, sample_weight=sample_weight)
+
+    def explain(self, X: Any, reasons: int = 0) -> pd.DataFrame:
+        """Each term's contribution to the locked model's score."""
+        model, table = self._locked_on(X)
+        return model.explain(table, reasons)
+
+    def summary(self) -> str:
+        """The markers, any cautions, and the locked model."""
+        return f"{markers_note(self).text()}\n\n{self._locked().summary()}"
+
+    @property
+    def formula_(self) -> str:
+        """The locked model over your columns, without its range guards."""
+        if self._panel.formula is None:
+            raise AttributeError(f"There is no formula_: {_NOT_LOCKED}")
+        return self._locked().formula_
+
+    def to_sympy(self) -> Any:
+        """The locked model without its range guards."""
+        return self._locked().to_sympy()
+
+    def to_latex(self) -> str:
+        """The locked model as LaTeX, with rounded constants."""
+        return self._locked().to_latex()
+
+    def to_python(self) -> str:
+        """The source of a module that computes the locked model with NumPy alone."""
+        return self._locked().to_python()
+
+    def to_sql(self, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] = ()) -> str:
+        """One SELECT that computes the locked model from `table`, after the columns in `keep`."""
+        return self._locked().to_sql(table, dialect, keep)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags()
+        if hasattr(self, "classes_"):  # Or scorers would not ask for probabilities.
+            tags.estimator_type = "classifier"
+        return tags
+
+    @property
+    def _task(self) -> str:
+        result = self._result
+        return (
+            "classification"
+            if result.classify
+            else "survival"
+            if result.baselines
+            else "regression"
+        )
+
+    @property
+    def _covariate_names(self) -> list[str]:
+        return [self._encoding.names[column] for column in self._result.covariates]
+
+    def _locked(self, only_own_columns: bool = False) -> Any:
+        """The locked model as a predictor of ours, which has the one way to run or export it."""
+        result, formula, encoding = self._result, self._panel.formula, self._encoding
+        if formula is None:
+            raise ValueError(f"There is no locked model: {_NOT_LOCKED}")
+        if only_own_columns:
+            formula, encoding = _narrowed(formula, encoding, self._own_columns)
+        model = _PREDICTORS[self._task]()
+        own: dict[str, Any] = {"classes": result.classes} if result.classes else {}
+        if result.baselines:
+            own["baselines"] = (result.baselines[result.chosen],)
+        loss, front = LossChoice(LOSS_OF_TASK[self._task]), (Scored(formula, self._panel.score),)
+        model._adopt_encoding(encoding)
+        model._restore_state(
+            model._State(front, 0, result.score_kind, loss, result.target_name, **own)
+        )
+        model._history, model.n_iter_, model.stop_reason_ = self._history, 0, self.stop_reason_
+        if result.classes:
+            model.classes_ = self.classes_
+        return model
+
+    @property
+    def _own_columns(self) -> list[int]:
+        """Those that the locked model reads. An encoding needs one, even if there are none."""
+        used = np.intersect1d(self._panel.columns, self._encoding.sources).tolist()
+        return used or [int(self._encoding.sources[0])]
+
+    def _locked_on(self, X: Any) -> tuple[Any, Any]:
+        """The locked model on its own columns, and those columns of `X`."""
+        is_empty, columns, encoding = not self._panel.columns, self._own_columns, self._encoding
+        model, table = self._locked(only_own_columns=True), as_table(X)
+        names, given = (
+            [encoding.names[column] for column in columns],
+            set(column_names(table) or ()),
+        )
+        is_other_table = (
+            encoding.named and isinstance(table, pd.DataFrame) and given != set(encoding.names)
+        )
+        if is_other_table and (is_empty or given.issuperset(names)):
+            return model, table.reindex(columns=names) if is_empty else table[names]
+        table = self._check_table(X)
+        own = (
+            pd.DataFrame(table[:, columns])
+            if isinstance(table, np.ndarray)
+            else table.iloc[:, columns]
+        )
+        return model, own.set_axis(names, axis=1)
+
+    def _direction(self, marker: Marker) -> str:
+        """Which way the marker goes as the second class, the target or the risk does."""
+        encoding, classes = self._encoding, self._result.classes
+        if marker.partner is not None:
+            return f"with {encoding.names[marker.partner]}"
+        feature, way = encoding.features[marker.feature], "up" if marker.effect >= 0 else "down"
+        parts = {"value": "", "equals": f"{quote_level(feature.value)} "}
+        where = f" in {classes[marker.output]}" if len(classes) > 2 else ""
+        return f"{parts.get(feature.kind, f'{feature.kind} ')}{way}{where}"
+
+    def _adopt_result(self, result: Result, classes: np.ndarray | None) -> None:
+        self._result = result
+        vars(self).pop("classes_", None)
+        if classes is not None:
+            self.classes_ = classes
+
+    def _restore_state(self, state: Result) -> None:
+        super()._restore_state(state)
+        self._adopt_result(state, label_array(state.classes) if state.classes else None)
+
+
+_NOT_LOCKED = "this subset is too large for one, or the first release saved it. Fit it again."
+
+
+def markers_note(panel: Any, with_cautions: bool = True) -> Note:
+    """`markers_` as text, with what its columns mean."""
+    result, markers = panel._result, getattr(panel, "markers_", None)
+    cautions = list(result.cautions) * with_cautions
+    if markers is None or markers.empty:
+        return Note("", cautions)
+    target, labels = result.target_name, result.classes
+    measure, rises = {
+        "regression": (target, f"as {target} rises"),
+        "survival": ("the log hazard", "in those with an earlier event"),
+        "classification": ("the score of the class named", "in the class named"),
+    }[panel._task]
+    if len(labels) == 2:
+        measure, rises = f"the log odds of {labels[1]!r}", f"in {labels[1]!r} than in {labels[0]!r}"
+    covariates = ", ".join(panel._covariate_names)
+    sentences = [
+        f"Up means higher {rises}. The effect is the model's change in {measure} for one standard "
+        f"deviation{f', adjusted for {covariates}' if covariates else ''}. Frequency is the share "
+        "of half-samples that chose the marker. Stand-ins are highly correlated with it."
+    ]
+    rows = [
+        (
+            name,
+            f"{effect:+.3g}",
+            direction,
+            "" if np.isnan(q_value) else f"{q_value:.2g}",
+            "" if np.isnan(frequency) else f"{frequency:.0%}",
+            ", ".join(stand_ins),
+        )
+        for name, effect, direction, q_value, frequency, stand_ins in markers.itertuples()
+    ]
+    header = ("marker", "effect", "direction", "q-value", "frequency", "stand-ins")
+    return Note("", [*cautions, *sentences], header, rows)
+
+
+def _narrowed(formula: Formula, encoding: Encoding, columns: list[int]) -> tuple[Formula, Encoding]:
+    """The same model, for a frame of only these columns."""
+    kept = np.flatnonzero(np.isin(encoding.sources, columns)).tolist()
+    place = {column: index for index, column in enumerate(columns)}
+    features = (encoding.features[index] for index in kept)
+    narrow = replace(
+        encoding,
+        names=tuple(encoding.names[column] for column in columns),
+        named=True,
+        roles=tuple(encoding.roles[column] for column in columns),
+        features=tuple(replace(feature, column=place[feature.column]) for feature in features),
+        ignored={},
+    )
+    inputs = tuple(replace(source, feature=kept.index(source.feature)) for source in formula.inputs)
+    return replace(formula, inputs=inputs), narrow

@@ -1,0 +1,1 @@
+"""Marker panels: columns chosen jointly and stably, their evidence, and their locked model."""

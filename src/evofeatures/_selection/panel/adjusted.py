@@ -1,0 +1,87 @@
+"""The columns and the target, less all that the covariates and fixed columns explain."""
+
+import functools
+
+import numpy as np
+from scipy import linalg, stats
+
+from evofeatures._selection.dataset import SelectionData, scaled
+from evofeatures._selection.panel.glm import fit_linear, loss_of
+from evofeatures._selection.panel.robust import robust_scores, tamed
+from evofeatures._selection.panel.rows import RowDesign, unit_rows
+
+FIXED_PENALTY = 0.1  # Only enough to keep a separating covariate's slope finite.
+_BLOCK_CELLS = 2**19
+_MOST_OUTPUTS = 50
+_NOTHING_LEFT = 1e-3
+
+
+class Adjusted:
+    """`columns` is (features, rows) and `targets` (outputs, rows). Each row has length 1, or 0.
+
+    The targets are the loss's pull at the fit of the fixed features alone. A column's product
+    with them is then the score test of adding it, whatever the loss.
+    """
+
+    def __init__(self, data: SelectionData) -> None:
+        loss = loss_of(data).standardised()[0]
+        self.roots = np.sqrt(loss.weights)
+        fixed = data.columns[data.unit_of == data.n_units]
+        plain = scaled(tamed(fixed), "standard")
+        # A copy of a covariate is scored as any column is, so those scores must be taken out too.
+        spanned = np.vstack([np.ones(data.n_rows), plain, robust_scores(fixed)]) * self.roots
+        self._basis = linalg.orth(spanned.T, rcond=1e-6).T
+        self.n_fitted = len(self._basis) - 1
+        scores = np.tile(loss.null_scores(), (data.n_rows, 1))
+        self.unadjusted = self._targets(loss.pulls(scores), data)
+        if len(fixed):
+            scores = fit_linear(plain.T, loss, FIXED_PENALTY).scores(plain.T)
+        self.targets = self._adjust(self._targets(loss.pulls(scores), data))
+        strata = loss.strata()
+        if data.classes is None and data.survival is None:
+            strata = stats.rankdata(data.target) * 4 // (data.n_rows + 1)
+        self.design = RowDesign(self.unadjusted, strata, loss.weights, data.groups)
+        self.columns = np.empty(data.columns.shape, np.float32)
+        for part in self._blocks():
+            self.columns[part] = self.adjust(robust_scores(data.columns[part]))
+        self.is_candidate = (data.unit_of < data.n_units) & self.columns.any(axis=1)
+
+    def adjust(self, values: np.ndarray) -> np.ndarray:
+        """Other (features, rows), as `columns` are."""
+        return self._adjust(values * self.roots)
+
+    @functools.cached_property
+    def p_values(self) -> np.ndarray:
+        """Of each feature on its own, given the fixed ones."""
+        parts = (self.columns[part] for part in self._blocks())
+        found = [self.design.p_values(part, self.targets, self.n_fitted) for part in parts]
+        return np.where(self.is_candidate, np.concatenate(found), 1.0)
+
+    @functools.cached_property
+    def q_values(self) -> np.ndarray:
+        """Benjamini and Hochberg's."""
+        q_values = np.ones(len(self.columns))
+        if self.is_candidate.any():
+            q_values[self.is_candidate] = stats.false_discovery_control(
+                self.p_values[self.is_candidate]
+            )
+        return q_values
+
+    @functools.cached_property
+    def products(self) -> np.ndarray:
+        """(features, outputs) correlations."""
+        return (self.columns @ self.targets.T.astype(np.float32)).astype(np.float64)
+
+    def _adjust(self, weighted: np.ndarray) -> np.ndarray:
+        least = _NOTHING_LEFT * np.linalg.norm(weighted, axis=1)
+        return unit_rows(weighted - (weighted @ self._basis.T) @ self._basis, least)
+
+    def _targets(self, pull: np.ndarray, data: SelectionData) -> np.ndarray:
+        """Every class counts alike, so that a rare one's markers are found."""
+        if pull.shape[1] > _MOST_OUTPUTS:
+            pull = pull[:, np.argsort(-np.bincount(data.target), kind="stable")[:_MOST_OUTPUTS]]
+        return unit_rows(pull.T / self.roots, 1e-9)
+
+    def _blocks(self) -> list[slice]:
+        step = max(_BLOCK_CELLS // self.columns.shape[1], 1)
+        return [slice(start, start + step) for start in range(0, len(self.columns), step)]

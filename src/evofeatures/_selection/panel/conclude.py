@@ -1,0 +1,119 @@
+"""Gives the subsets of a result their locked models, their markers' evidence, and the cautions."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from evofeatures._model.check import MAX_TERMS
+from evofeatures._model.formula import Label
+from evofeatures._selection.panel import cautions
+from evofeatures._selection.panel.growth import Pick
+from evofeatures._selection.panel.lock import Locked, Locker
+from evofeatures._selection.panel.study import PanelStudy
+from evofeatures._selection.panel.validation import Validated, validate
+from evofeatures._selection.result import Marker, Panel, Result
+from evofeatures._tables.encoding import Encoding
+
+_STAND_IN, _MOST_STAND_INS = 0.6, 5
+# In cells of the design times outputs. A front can hold a hundred subsets of a thousand columns.
+_CELLS_OF_CHOSEN, _CELLS_OF_OTHERS, _MOST_TESTED_CELLS = 5e7, 1e7, 3e7
+
+
+class Conclusion:
+    """`encoded` holds the encoded feature behind each feature of the study."""
+
+    def __init__(
+        self, study: PanelStudy, encoding: Encoding, encoded: np.ndarray, covariates: Sequence[int]
+    ) -> None:
+        self._study, self._encoding, self._encoded = study, encoding, encoded
+        self._covariates, self._sources = tuple(covariates), encoding.sources[encoded]
+        self._locker = Locker(study, encoded)
+        self._picks: dict[int, Pick] = {}
+        self._frequencies: np.ndarray | None = None
+        self._alike: dict[int, list[int]] = {}
+
+    def of(self, result: Result, is_default: bool, is_hurried: bool) -> Result:
+        """Only the default method, with time left, is worth inner folds and resamples."""
+        study, locker, chosen = self._study, self._locker, result.front[result.chosen]
+        features, validated, said = self._features(chosen), Validated(locker.usual), []
+        if is_default and not is_hurried and self._cells(chosen) <= _CELLS_OF_CHOSEN:
+            units = np.setdiff1d(study.data.unit_of[features], [study.data.n_units])
+            picks = study.panel if result.is_joint else study.weigh(units)
+            self._picks = {pick.feature: pick for pick in picks}
+            self._frequencies = study.resampled.frequencies(max(len(features), 1))
+            validated = validate(study, locker, features, locker.shaped(features), result.is_joint)
+            if study.fdr is None:
+                said.append(cautions.owed_to_chance(study, features, validated.z_score))
+        if study.fdr is not None and not study.panel:
+            said.append(cautions.nothing_found(study))
+        for column in self._covariates:
+            own = np.flatnonzero(self._sources == column)
+            said.append(cautions.confounded(study, self._encoding.names[column], own))
+
+        front, baselines = list(result.front), {}
+        spent = np.cumsum([self._cells(panel) for panel in front])
+        rows = [] if is_hurried else np.flatnonzero(spent <= _CELLS_OF_OTHERS).tolist()
+        for row in {*rows, *[result.chosen] * (self._cells(chosen) <= _CELLS_OF_CHOSEN)}:
+            locked = locker.fit(self._features(front[row]), validated.recipe)
+            is_tested = is_default or study.data.columns.size <= _MOST_TESTED_CELLS
+            markers = self._markers(front[row], locked) if is_tested else None
+            front[row] = replace(front[row], formula=locked.formula, markers=markers)
+            baselines[row] = locked.baseline
+        classes = () if study.data.classes is None else study.data.classes.tolist()
+        is_survival = study.data.survival is not None
+        return replace(
+            result,
+            front=tuple(front),
+            classes=tuple(x if isinstance(x, Label) else str(x) for x in classes),
+            baselines=tuple(map(baselines.get, range(len(front)))) if is_survival else (),
+            covariates=self._covariates,
+            cautions=tuple(filter(None, said)),
+        )
+
+    def _features(self, panel: Panel) -> list[int]:
+        return np.flatnonzero(np.isin(self._sources, panel.columns)).tolist()
+
+    def _cells(self, panel: Panel) -> float:
+        count, loss = len(self._features(panel)), self._locker.loss
+        return math.inf if count > MAX_TERMS else count * max(len(loss), count) * loss.n_outputs
+
+    def _markers(self, panel: Panel, locked: Locked) -> tuple[Marker, ...]:
+        """One for each column, by its feature of most effect. The strongest comes first."""
+        adjusted, data = self._study.adjusted, self._study.data
+        markers: dict[int, Marker] = {}
+        for feature in sorted(locked.effects, key=lambda f: -np.abs(locked.effects[f]).max()):
+            column, effects = int(self._sources[feature]), locked.effects[feature]
+            if column in markers or column in self._covariates:
+                continue
+            own = [f for f in locked.effects if self._sources[f] == column]
+            picks = [self._picks[f] for f in own if f in self._picks]
+            partner = next((p.partner for p in picks if p.partner is not None), None)
+            is_tested = data.unit_of[feature] < data.n_units
+            q_value = min([adjusted.q_values[own].min(), *(pick.q_value for pick in picks)])
+            frequency = None
+            if self._frequencies is not None and is_tested and partner is None:
+                frequency = float(self._frequencies[own].max())
+            alike = [other for other in self._like(feature) if other not in panel.columns]
+            markers[column] = Marker(
+                feature=int(self._encoded[feature]),
+                effect=float(effects[output := int(np.abs(effects).argmax())]),
+                output=output,
+                q_value=float(q_value) if is_tested else None,
+                frequency=frequency,
+                stand_ins=tuple(alike[:_MOST_STAND_INS]),
+                partner=None if partner is None else int(self._sources[partner]),
+            )
+        return tuple(markers.values())
+
+    def _like(self, feature: int) -> list[int]:
+        """The columns most correlated with a feature, and more so than the luckiest of noise."""
+        if feature not in self._alike:
+            adjusted = self._study.adjusted
+            sizes = np.abs(adjusted.columns @ adjusted.columns[feature])
+            luck = 2 * math.log(20 * len(sizes)) / adjusted.design.n_independent
+            near = np.flatnonzero(sizes >= max(_STAND_IN, math.sqrt(-math.expm1(-luck))))
+            near = near[np.argsort(-sizes[near], kind="stable")]
+            self._alike[feature] = list(dict.fromkeys(self._sources[near].tolist()))
+        return self._alike[feature]

@@ -1,0 +1,167 @@
+"""Grows a panel a marker at a time, each for what it adds to those before it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._selection.panel.adjusted import Adjusted
+from evofeatures._selection.panel.rows import unit_rows
+
+# With fewer independent rows, what a column adds is less sure, so its own steady strength counts
+# for more: as a ridge of this many rows, and as a power of twice that over the rows.
+_PRIOR_ROWS = 40.0
+_LEAST_STRENGTH = 0.003
+_STAND_IN, _COPY = 0.5, 0.9  # Correlations with a marker, of which the target is not the cause.
+_N_TESTED = 30
+_MOST_FEATURES_OF_A_UNIT = 10
+
+
+class Forward:
+    """Forward selection under a ridge penalty, on (features, rows) of length 1."""
+
+    def __init__(self, products: np.ndarray, ridge: float = 0.0) -> None:
+        self.products = products.copy()  # With what is left of the targets.
+        self.lengths = np.full(len(products), 1 + ridge)
+        self._factor = np.empty((0, len(products)), np.float32)
+
+    def gains(self) -> np.ndarray:
+        return np.square(self.products).sum(axis=1) / np.maximum(self.lengths, 1e-3)
+
+    def add(self, feature: int, correlations: np.ndarray) -> None:
+        """`correlations` are the feature's with all features."""
+        if self.lengths[feature] > 1e-4:
+            root = self.lengths[feature] ** 0.5
+            overlaps = (correlations - self._factor[:, feature] @ self._factor) / root
+            self.products -= np.outer(overlaps, self.products[feature] / root)
+            self.lengths -= np.square(overlaps)
+            self._factor = np.vstack([self._factor, overlaps.astype(np.float32)])
+
+
+class Pick(NamedTuple):
+    feature: int
+    q_value: float
+    needs_count: float = 0.0  # The size of panel from which its own p-value is small enough.
+    partner: int | None = None  # The feature that it matters only together with.
+
+
+class Rule(NamedTuple):
+    """Which features may join."""
+
+    level: float  # The false discovery rate that they must pass.
+    n_forced: int = 0  # Until the panel has so many, the best joins even if it does not pass.
+    enough: float = 1.0  # But none is forced once this share of the target is explained.
+    must_add: bool = False  # Whether it is too little to pass alone.
+
+
+def prior(adjusted: Adjusted, strengths: np.ndarray) -> tuple[float, np.ndarray]:
+    """The ridge, and what each feature's gain is multiplied by."""
+    ridge = min(_PRIOR_ROWS / adjusted.design.n_independent, 2.0)
+    return ridge, np.maximum(strengths, _LEAST_STRENGTH) ** (2 * ridge)
+
+
+class Grower:
+    """`unit_of` and `costs` are each feature's unit, and that unit's number of columns."""
+
+    def __init__(
+        self, adjusted: Adjusted, strengths: np.ndarray, unit_of: np.ndarray, costs: np.ndarray
+    ) -> None:
+        self._adjusted, self._unit_of, self._costs = adjusted, unit_of, costs
+        self._strengths = strengths
+        self._n_tests = max(int(adjusted.is_candidate.sum()), 1)
+
+    def grow(self, rule: Rule, capacity: int, first: Sequence[Pick] = ()) -> list[Pick]:
+        """The largest panel of k in which every marker passes at the level times k / tests.
+
+        That is Benjamini and Hochberg's rule, but only markers that differ count towards k.
+        """
+        count = min(int((self._adjusted.q_values <= rule.level).sum()), capacity)
+        while True:
+            picks = self._grow(rule, capacity, count, first, self._adjusted.is_candidate)
+            if all(pick.needs_count <= len(picks) for pick in picks):
+                return picks
+            count = len(picks)
+
+    def weigh(self, units: np.ndarray, first: Sequence[Pick]) -> list[Pick]:
+        """The evidence for units that were chosen by other means."""
+        is_open = self._adjusted.is_candidate & np.isin(self._unit_of, units)
+        return self._grow(Rule(0.0, len(units)), int(self._costs.sum()), 0, first, is_open)
+
+    def residuals(self, features: Sequence[int], values: np.ndarray) -> np.ndarray:
+        """What these features leave of each row of `values`."""
+        basis = np.linalg.qr(self._adjusted.columns[list(features)].T.astype(np.float64))[0]
+        return values - (values @ basis) @ basis.T
+
+    def _grow(
+        self, rule: Rule, capacity: int, count: int, first: Sequence[Pick], is_open: np.ndarray
+    ) -> list[Pick]:
+        adjusted, is_open = self._adjusted, is_open.copy()
+        ridge, appeal = prior(adjusted, self._strengths)
+        steady, exact = Forward(adjusted.products, ridge), Forward(adjusted.products)
+        needed = adjusted.p_values * self._n_tests / max(rule.level, 1e-300)
+        likeness = np.zeros(len(is_open))
+        picks: list[Pick] = []
+        fitted: list[int] = []
+        while (is_open := is_open & (self._costs <= capacity)).any() or len(picks) < len(first):
+            if len(picks) < len(first):
+                pick = first[len(picks)]
+            else:
+                added, explained = self._added_q_values(exact, is_open, fitted, len(picks))
+                passes = (needed <= count) & (likeness < _STAND_IN)
+                if rule.must_add:
+                    passes &= self._adds_something(exact)
+                is_forced = len(picks) < rule.n_forced and explained < rule.enough
+                may_join = is_open & (
+                    passes | (added <= rule.level) | is_forced & (likeness < _COPY)
+                )
+                if not may_join.any():
+                    break
+                best = int(np.where(may_join, steady.gains() * appeal, -1).argmax())
+                # The test of what it adds is a step-down one, so it rests on the earlier markers.
+                q_value = max([added[best], *(pick.q_value for pick in picks)])
+                is_own = not is_forced and added[best] > rule.level
+                pick = Pick(best, min(q_value, adjusted.q_values[best]), needed[best] * is_own)
+            picks.append(pick)
+            in_unit = self._unit_of == self._unit_of[pick.feature]
+            is_open &= ~in_unit
+            capacity -= self._costs[pick.feature]
+            others = np.flatnonzero(in_unit & adjusted.is_candidate)[:_MOST_FEATURES_OF_A_UNIT]
+            for feature in dict.fromkeys([pick.feature, *others.tolist()]):
+                correlations = adjusted.columns @ adjusted.columns[feature]
+                steady.add(feature, correlations)
+                exact.add(feature, correlations)
+                likeness = np.maximum(likeness, self._likeness(feature, correlations))
+                fitted.append(feature)
+        return picks
+
+    def _added_q_values(
+        self, exact: Forward, is_open: np.ndarray, fitted: list[int], n_picks: int
+    ) -> tuple[np.ndarray, float]:
+        """For what each feature would add to the `fitted` ones; and the share that they explain."""
+        adjusted, q_values = self._adjusted, np.ones(len(is_open))
+        if not 0 < len(fitted) <= adjusted.design.n_rows / 3:
+            return q_values, 0.0
+        gains = np.where(is_open & (exact.lengths > 1e-3), exact.gains(), 0.0)
+        tested = np.argpartition(-gains, min(_N_TESTED, len(gains) - 1))[:_N_TESTED]
+        tested = tested[gains[tested] > 0]
+        left = self.residuals(fitted, np.vstack([adjusted.targets, adjusted.columns[tested]]))
+        targets, columns = np.split(left, [len(adjusted.targets)])
+        n_fitted = adjusted.n_fitted + len(fitted)
+        p_values = adjusted.design.p_values(columns, unit_rows(targets, 1e-4), n_fitted)
+        q_values[tested] = np.minimum(p_values * self._n_tests / (n_picks + 1), 1)
+        return q_values, 1 - float(np.square(targets).sum()) / len(targets)
+
+    def _adds_something(self, exact: Forward) -> np.ndarray:
+        """Whether resamples use a feature, and the markers so far leave some of its effect."""
+        own = self._adjusted.products
+        kept = (exact.products * own).sum(axis=1) / (np.square(own).sum(axis=1) + 1e-300)
+        return (self._strengths > _LEAST_STRENGTH) & (kept > 0.02)
+
+    def _likeness(self, feature: int, correlations: np.ndarray) -> np.ndarray:
+        """Two markers of one disease are correlated for that reason alone, and are still two."""
+        products, targets = self._adjusted.products, self._adjusted.targets
+        through = products @ np.linalg.pinv(targets @ targets.T, rcond=1e-3, hermitian=True)
+        own = np.maximum(1 - (through * products).sum(axis=1), 1e-6)
+        partial = (correlations - through @ products[feature]) / np.sqrt(own * own[feature])
+        plain = np.abs(correlations)
+        return np.where(plain > 0.99, plain, np.minimum(plain, np.abs(partial)))

@@ -1,0 +1,216 @@
+"""Fits a panel's locked model: a ridge-penalised sum of its columns, as a `Formula`."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from evofeatures._losses.survival import Cox
+from evofeatures._measures.moments import moments
+from evofeatures._model.assemble import features_only
+from evofeatures._model.formula import Formula, Input, Output, Program, Term
+from evofeatures._model.scaling import finite, guard_range
+from evofeatures._model.survival import Baseline
+from evofeatures._selection.panel.adjusted import FIXED_PENALTY
+from evofeatures._selection.panel.glm import Linear, fit_linear, loss_of
+from evofeatures._selection.panel.pairs import bends
+from evofeatures._selection.panel.robust import tamed
+from evofeatures._selection.panel.study import PanelStudy
+
+Monomial = tuple[int, ...]  # The features that a term multiplies. A square has one twice.
+
+_REACH = 2.0  # How many standard deviations a new cell may pass the training range by.
+_SKEWED = 1.0
+_PRODUCT_LEVEL = 0.01
+_MOST_PRODUCTS, _MOST_MULTIPLIED, _ALL_PRODUCTS, _PRODUCT_CELLS = 12, 20, 6, 3e6
+
+
+class Locked(NamedTuple):
+    formula: Formula
+    baseline: Baseline | None
+    effects: dict[int, np.ndarray]  # For each feature, its slope in each output.
+
+
+class Recipe(NamedTuple):
+    """The choices that all the models of one front share."""
+
+    penalty: float
+    takes_logs: bool = False
+    products: tuple[Monomial, ...] = ()
+
+
+class _Design(NamedTuple):
+    values: np.ndarray  # (rows, terms), standardised.
+    penalties: np.ndarray
+    terms: list[Term]
+    means: np.ndarray
+    spreads: np.ndarray
+    inputs: list[Input]
+
+
+class Locker:
+    """`encoded` holds the encoded feature behind each feature of the study."""
+
+    def __init__(self, study: PanelStudy, encoded: np.ndarray) -> None:
+        self._study, self._data, self._encoded = study, study.data, encoded
+        self.loss, self._center, self._scale = loss_of(study.data).standardised()
+        self.usual = Recipe(1e-6 if study.is_numbers else 1.0)
+
+    def fit(self, features: Sequence[int], recipe: Recipe) -> Locked:
+        design = self.design(features, recipe)
+        linear = fit_linear(design.values, self.loss, design.penalties)
+        baseline = None
+        if isinstance(self.loss, Cox):
+            hazards = self.loss.baseline(linear.scores(design.values)[:, 0])
+            baseline = Baseline.thinned(*hazards, float(self.loss.target[:, 0].max()))
+        # The effect of a category's level is that of having it; a number's is per deviation.
+        steps = np.where(self._data.one_hot[features], 1 / design.spreads[: len(features)], 1.0)
+        effects = self._scale * linear.slopes[: len(features)] * steps[:, None]
+        formula = self._formula(design, linear)
+        return Locked(formula, baseline, dict(zip(features, effects, strict=True)))
+
+    def shaped(self, features: Sequence[int]) -> Recipe:
+        """Logs of skewed columns if they fit better, and the products that the rows insist on."""
+        recipe, (deviance, pull) = self.usual, self._trial(features, self.usual)
+        if any(map(_is_skewed, tamed(self._data.columns[features]))):
+            logged = self._trial(features, recipe._replace(takes_logs=True))
+            if logged[0] < deviance:
+                recipe, pull = recipe._replace(takes_logs=True), logged[1]
+        if not 0 < len(features) <= _MOST_MULTIPLIED:
+            return recipe
+        monomials, shapes = self._candidates(features)
+        adjusted = self._study.adjusted
+        # The columns may have been chosen for one of these products, from among all columns.
+        n_tests = len(monomials) + len(adjusted.columns) * len(features)
+        for _ in range(_MOST_PRODUCTS if monomials else 0):
+            fitted = self.design(features, recipe).values * adjusted.roots[:, None]
+            basis = np.linalg.qr(fitted)[0]
+            left = shapes - (shapes @ basis) @ basis.T
+            left *= np.linalg.norm(left, axis=1, keepdims=True) > 1e-3
+            targets = pull.T / adjusted.roots * (np.abs(pull).max() > 1e-6)
+            p_values = adjusted.design.p_values(left, targets, basis.shape[1])
+            if p_values.min() * n_tests > _PRODUCT_LEVEL:
+                break
+            terms = _with_lower_terms(monomials[p_values.argmin()])
+            recipe = recipe._replace(products=tuple(dict.fromkeys([*recipe.products, *terms])))
+            pull = self._trial(features, recipe)[1]
+        return recipe
+
+    def design(self, features: Sequence[int], recipe: Recipe) -> _Design:
+        """A term for each feature, then for each product of them."""
+        columns, weights = tamed(self._data.columns[features]), self.loss.weights
+        centers, scales = moments(columns.T, weights)
+        scales = np.where(scales > 0, scales, 1.0)
+        with np.errstate(over="ignore"):
+            lows, highs = guard_range(columns.T, _REACH * scales)
+        fields = zip(self._encoded[features].tolist(), centers, scales, lows, highs, strict=True)
+        inputs = [Input(feature, *map(float, numbers)) for feature, *numbers in fields]
+        plain = (columns / 2 - centers[:, None] / 2) / scales[:, None] * 2
+        reaches = np.abs(plain).max(axis=1, initial=0) + _REACH + 1
+        place = {feature: index for index, feature in enumerate(features)}
+        products = [[place[f] for f in m] for m in recipe.products if place.keys() >= set(m)]
+        values, terms = [], []
+        for factors in [*([index] for index in range(len(features))), *products]:
+            column, reach = columns[factors[0]], float(reaches[factors].prod())
+            if len(factors) == 1 and recipe.takes_logs and _is_skewed(column):
+                low, high = float(column.min()) / 4, float(column.max()) * 4
+                inputs.append(Input(inputs[factors[0]].feature, 0.0, 1.0, low, high))
+                values.append(np.log(column))
+                terms.append(Term((len(inputs) - 1, "ln"), *np.log([low, high]).tolist(), 0.0))
+            elif len(factors) == 1 and _reads_plainly(source := inputs[factors[0]]):
+                inputs.append(Input(source.feature, 0.0, 1.0, source.low, source.high))
+                values.append(column)
+                terms.append(Term((len(inputs) - 1,), source.low, source.high, 0.0))
+            else:
+                values.append(plain[factors].prod(axis=0))
+                terms.append(Term(_program(factors), -reach, reach, 0.0))
+        matrix = np.reshape(values, (len(terms), len(weights))).T
+        means, spreads = moments(matrix, weights)
+        spreads = np.where(spreads > 1e-12, spreads, 1.0)
+        is_fixed = self._data.unit_of[features] == self._data.n_units
+        penalties = np.full(len(terms), recipe.penalty)
+        penalties[: len(features)][is_fixed] = min(FIXED_PENALTY, recipe.penalty)
+        return _Design((matrix - means) / spreads, penalties, terms, means, spreads, inputs)
+
+    def _trial(self, features: Sequence[int], recipe: Recipe) -> tuple[float, np.ndarray]:
+        design = self.design(features, recipe)
+        scores = fit_linear(design.values, self.loss, design.penalties).scores(design.values)
+        return self.loss.deviance(scores), self.loss.pulls(scores)
+
+    def _candidates(self, features: Sequence[int]) -> tuple[list[Monomial], np.ndarray]:
+        """Squares, and products of two columns or squares; for a few columns, of any number."""
+        slopes = self.design(features, self.usual).values.T
+        shapes: dict[Monomial, np.ndarray] = {
+            (f,): s for f, s in zip(features, slopes, strict=True)
+        }
+        found = {
+            (f, f): bend for f, bend in zip(features, bends(slopes), strict=True) if bend.any()
+        }
+        few = slopes.size * len(features) * 2 <= _PRODUCT_CELLS
+        for (a, left), (b, right) in itertools.combinations(
+            (shapes | (found if few else {})).items(), 2
+        ):
+            if a[0] != b[0]:
+                found[a + b] = left * right
+        for count in range(3, len(features) + 1 if len(features) <= _ALL_PRODUCTS else 0):
+            for factors in itertools.combinations(features, count):
+                found[factors] = np.prod([shapes[(f,)] for f in factors], axis=0)
+        values = np.reshape(list(found.values()), (len(found), slopes.shape[1]))
+        return list(found), self._study.adjusted.adjust(values)
+
+    def _formula(self, design: _Design, linear: Linear) -> Formula:
+        weights = linear.slopes / design.spreads[:, None]
+        intercepts = self._center + self._scale * (linear.intercepts - design.means @ weights)
+        weights = weights * self._scale
+        sizes = np.linalg.norm(linear.slopes, axis=1)
+        shares = sizes / sizes.sum() if sizes.any() else np.ones(len(sizes)) / max(len(sizes), 1)
+        order = np.argsort(-shares, kind="stable").tolist()
+        terms = [
+            Term(term.program, term.low, term.high, float(shares[j]), mean=float(design.means[j]))
+            for j, term in zip(order, (design.terms[j] for j in order), strict=True)
+        ]
+        ends = np.array([(term.low, term.high) for term in terms]).reshape(-1, 2)
+        outputs = []
+        for intercept, own in zip(intercepts.tolist(), weights[order].T, strict=True):
+            with np.errstate(over="ignore", invalid="ignore"):
+                low, high = finite(intercept + np.sort(ends * own[:, None]).sum(axis=0)).tolist()
+            outputs.append(Output(intercept, tuple(own.tolist()), low, high))
+        formula = features_only([(term, design.inputs) for term in terms])
+        return replace(formula, outputs=tuple(outputs), is_sized_as_printed=True)
+
+
+def _reads_plainly(source: Input) -> bool:
+    """Whether a weight can multiply the column as it is, with no digits lost to its offset."""
+    return 1e-6 < source.scale < 1e6 and abs(source.center) < 1e4 * source.scale
+
+
+def _is_skewed(column: np.ndarray) -> bool:
+    """Whether it is positive, with a long upper tail that its logarithm has not."""
+    if not (column.min() > 1e-9 and column.max() < 1e12):
+        return False
+    plain, logged = (_skew(values) for values in (column, np.log(column)))
+    return plain > _SKEWED and abs(logged) < plain / 2
+
+
+def _skew(values: np.ndarray) -> float:
+    centred = values - values.mean()
+    return float(np.mean(centred**3) / (np.mean(centred**2) ** 1.5 + 1e-300))
+
+
+def _with_lower_terms(monomial: Monomial) -> list[Monomial]:
+    """A product with a square was tested as a departure from these."""
+    distinct = tuple(dict.fromkeys(monomial))
+    if len(distinct) == len(monomial):
+        return [tuple(sorted(monomial))]
+    powers = itertools.product(*(range(monomial.count(f) + 1) for f in distinct))
+    lower = (sorted(np.repeat(distinct, own).tolist()) for own in powers)
+    return [tuple(factors) for factors in lower if len(factors) > 1]
+
+
+def _program(factors: list[int]) -> Program:
+    program: list[int | str] = []
+    for count, index in enumerate(dict.fromkeys(factors)):
+        program += [index, *["square"] * (factors.count(index) - 1), *["mul"] * (count > 0)]
+    return tuple(program)

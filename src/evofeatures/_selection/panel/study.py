@@ -1,0 +1,134 @@
+"""The statistics of one fit: the joint panel, and the evidence for any column."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from evofeatures._core.seeds import generator
+from evofeatures._selection.dataset import SelectionData
+from evofeatures._selection.panel import pairs
+from evofeatures._selection.panel.adjusted import Adjusted
+from evofeatures._selection.panel.growth import Grower, Pick, Rule
+from evofeatures._selection.panel.resampling import Resampled, resample
+from evofeatures._selection.panel.robust import tamed
+from evofeatures._selection.space import Space
+
+USUAL_LEVEL = 0.05
+USUAL_PANEL, LARGEST_PANEL, _MOST_DISCOVERIES = 10, 30, 200
+_MOST_ROWS, _MOST_PAIRED_ROWS, _PAIRED_OUTPUTS, _TESTED_PAIRS = 20_000, 3000, 3, 10
+# Shares of the level. Together they bound the chance of any panel from noise, with some to spare.
+_FIRST_SHARE, _PAIR_SHARE = 0.7, 0.1
+_WELL_EXPLAINED = 0.7
+ROW_STREAM, HALF_STREAM, FOLD_STREAM = range(10, 13)
+
+
+class PanelStudy:
+    """Each part is computed when it is first asked for, and depends on the seed alone."""
+
+    def __init__(self, data: SelectionData, space: Space, seed: int, fdr: float | None) -> None:
+        counted = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
+        data = data.with_rows(
+            np.sort(generator(seed, ROW_STREAM).permutation(counted)[:_MOST_ROWS])
+        )
+        self.is_numbers = data.classes is None and data.survival is None
+        self.data = replace(data, target=tamed(data.target[None])[0]) if self.is_numbers else data
+        self.space, self.seed, self.fdr = space, seed, fdr
+
+    @functools.cached_property
+    def adjusted(self) -> Adjusted:
+        return Adjusted(self.data)
+
+    @functools.cached_property
+    def resampled(self) -> Resampled:
+        return resample(self.adjusted, generator(self.seed, HALF_STREAM))
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether some subset is bound to score well in a search, by chance."""
+        design = self.adjusted.design
+        return self.space.n_units > (design.n_rows if design.varies_within else design.n_groups)
+
+    @functools.cached_property
+    def panel(self) -> list[Pick]:
+        """The markers, best first. Only with `fdr` can there be none."""
+        if self.fdr is not None:
+            return self.discoveries
+        n_forced = 0 if self._pairs else USUAL_PANEL if self.space.is_capped else 1
+        enough = _WELL_EXPLAINED if self.is_numbers else 1.0
+        rule = Rule(USUAL_LEVEL, n_forced, enough, must_add=True)
+        return self._grower.grow(rule, self._capacity, self._pairs)
+
+    @functools.cached_property
+    def discoveries(self) -> list[Pick]:
+        """The markers that pass `fdr`, or the usual level."""
+        if not self._pairs:
+            return self._singles
+        return self._grower.grow(self._rule, self._capacity, self._pairs)
+
+    def weigh(self, units: np.ndarray) -> list[Pick]:
+        """The evidence for a subset that a search found."""
+        unit_of = self.data.unit_of
+        first = [p for p in self._pairs if np.isin(unit_of[[p.feature, p.partner]], units).all()]
+        return self._grower.weigh(units, first)
+
+    def units(self, picks: list[Pick]) -> np.ndarray:
+        return self.data.unit_of[[pick.feature for pick in picks]]
+
+    @property
+    def _rule(self) -> Rule:
+        return Rule(self.fdr or USUAL_LEVEL, must_add=self.fdr is None)
+
+    @property
+    def _capacity(self) -> int:
+        most = _MOST_DISCOVERIES if self.fdr or self.space.is_capped else LARGEST_PANEL
+        return min(self.space.capacity, max(most, int(self.space.costs.max(initial=0))))
+
+    @functools.cached_property
+    def _costs(self) -> np.ndarray:
+        return np.append(self.space.costs, 0)[self.data.unit_of]
+
+    @functools.cached_property
+    def _grower(self) -> Grower:
+        return Grower(self.adjusted, self.resampled.strengths, self.data.unit_of, self._costs)
+
+    @functools.cached_property
+    def _singles(self) -> list[Pick]:
+        if self.adjusted.q_values.min() > _FIRST_SHARE * self._rule.level:
+            return []
+        return self._grower.grow(self._rule, self._capacity)
+
+    @functools.cached_property
+    def _pairs(self) -> list[Pick]:
+        """Features that explain, only together, some of what the single markers leave."""
+        adjusted, singles = self.adjusted, [pick.feature for pick in self._singles]
+        if adjusted.is_candidate.sum() < 2 or len(singles) > adjusted.design.n_rows / 3:
+            return []
+        left = self._grower.residuals(singles, adjusted.targets)[:_PAIRED_OUTPUTS]
+        rows = generator(self.seed, ROW_STREAM).permutation(left.shape[1])[:_MOST_PAIRED_ROWS]
+        ranked = np.argsort(adjusted.p_values, kind="stable")
+        features = ranked[adjusted.is_candidate[ranked]][: pairs.most_paired(left[:, rows])]
+        columns = self.data.columns[features]
+        evidence = pairs.pair_evidence(columns[:, rows], (left * adjusted.roots)[:, rows])
+        n_tests = 2 * len(features) * (len(features) - 1) / _PAIR_SHARE
+        picks: dict[int, Pick] = {}
+        for first in np.argsort(-evidence.max(axis=1), kind="stable")[:_TESTED_PAIRS]:
+            both = [first, evidence[first].argmax()]
+            a, b = features[both].tolist()
+            shapes = np.array(pairs.slopes_and_bends(columns[both]), np.float64)
+            products = (shapes[:, None, 0] * shapes[None, :, 1]).reshape(4, -1)
+            products = self._grower.residuals(singles, adjusted.adjust(products))
+            n_fitted = adjusted.n_fitted + len(singles)
+            q_value = float(adjusted.design.p_values(products, left, n_fitted).min()) * n_tests
+            used = [pick.feature for pick in picks.values()]
+            # A stand-in for one of a pair makes the same pair again.
+            is_new = (
+                np.abs(adjusted.columns[used] @ adjusted.columns[[a, b]].T).max(initial=0) < 0.5
+            )
+            units = self.data.unit_of[[a, b]].tolist()
+            is_new &= units[0] != units[1] and picks.keys().isdisjoint(units)
+            fits = self._costs[[*used, a, b]].sum() <= self._capacity
+            if q_value <= self._rule.level and is_new and fits and not {a, b} <= set(singles):
+                picks[units[0]] = Pick(a, min(q_value, adjusted.q_values[a]), partner=b)
+                picks[units[1]] = Pick(b, min(q_value, adjusted.q_values[b]), partner=a)
+        return list(picks.values())

@@ -1,0 +1,82 @@
+"""Inner folds that set how far a locked model is shrunk, and that say whether it beats chance."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._core.seeds import generator
+from evofeatures._selection.panel.glm import fit_linear
+from evofeatures._selection.panel.growth import Forward, prior
+from evofeatures._selection.panel.lock import Locker, Recipe
+from evofeatures._selection.panel.rows import unit_rows
+from evofeatures._selection.panel.study import FOLD_STREAM, PanelStudy
+
+_N_FOLDS = 5
+_PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
+_MOST_CELLS = 300_000  # With more, the penalty hardly matters.
+_SCREENED = 500
+
+
+class Validated(NamedTuple):
+    recipe: Recipe
+    z_score: float = 0.0  # Of the held-out scores against the target, beyond the covariates.
+
+
+def validate(
+    study: PanelStudy, locker: Locker, features: Sequence[int], recipe: Recipe, reselect: bool
+) -> Validated:
+    """With `reselect`, each fold chooses as many markers afresh.
+
+    Markers that won among thousands look stronger than they are. Folds that share them would
+    shrink too little, and the model's probabilities would be too sure on a new cohort.
+    """
+    adjusted, loss, data = study.adjusted, locker.loss, study.data
+    fixed = [f for f in features if data.unit_of[f] == data.n_units]
+    n_markers, n_folds = len(features) - len(fixed), min(_N_FOLDS, adjusted.design.n_groups)
+    if not n_markers or n_folds < 3 or len(loss) * len(features) * loss.n_outputs > _MOST_CELLS:
+        return Validated(recipe)
+    hands = adjusted.design.deal(n_folds, generator(study.seed, FOLD_STREAM))
+    penalties = [*_PENALTIES, *([0.01, 1e-6] if study.is_numbers else [])]
+    held_out = np.zeros((len(penalties), len(loss), loss.n_outputs))
+    deviances = np.zeros(len(penalties))
+    for hand in range(n_folds):
+        train, test = hands != hand, hands == hand
+        own = list(features)
+        if reselect and not recipe.products:
+            own = fixed + _markers_of(study, train, n_markers)
+        design, part = locker.design(own, recipe._replace(penalty=np.inf)), loss.take(train)
+        for index, penalty in enumerate(penalties):
+            linear = fit_linear(design.values[train], part, np.minimum(design.penalties, penalty))
+            scores = linear.scores(design.values)
+            # By difference, since the risk sets of Cox's model join the rows of all folds.
+            deviances[index] += loss.deviance(scores) * loss.weights.sum()
+            deviances[index] -= part.deviance(scores[train]) * loss.weights[train].sum()
+            held_out[index, test] = scores[test] - scores[train].mean(axis=0)
+    best = int(deviances.argmin())
+    scores = adjusted.adjust(held_out[best].T)
+    z_scores = adjusted.design.z_scores(scores, adjusted.targets, adjusted.n_fitted)
+    z_score = float(np.trace(z_scores) / min(z_scores.shape) ** 0.5)
+    return Validated(recipe._replace(penalty=penalties[best]), z_score)
+
+
+def _markers_of(study: PanelStudy, rows: np.ndarray, count: int) -> list[int]:
+    """A quick stand-in for the joint choice, which sees only `rows`."""
+    adjusted = study.adjusted
+    constant = unit_rows((adjusted.roots * rows)[None])
+    targets = adjusted.targets * rows
+    targets = unit_rows(targets - (targets @ constant.T) @ constant)
+    strengths = np.linalg.norm(adjusted.columns @ targets.T.astype(np.float32), axis=1)
+    ranked = np.argsort(-strengths, kind="stable")
+    features = ranked[adjusted.is_candidate[ranked]][:_SCREENED]
+    columns = adjusted.columns[features] * rows
+    columns = unit_rows(columns - (columns @ constant.T) @ constant, 1e-6)
+    ridge, appeal = prior(adjusted, strengths[features] / (strengths.max() or 1.0))
+    forward = Forward(columns @ targets.T, ridge)
+    chosen: list[int] = []
+    for _ in range(min(count, len(features))):
+        gains = forward.gains() * appeal
+        gains[chosen] = -1
+        chosen.append(best := int(gains.argmax()))
+        forward.add(best, columns @ columns[best])
+    return features[chosen].tolist()
