@@ -37,7 +37,7 @@ def run_sql(dialect, query, frame, table="data"):
     """The result's column names and rows."""
     columns = ", ".join(f"{_quoted(name)} {_sql_type(frame[name])}" for name in frame)
     rows = [[_cell(dialect, cell) for cell in row] for row in frame.astype(object).to_numpy()]
-    with contextlib.closing(_connect(dialect)) as database:
+    with contextlib.closing(connect(dialect)) as database:
         database.execute(f"CREATE TEMP TABLE {_quoted(table)} ({columns})")
         if dialect == "duckdb":
             database.register("_frame", frame.set_axis(range(frame.shape[1]), axis=1))
@@ -53,7 +53,7 @@ def run_sql(dialect, query, frame, table="data"):
         return [column[0] for column in cursor.description], cursor.fetchall()
 
 
-def _connect(dialect):
+def connect(dialect):
     if dialect == "sqlite":
         return sqlite3.connect(":memory:")
     if dialect == "duckdb":

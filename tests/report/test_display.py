@@ -18,6 +18,7 @@ FUNCTIONS |= {"sqrt": np.sqrt, "log": np.log, "div0": lambda a, b: a / b}
 FUNCTIONS |= {"if_positive": lambda a, b, c: b if a > 0 else c}
 FUNCTIONS |= {"exp": np.exp, "tanh": np.tanh, "asin": np.arcsin, "atan": np.arctan}
 FUNCTIONS |= {"logistic": lambda a: 1 / (1 + np.exp(-a))}
+FUNCTIONS = {name: lambda *a, f=f: f(*(1.0 * x for x in a)) for name, f in FUNCTIONS.items()}
 VALUES = {"x0": 0.7312, "x1": -1.9173}
 PYTHON = {"mfrac": "(({})/({}))", "msup": "{}**({})"}
 SIGNS = {"\N{MINUS SIGN}": "-", "\N{MIDDLE DOT}": "*", "\N{MULTIPLICATION SIGN}": "*"}

@@ -60,5 +60,5 @@ def _print_front(model: Any) -> None:
         for index, row in enumerate(front)
         if index % step == 0 or index in (chosen, len(front) - 1)
     ]
-    title = "Formulas of other sizes (keep one with --pick ROW)"
+    title = "Formulas of other sizes" + " (keep one with --pick ROW)" * hasattr(model, "predict")
     print("\n" + Note(title, (), ("row", "size", "terms", "score"), rows).text())
