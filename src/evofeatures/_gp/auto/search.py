@@ -156,7 +156,7 @@ class Search:
         self._begin(joint := self.joint())
         for output, terms in zip(joint.outputs, formulas, strict=True):
             random = generator(self.problem.job.seed, 0, output)
-            rounds.challenge(joint, output, lambda *_, terms=terms: [terms], 0, random)
+            rounds.challenge(joint, output, terms, random)
         self._publish(joint, history=list(history))
 
     def _publish(self, joint: Joint, **changes: Any) -> None:
