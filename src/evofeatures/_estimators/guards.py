@@ -37,6 +37,8 @@ def guard_sentences(formula: Formula, encoding: Encoding) -> list[str]:
     sentences += _term_sentences(formula, encoding) + _output_sentences(formula)
     if any(encoding.features[index].kind == "days" for index in sources):
         sentences.append("days() counts the days since 1970-01-01.")
+    if any(encoding.roles[encoding.sources[index]] == "time" for index in sources):
+        sentences.append("A time of day counts in hours: 08:30 is 8.5.")
     return sentences
 
 

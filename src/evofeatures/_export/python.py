@@ -59,6 +59,7 @@ _READERS = {
     "category": "_texts",
     "date": "_dates",
     "instant": "_dates",
+    "time": "_hours",
     "duration": "_durations",
 }
 _TEMPLATES = {

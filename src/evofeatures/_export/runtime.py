@@ -93,6 +93,20 @@ def _codes(column: np.ndarray) -> np.ndarray:
     return _parsed(column, parse)
 
 
+def _hours(column: np.ndarray) -> np.ndarray:
+    """Times of day, as hours since midnight."""
+
+    def parse(text: str) -> float:
+        pattern = r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,]\d+)?)?\s*(?:([AP])M)?"
+        if (match := re.fullmatch(pattern, text.upper())) is None:
+            raise ValueError(f"{text!r} is not a time of day such as 08:30.")
+        hour, minute, second = (int(field or 0) for field in match.groups()[:3])
+        hour = hour % 12 + 12 * (match[4] == "P") if match[4] else hour
+        return (3600 * hour + 60 * minute + second) / 3600
+
+    return _parsed(column, parse)
+
+
 def _durations(column: np.ndarray) -> np.ndarray:
     if column.dtype.kind == "m":
         return column / np.timedelta64(1, "s")

@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 from dateutil import parser
 
-from evofeatures._tables.cells import cell_error, distinct_texts, first_row, is_missing_mark
+from evofeatures._tables.cells import (
+    cell_error,
+    distinct_texts,
+    first_row,
+    is_missing_mark,
+    parse_cells,
+)
 from evofeatures._tables.numbers import read_number
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -26,6 +32,7 @@ _DATE = re.compile(
     rf"|\d{{4}}[- ]{_MONTH}[- ]\d\d?){_TIME}",
     re.IGNORECASE,
 )
+_CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,]\d+)?)?\s*(?:([AP])M)?", re.IGNORECASE)
 _SECONDS_A_DAY = 86_400
 # A spreadsheet counts days from here. Only the years 1927 to 2119 are told from other numbers.
 _SERIAL_START, _SERIALS = np.datetime64("1899-12-30", "s"), (10_000, 80_000)
@@ -42,6 +49,20 @@ PARTS: dict[DatePart, Callable[[np.ndarray], np.ndarray]] = {
 
 def looks_like_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
+
+
+def hours(text: str) -> float | None:
+    """A time of day as hours since midnight: 8:30 PM is 20.5. None for any other text."""
+    if (match := _CLOCK.fullmatch(text)) is None:
+        return None
+    hour, minute, second = (int(field or 0) for field in match.groups()[:3])
+    if match[4]:
+        hour = hour % 12 + 12 * (match[4].upper() == "P")
+    return (3600 * hour + 60 * minute + second) / 3600
+
+
+def as_hours(column: pd.Series) -> np.ndarray:
+    return parse_cells(column, hours, "is not a time of day such as 08:30.")
 
 
 def has_time_zone(column: pd.Series) -> bool:

@@ -22,6 +22,7 @@ Kind = Literal["value", "equals", "missing", "days", "month", "weekday", "hour"]
 _KINDS_OF_ROLE: dict[Role, set[str]] = {
     "number": {"value", "missing"},
     "boolean": {"value", "missing"},
+    "time": {"value", "missing"},
     "duration": {"value", "missing"},
     "category": {"equals", "missing"},
     "code": {"equals", "missing"},
@@ -216,7 +217,12 @@ def read_column(
         return pd.Categorical.from_codes(codes, pd.Index(texts, dtype=object))
     if role in ("date", "instant"):
         return dates.as_dates(column, order or dates.date_order(column))
-    readers = {"boolean": cells.as_booleans, "code": cells.as_codes, "duration": cells.as_seconds}
+    readers = {
+        "boolean": cells.as_booleans,
+        "code": cells.as_codes,
+        "time": dates.as_hours,
+        "duration": cells.as_seconds,
+    }
     return readers[role](column) if role in readers else cells.as_numbers(column, "", spelling)
 
 

@@ -12,6 +12,7 @@ from evofeatures._tables.learn import learn_encoding
 from evofeatures._tables.target import read_target
 
 _SHOWN_CATEGORIES = 3
+_UNITS = {"time": " hours", "duration": " seconds"}
 
 
 @dataclass(frozen=True)
@@ -63,19 +64,19 @@ def _columns(table: pd.DataFrame, encoding: Encoding) -> list[ColumnProfile]:
         features[encoding.names[feature.column]].append(feature)
     missing = table.isna().to_numpy().sum(axis=0).tolist()
     return [
-        ColumnProfile(name, role, gaps, encoding.ignored.get(name) or _detail(features[name]))
+        ColumnProfile(name, role, gaps, encoding.ignored.get(name) or _detail(features[name], role))
         for name, role, gaps in zip(encoding.names, encoding.roles, missing, strict=True)
     ]
 
 
-def _detail(features: list[Feature]) -> str:
+def _detail(features: list[Feature], role: str) -> str:
     levels = [quote_level(f.value) for f in features if f.kind == "equals"]
     parts = [f"= {level}" for level in levels[:_SHOWN_CATEGORIES]]
     if len(levels) > _SHOWN_CATEGORIES:
         parts.append(f"{len(levels) - _SHOWN_CATEGORIES} more categories")
     for feature in features:
         if feature.kind == "value":
-            parts.append(f"median {feature.value:.6g}")
+            parts.append(f"median {feature.value:.6g}{_UNITS.get(role, '')}")
         elif feature.kind != "equals":
             parts.append("whether missing" if feature.kind == "missing" else feature.kind)
     return ", ".join(parts)

@@ -11,7 +11,10 @@ from evofeatures._tables import cells, dates
 from evofeatures._tables.numbers import NUMBER, differ_as_numbers, read_number, sign_of_labels
 
 # A "code" is a category whose labels are numbers. An "instant" is a date with a time zone.
-Role = Literal["number", "boolean", "category", "code", "date", "instant", "duration", "ignored"]
+# A "time" is a time of day.
+Role = Literal[
+    "number", "boolean", "category", "code", "date", "instant", "time", "duration", "ignored"
+]
 
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid))$|[a-z](?:Id|ID)$|^(?i:id[\W_])")
 _UNNAMED = re.compile(r"|Unnamed: 0(?:\.\d)?|column 1|\.\.\.1")  # An index, as programs name it.
@@ -94,6 +97,10 @@ def infer_role(column: pd.Series) -> Role:
         return "code" if is_numeric else "category"
     if sign_of_labels(texts, len(column)):
         return "category"
+    # A few times, such as the starts of shifts, are labels.
+    filled = (text for text in texts if not cells.is_missing_mark(text))
+    if len(sample) > _FEW and all(dates.hours(text) is not None for text in filled):
+        return "time"
     if share(dates.looks_like_date) > 0.5:
         return "instant" if dates.has_time_zone(column) else "date"
     numeric, quantities = share(_is_number), share(_QUANTITY.fullmatch)

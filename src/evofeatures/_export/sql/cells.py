@@ -57,7 +57,7 @@ class Cells:
             self._check_name(name)
             # Qualified, since SQLite takes a bare quoted name that is no column for a text.
             x = f"t.{identifier(name)}"
-            readers = {"category": self._label, "boolean": self._boolean}
+            readers = {"category": self._label, "boolean": self._boolean, "time": self._time}
             read = self._date if role in ("date", "instant") else readers.get(role, self._number)
             self._read[column] = read(column, x)
         return self._read[column]
@@ -144,6 +144,20 @@ class Cells:
         # The error stands for a float, so it is raised in a test and not as a value.
         checked = case([(f"{stamp} IS NOT NULL OR {iso} IS NULL", stamp), (f"{error} = 0", "NULL")])
         return self._add(column, checked, depth=2)
+
+    def _time(self, column: int, x: str) -> str:
+        """Hours since midnight, from a TIME or a text such as 8:30 PM."""
+        text = self._spell("text", x)
+        padded = [(self._is_missing(text), "NULL"), (f"{text} LIKE '_:%'", f"'0' || LOWER({text})")]
+        t = self._add(column, case(padded, f"LOWER({text})"), "text")
+        hour, minute, second = (f"CAST(SUBSTR({t}, {at}, 2) AS INTEGER)" for at in (1, 4, 7))
+        halves = [(f"{t} LIKE '%am'", f"{hour} % 12"), (f"{t} LIKE '%pm'", f"{hour} % 12 + 12")]
+        second = case([(f"{t} LIKE '__:__:__%'", second)], "0")
+        seconds = self._dialect.to_float(f"3600 * {case(halves, hour)} + 60 * {minute} + {second}")
+        is_time = f"{t} LIKE '__:__%' AND RTRIM({t}, '0123456789:., apm') = ''"
+        error = self.error(column, "is not a time of day such as 08:30", t)
+        value = case([(is_time, f"{seconds} / 3600"), (f"{t} IS NOT NULL", error)])
+        return self._add(column, value, depth=1)
 
     def _add(self, column: int, expression: str, prefix: str = "cell", depth: int = 0) -> str:
         return self._steps.add(Step(CELLS, depth), expression, prefix, self._encoding.names[column])
