@@ -55,8 +55,8 @@ def assemble(draft: Draft, sample: Sample, reach: float) -> Formula:
         for bound in bounds
     )
     output = Output(
-        float(sample.center + sample.scale * intercept),
-        tuple((sample.scale * slopes[kept]).tolist()),
+        float(finite(sample.center + sample.scale * intercept)),
+        tuple(finite(sample.scale * slopes[kept]).tolist()),
         least,
         most,
         shows_low=bool(fitted.min() < bounds[0] - _VISIBLE),

@@ -20,6 +20,7 @@ MOST_COMPARED_COLUMNS = 5000
 MOST_SEARCHED_COLUMNS = 200
 _MOST_TOLD = 5
 _MANY_COPIES = 0.25
+_HUGE = 1e305
 _CLASS_ROWS = 20  # Beside classes of this size, one with a single row is likely a slip.
 
 
@@ -133,6 +134,9 @@ def _of_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Doubt
     if target.classes is None:
         values = target.values if target.values.ndim == 1 else target.values[:, 0]
         yield from _of_numbers(values, name, who, rows)
+        if n_huge := np.count_nonzero(np.abs(values) > _HUGE):
+            message = f"{who} passes {_HUGE:g}, where a formula may overflow. Use a larger unit."
+            yield Doubt("far", name, int(n_huge), message)
         return
     labels, counts = target.classes.tolist(), np.bincount(target.values)
     yield from (twins := _of_labels(labels, name, who, "classes"))

@@ -44,7 +44,7 @@ def finish(
     """
     known, loss, extent = problem.variables, problem.loss, problem.extent
     addends = list(_addends(draft, known, problem.scale))
-    intercept = problem.center + problem.scale * draft.intercept
+    intercept = float(finite(problem.center + problem.scale * draft.intercept))
     intercept = round_to(intercept, _DIGITS, max(abs(intercept), abs(problem.center)))
     inputs, addends, intercept = _unscaled(known.inputs, addends, intercept, extent)
     curves = _curves(inputs, addends, extent)
@@ -55,7 +55,7 @@ def finish(
     spreads = np.where(spreads > _CONSTANT * np.abs(means), spreads, 0.0)
     own_spreads = moments(curves[:, : len(loss)].T, loss.weights)[1]
     low, high = guard_range(curves.T, reach * own_spreads)
-    weights = np.array([addend.weight for addend in addends])
+    weights = finite(np.array([addend.weight for addend in addends]))
     effects = np.abs(weights) * spreads / (problem.scale or 1.0)
     kept = [j for j in np.argsort(-effects, kind="stable").tolist() if effects[j] > 0]
     lows, highs, shares = np.array([low, high, effects / (effects.sum() or 1.0)]).tolist()
