@@ -1,4 +1,4 @@
-"""A time of day is a number of hours, in the model and in every export."""
+"""A time of day is a number of hours, and a date has a season, in the model and every export."""
 
 import datetime
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evofeatures import EvolutionaryRegressor
 from evofeatures._tables.learn import learn_encoding
 from evofeatures._tables.read import read_table
 from tests.export.engines import ENGINES, run_export
@@ -49,3 +50,23 @@ def test_few_times_or_times_among_words_are_labels():
     mixed = pd.DataFrame({"at": [*HOURLY["at"], "closed"] * 5})
     for table in (shifts, mixed, pd.concat([HOURLY] * 5).astype("category")):
         assert learn_encoding(table).roles == ("category",)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_yearly_wave(engine):
+    table = pd.DataFrame({"on": pd.date_range("1969-01-01", periods=60, freq="10D")})
+    assert "year_sin(on)" not in learn_encoding(table[:30], seasons=True).labels
+    encoding = learn_encoding(table, seasons=True)
+    waves = [[encoding.labels.index(f"year_{name}(on)")] for name in ("sin", "cos")]
+    rows = pd.DataFrame({"on": pd.to_datetime(["1950-01-01", "2024-04-01", "2090-07-02"])})
+    found = run_export(engine, formula_of(waves, raw_inputs(5)), encoding, rows)
+    np.testing.assert_allclose(found, [[0, 1], [1, 0], [0, -1]], atol=0.03)
+    np.testing.assert_allclose(found, encoding.transform(rows)[:, np.ravel(waves)], atol=1e-9)
+
+
+def test_a_trend_and_a_season_carry_into_the_next_year():
+    days, rng = pd.date_range("2019-01-01", periods=730, freq="2D"), np.random.default_rng(0)
+    truth = 0.1 * np.arange(730) + 15 * np.sin(days.day_of_year / 58.13 + 1)
+    X, y = pd.DataFrame({"on": days}), truth + rng.normal(0, 2, 730)
+    model = EvolutionaryRegressor(max_iter=3, random_state=0).fit(X[:550], y[:550])
+    assert model.score(X[550:], truth[550:]) > 0.95

@@ -276,7 +276,8 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return result, state
 
     def _learn_encoding(self, table: Table) -> Encoding:
-        return learn_encoding(table, every_ordered_level="monotonic_cst" not in self._declined)
+        is_default = "monotonic_cst" not in self._declined
+        return learn_encoding(table, every_ordered_level=is_default, seasons=is_default)
 
     def _problem(self, data: TrainingData, weights: np.ndarray) -> dict[str, Any]:
         """The fields of the job that say what a good prediction is, checked against the target."""

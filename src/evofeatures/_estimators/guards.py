@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from evofeatures._model.describe import DIGITS, brief_text, printed_terms
 from evofeatures._model.formula import Formula, Input, Term
 from evofeatures._model.levels import INDICATORS, table_feature
+from evofeatures._tables.dates import WAVES
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import from_postfix, variables
 from evofeatures._trees.numbers import format_number, round_to
@@ -37,6 +38,8 @@ def guard_sentences(formula: Formula, encoding: Encoding) -> list[str]:
     sentences += _term_sentences(formula, encoding) + _output_sentences(formula)
     if any(encoding.features[index].kind == "days" for index in sources):
         sentences.append("days() counts the days since 1970-01-01.")
+    if any(encoding.features[index].kind in WAVES for index in sources):
+        sentences.append("year_cos() is 1 at New Year and -1 in July; year_sin() is 1 in April.")
     if any(encoding.roles[encoding.sources[index]] == "time" for index in sources):
         sentences.append("A time of day counts in hours: 08:30 is 8.5.")
     return sentences

@@ -107,7 +107,8 @@ def _feature(index: int, encoding: Encoding) -> str:
     if feature.kind == "equals":
         level = feature.value if isinstance(feature.value, str) else quote_level(feature.value)
         return rf"\left[{symbol} = {_upright(level)}\right]"
-    return symbol if feature.kind == "value" else rf"\operatorname{{{feature.kind}}}({symbol})"
+    part = feature.kind.replace("_", r"\_")
+    return symbol if feature.kind == "value" else rf"\operatorname{{{part}}}({symbol})"
 
 
 def _upright(text: str) -> str:

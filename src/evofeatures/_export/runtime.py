@@ -137,6 +137,8 @@ def _date_part(seconds: np.ndarray, part: str) -> np.ndarray:
         "month": np.where(np.isnan(seconds), np.nan, months % 12 + 1),
         "weekday": (seconds // 86400 + 3) % 7 + 1,
         "hour": seconds // 3600 % 24,
+        "year_sin": np.sin(seconds * (2 * np.pi / 31_556_952)),
+        "year_cos": np.cos(seconds * (2 * np.pi / 31_556_952)),
     }[part]
 
 

@@ -1,6 +1,7 @@
 """Recognises and reads dates, and takes them apart. It never guesses the order of day and month."""
 
 import datetime
+import math
 import re
 from collections.abc import Callable
 from typing import Literal
@@ -19,7 +20,7 @@ from evofeatures._tables.cells import (
 from evofeatures._tables.numbers import read_number
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
-DatePart = Literal["days", "month", "weekday", "hour"]
+DatePart = Literal["days", "month", "weekday", "hour", "year_sin", "year_cos"]
 
 _TIME = r"(?:(?:T|,?\s+)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AP]M)?\s*(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"  # noqa: E501
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -44,6 +45,12 @@ PARTS: dict[DatePart, Callable[[np.ndarray], np.ndarray]] = {
     "month": lambda seconds: seconds.astype("M8[s]").astype("M8[M]").astype(np.int64) % 12 + 1,
     "weekday": lambda seconds: (seconds // _SECONDS_A_DAY + 3) % 7 + 1,  # Monday is 1.
     "hour": lambda seconds: seconds // 3600 % 24,
+}
+# A smooth season. Without it, a search fits what `month` leaves over by bending the trend.
+SECONDS_A_YEAR = 31_556_952
+WAVES: dict[DatePart, Callable[[np.ndarray], np.ndarray]] = {
+    "year_sin": lambda seconds: np.sin(seconds * (math.tau / SECONDS_A_YEAR)),
+    "year_cos": lambda seconds: np.cos(seconds * (math.tau / SECONDS_A_YEAR)),
 }
 
 
@@ -129,8 +136,15 @@ def as_date_series(column: pd.Series, order: DateOrder | None) -> pd.Series:
 
 
 def date_part(dates: np.ndarray, part: DatePart) -> np.ndarray:
-    missing = np.isnat(dates)
-    return np.where(missing, np.nan, PARTS[part](np.where(missing, 0, dates.view(np.int64))))
+    missing, compute = np.isnat(dates), (PARTS | WAVES)[part]
+    return np.where(missing, np.nan, compute(np.where(missing, 0, dates.view(np.int64))))
+
+
+def shows_seasons(dates: np.ndarray) -> bool:
+    """Whether dates, none missing, span a year and fall in enough months to trace a wave."""
+    if len(np.unique(date_part(dates, "month"))) < 4:
+        return False
+    return bool(np.ptp(dates.view(np.int64)) >= SECONDS_A_YEAR)
 
 
 def _to_seconds(stamps: pd.Series) -> np.ndarray:

@@ -17,7 +17,7 @@ from evofeatures._tables.frames import Table
 from evofeatures._tables.numbers import Spelling, symbol_mismatch
 from evofeatures._tables.roles import Role
 
-Kind = Literal["value", "equals", "missing", "days", "month", "weekday", "hour"]
+Kind = Literal["value", "equals", "missing", dates.DatePart]
 
 _KINDS_OF_ROLE: dict[Role, set[str]] = {
     "number": {"value", "missing"},
@@ -26,8 +26,8 @@ _KINDS_OF_ROLE: dict[Role, set[str]] = {
     "duration": {"value", "missing"},
     "category": {"equals", "missing"},
     "code": {"equals", "missing"},
-    "date": {*dates.PARTS, "missing"},
-    "instant": {*dates.PARTS, "missing"},
+    "date": {*dates.PARTS, *dates.WAVES, "missing"},
+    "instant": {*dates.PARTS, *dates.WAVES, "missing"},
     "ignored": set(),
 }
 # Names that formulas put in backticks. Labels are stored and shown, so this set never grows: a

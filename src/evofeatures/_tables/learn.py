@@ -38,8 +38,13 @@ class _Column(msgspec.Struct, gc=False):  # Collecting a wide table's would doub
     spelling: Spelling | None = None
 
 
-def learn_encoding(table: Table, *, every_ordered_level: bool = False) -> Encoding:
-    """With `every_ordered_level`, each level of an ordered category gets an indicator."""
+def learn_encoding(
+    table: Table, *, every_ordered_level: bool = False, seasons: bool = False
+) -> Encoding:
+    """With `every_ordered_level`, each level of an ordered category gets an indicator.
+
+    With `seasons`, dates that span a year get a yearly wave.
+    """
     given = frames.column_names(table)
     names = given or tuple(f"x{column}" for column in range(table.shape[1]))
     in_bulk = frames.has_number_type(table)
@@ -47,7 +52,8 @@ def learn_encoding(table: Table, *, every_ordered_level: bool = False) -> Encodi
         in_bulk &= [not (roles.is_named_as_id(n) or roles.is_named_as_counter(n)) for n in names]
     learnt = _learn_in_bulk(table, np.flatnonzero(in_bulk))
     for index in np.flatnonzero(~in_bulk).tolist():
-        learnt[index] = _learn_column(frames.take_column(table, index), index, every_ordered_level)
+        column = frames.take_column(table, index)
+        learnt[index] = _learn_column(column, index, every_ordered_level, seasons)
     columns = [learnt[index] for index in range(len(names))]
     if not any(column.features for column in columns):
         # A search needs one feature, even if it can learn nothing from it.
@@ -114,7 +120,9 @@ def _summarise(block: np.ndarray) -> tuple[list[int], list[bool], list[float]]:
     return present.tolist(), (low < high).tolist(), medians.tolist()
 
 
-def _learn_column(column: pd.Series, index: int, every_ordered_level: bool) -> _Column:
+def _learn_column(
+    column: pd.Series, index: int, every_ordered_level: bool, seasons: bool
+) -> _Column:
     role, name = roles.infer_role(column), str(column.name)
     order = dates.date_order(column) if role in ("date", "instant") else None
     spelling = Spelling()
@@ -136,7 +144,8 @@ def _learn_column(column: pd.Series, index: int, every_ordered_level: bool) -> _
         return msgspec.structs.replace(learnt, order=levels)
     parts: dict[Kind, np.ndarray] = {"value": values}
     if role in ("date", "instant"):
-        parts = {part: dates.date_part(values, part) for part in dates.PARTS}
+        waves = dates.WAVES if seasons and dates.shows_seasons(present) else {}
+        parts = {part: dates.date_part(values, part) for part in dates.PARTS | waves}
     _, varying, medians = _summarise(np.column_stack(list(parts.values())))
     summaries = zip(parts, varying, medians, strict=True)
     features = [Feature(index, kind, median) for kind, varies, median in summaries if varies]

@@ -1,6 +1,7 @@
 """Reads the user's columns in SQL as `Encoding` does in Python, whatever types they were given."""
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -17,9 +18,11 @@ from evofeatures._export.sql.labels import label_sql
 from evofeatures._export.sql.steps import CELLS, Step, Steps
 from evofeatures._model.formula import Level
 from evofeatures._tables.cells import MISSING_MARKS
+from evofeatures._tables.dates import SECONDS_A_YEAR, WAVES
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.numbers import read_number
 
+_RADIANS_A_DAY = math.tau * 86_400 / SECONDS_A_YEAR
 _UNSEEN_CODE = "1e308"
 _SPACERS = " '\u2019\xa0\u202f"
 
@@ -38,7 +41,10 @@ class Cells:
         """A feature that is no flag, as a float that is never NULL."""
         feature = self._encoding.features[index]
         value = self.column(feature.column)
-        if feature.kind != "value":
+        if feature.kind in WAVES:
+            days, turn = self._dialect.date_parts["days"].format(value), number(_RADIANS_A_DAY)
+            value = f"{feature.kind.removeprefix('year_').upper()}({days} * {turn})"
+        elif feature.kind != "value":
             value = self._dialect.date_parts[feature.kind].format(value)
         return f"COALESCE({value}, {number(float(feature.value))})"
 
