@@ -32,6 +32,7 @@ OPERATOR_EFFORT = {
 _SECOND_COLUMN, _THIRD_COLUMN, _FURTHER_COLUMN = 0.0005, 0.002, 0.03
 _NESTING, _MIXING = 0.015, 0.01  # A curve of a curve; a sum, or a greater, of two expressions.
 _SHIFTED_FLAG = 0.02  # As in (a - 0.5)*(b - 0.5), which says that either flag alone counts.
+_BENT_TREND = 0.06  # A step or curve in a date, which every later row would inherit.
 _PAGE = 1e-5  # A node's effort is this times the nodes before it.
 _ARITHMETIC = ("add", "sub", "mul", "neg")
 _MOST_CACHED = 50_000
@@ -133,7 +134,8 @@ class Pricing:
         """The price of a subtree apart from its columns, which are appended to `used`."""
         if isinstance(node, Var):
             used.append(node.index)
-            return self.variables.printed_nodes(node.index), 0.0, 0.0
+            is_bent = is_inside and node.index in self.variables.trends
+            return self.variables.printed_nodes(node.index), 0.0, _BENT_TREND * is_bent
         if not isinstance(node, tuple):
             return 1, CONSTANT_LUCK * (node != 0), 0.0
         name, is_curve = node[0], node[0] not in _ARITHMETIC

@@ -48,6 +48,7 @@ class Variables:
     is_flag: np.ndarray  # Only 0 or 1. A flag may multiply a curve, but never stands inside one.
     indicators: frozenset[int]  # The flags that the encoding made, which no new row can exceed.
     gaps: frozenset[int]  # The flags of a missing cell.
+    trends: frozenset[int]  # A date's count of days, which new rows will take past its range.
     searched: np.ndarray  # The indices of the numbers and flags that new terms may use.
     categories: dict[int, Category]  # By first variable.
 
@@ -100,6 +101,7 @@ def learn_variables(
         is_flag=((values == 0) | (values == 1)).all(axis=0),
         indicators=frozenset(j for j, kind in enumerate(kinds) if kind in ("equals", "missing")),
         gaps=frozenset(j for j, kind in enumerate(kinds) if kind == "missing"),
+        trends=frozenset(j for j, kind in enumerate(kinds) if kind == "days"),
         searched=np.setdiff1d(np.flatnonzero(is_open & (spreads > 0)), list(in_tables)),
         categories={category.first: category for category in categories},
     )
