@@ -118,13 +118,13 @@ def test_sympy_of_a_law_has_no_guards():
     programs = [[0, "ln"], [0, "root"], [0, "exp"], [0, 1.5, "pow"], [0, "asin"]]
     formula = replace(formula_of(programs, raw_inputs(1)), is_sized_as_printed=True)
     assert [sympy_text(term) for term in to_sympy(formula, numeric_table()[1])] == [
-        *("log(c0)", "sqrt(c0)", "exp(c0)", "c0**1.5000000000000000", "asin(c0)")
+        *("log(c0)", "sqrt(c0)", "exp(c0)", "c0**1.5", "asin(c0)")
     ]
 
 
 def test_latex_of_tables_link_and_exposure():
     text = to_latex(*rating())
-    assert text.startswith(r"\mathrm{years} \cdot \operatorname{exp}\left(-2 + \begin{cases} 0.25")
+    assert text.startswith(r"\mathrm{years} \cdot \operatorname{exp}\left(-2 + \left.\begin{c")
     assert r"\operatorname{month}(\mathrm{sold}) \in \{\mathrm{Jan}, \mathrm{Dec}\}" in text
 
 
@@ -133,3 +133,12 @@ def test_a_step_names_its_column_first():
     encoding = learn_encoding(np.eye(2))
     assert term_texts(formula, encoding) == ["(x0 < 180)", "(x0 > 2)"]
     assert r"\left[x_{0} < 180\right]" in to_latex(formula, encoding)
+
+
+def test_latex_of_a_long_sum_has_a_term_to_a_line():
+    formula = formula_of([[0, float(knot), "max"] for knot in range(6)], raw_inputs(1), [2.0] * 6)
+    formula = replace(formula, link="log", is_sized_as_printed=True)
+    first, *lines, last = to_latex(formula, learn_encoding(np.eye(2))).splitlines()
+    assert (first, last) == (r"\begin{aligned}", r"\end{aligned}")
+    assert sum("max" in line for line in lines) == 6
+    assert all(line.count(r"\left") == line.count(r"\right") for line in lines)

@@ -20,6 +20,7 @@ from evofeatures._trees.printing import (
 )
 
 _DIGITS = 4
+_MOST_TERMS_ON_A_LINE = 5
 _LAYOUTS = {
     "add": "{} + {}",
     "sub": "{} - {}",
@@ -46,7 +47,10 @@ _ESCAPES = str.maketrans(
 
 
 def to_latex(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()) -> str:
-    """Math without delimiters: the output, or aligned equations for the terms or class scores."""
+    """Math without delimiters: the output, or aligned equations for the terms or class scores.
+
+    A long sum has a term to a line.
+    """
 
     def leaf(node: Var | Table) -> str:
         return _table(node, encoding) if isinstance(node, Table) else _feature(node.index, encoding)
@@ -54,9 +58,11 @@ def to_latex(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()
     if not formula.outputs:
         terms = [render(term, _STYLE, leaf, _DIGITS) for term in printed_terms(formula, _DIGITS)]
         return _aligned([f"f_{{{index}}} &= {term}" for index, term in enumerate(terms)])
-    outputs = [output_markup(formula, output, _STYLE, leaf, _DIGITS) for output in formula.outputs]
+    is_long = formula.is_sized_as_printed and len(formula.terms) > _MOST_TERMS_ON_A_LINE
+    style, gap = (_BROKEN_STYLE, " \\\\\n&\\quad ") if is_long else (_STYLE, " ")
+    outputs = [output_markup(formula, own, style, leaf, _DIGITS, gap) for own in formula.outputs]
     if not classes:
-        return outputs[0]
+        return _aligned([f"&{outputs[0]}"]) if is_long else outputs[0]
     names = [_upright(str(label)) for label in scored_classes(classes)]
     lines = [f"s_{{{name}}} &= {text}" for name, text in zip(names, outputs, strict=True)]
     if len(classes) == 2:
@@ -89,7 +95,8 @@ def _table(table: Table, encoding: Encoding) -> str:
     ]
     cases.append((table.otherwise, r"\text{otherwise}"))
     rows = (f"{render(value, _STYLE, str, _DIGITS)} & {when}" for value, when in cases)
-    return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
+    # Closed by a brace, so that a factor after it does not seem to be part of a case.
+    return r"\left.\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}\right\}"
 
 
 def _level(level: Level, encoding: Encoding) -> str:
@@ -119,8 +126,8 @@ def _upright(text: str) -> str:
     return rf"\mathrm{{{escaped}}}"
 
 
-def _call(name: str, arguments: list[str]) -> str:
-    return rf"\operatorname{{{name.translate(_ESCAPES)}}}\left({', '.join(arguments)}\right)"
+def _call(name: str, arguments: list[str], left: str = r"\left", right: str = r"\right") -> str:
+    return rf"\operatorname{{{name.translate(_ESCAPES)}}}{left}({', '.join(arguments)}{right})"
 
 
 def _number(text: str) -> Printed:
@@ -131,3 +138,8 @@ def _number(text: str) -> Printed:
 
 
 _STYLE = Style(_LAYOUTS, TYPESET_BINDINGS, _call, _number, r"\left({}\right)")
+# \left and \right cannot reach across lines.
+_BROKEN_STYLE = _STYLE._replace(
+    call=lambda name, arguments: _call(name, arguments, r"\bigl", r"\bigr"),
+    brackets=r"\bigl({}\bigr)",
+)

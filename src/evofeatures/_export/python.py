@@ -2,11 +2,12 @@
 
 import inspect
 import re
+import textwrap
 from collections.abc import Sequence
 
 from evofeatures._export import runtime
 from evofeatures._model import levels
-from evofeatures._model.describe import term_features
+from evofeatures._model.describe import term_features, term_names
 from evofeatures._model.formula import UNIT, Formula, Input, Label, Output, Table, Term
 from evofeatures._model.survival import Baseline
 from evofeatures._tables.cells import MISSING_MARKS
@@ -17,6 +18,7 @@ from evofeatures._trees.expression import Expression, Var, from_postfix, variabl
 from evofeatures._trees.primitives import BY_NAME, LIMIT, PARAMETERS
 from evofeatures._trees.ranges import input_range
 
+_WIDTH = 100
 _HEADER = '''"""A model exported by evofeatures. It needs only NumPy and Python 3.11 or newer.
 
 `table` is a pandas or polars frame, a dict of columns, a list of dicts, or an array whose columns
@@ -50,8 +52,8 @@ _SURVIVAL = '''def predict_survival(table, times):
 
 
 # The log of the cumulative hazard at a risk score of 0, which steps up at each time.
-_TIMES = {times!r}
-_LOG_HAZARDS = {log_hazards!r}'''
+_TIMES = {times}
+_LOG_HAZARDS = {log_hazards}'''
 _READERS = {
     "number": "_numbers",
     "boolean": "_numbers",
@@ -95,7 +97,8 @@ def to_python(
     elif formula.outputs:
         functions.append(_predict(formula, encoding))
     if baseline:
-        functions.append(_SURVIVAL.format(times=baseline.times, log_hazards=baseline.log_hazards))
+        times, log_hazards = map(_numbers, (baseline.times, baseline.log_hazards))
+        functions.append(_SURVIVAL.format(times=times, log_hazards=log_hazards))
     operators = {token for term in formula.terms for token in term.program if token in BY_NAME}
     functions += [_operator(name) for name in BY_NAME if name in operators]
     functions += _helpers("".join(functions))
@@ -118,7 +121,8 @@ def _transform(formula: Formula, encoding: Encoding) -> str:
     lines += [f"x{index} = {_input(formula.inputs[index], encoding)}" for index in used]
     rows = f"len(c{columns[0]})" if columns else "_row_count(table)"
     lines.append(f"features = np.empty(({rows}, {len(trees)}))")
-    lines += [f"features[:, {i}] = {_term(t, encoding)}" for i, t in enumerate(formula.terms)]
+    for index, name in enumerate(term_names(formula, encoding)):
+        lines += [f"# {name!a}", f"features[:, {index}] = {_term(formula.terms[index], encoding)}"]
     return _function("transform(table)", [*lines, "return features"])
 
 
@@ -183,9 +187,9 @@ def _output(output: Output, destination: str) -> list[str]:
 
 def _input(source: Input, encoding: Encoding) -> str:
     raw = _feature(encoding.features[source.feature], encoding)
-    scaled = (
-        f"(np.clip({raw}, {source.low!r}, {source.high!r}) - {source.center!r}) / {source.scale!r}"
-    )
+    scaled = f"np.clip({raw}, {source.low!r}, {source.high!r})"
+    scaled = f"({scaled} - {source.center!r})" if source.center else scaled
+    scaled += f" / {source.scale!r}" if source.scale != 1 else ""
     return _clamp(scaled) if input_range(source).passes_limit else scaled
 
 
@@ -226,6 +230,10 @@ def _helpers(code: str) -> list[str]:
         needed |= calls
         code = "".join(sources[name] for name in calls)
     return [source for name, source in sources.items() if name in needed]
+
+
+def _numbers(values: Sequence[float]) -> str:
+    return textwrap.fill(repr(values), _WIDTH, subsequent_indent="    ", break_on_hyphens=False)
 
 
 def _clamp(code: str) -> str:

@@ -103,9 +103,9 @@ def _tree(node: Expression, inputs: list[sympy.Expr], guarded: bool) -> sympy.Ex
 
 
 def _number(value: float) -> sympy.Expr:
-    """17 digits, so that printed code gets the same float back."""
+    """The shortest decimal, held to 17 digits so that printed code gets the same float back."""
     is_small_integer = abs(value) < 1000 and value == int(value)
-    return sympy.Integer(int(value)) if is_small_integer else sympy.Float(value, 17)
+    return sympy.Integer(int(value)) if is_small_integer else sympy.Float(repr(float(value)), 17)
 
 
 def _function(head: type, *arguments: sympy.Expr) -> sympy.Expr:
@@ -161,7 +161,7 @@ _RULES: Rules = {
 
 def sympy_text(expression: Symbolic) -> str:
     """Text that `sympy.sympify` reads back, whatever the columns are named."""
-    return _Printer({"order": "none", "full_prec": True}).doprint(expression)
+    return _Printer({"order": "none", "full_prec": False}).doprint(expression)
 
 
 class _Printer(StrPrinter):

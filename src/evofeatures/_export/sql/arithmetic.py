@@ -73,8 +73,8 @@ class Arithmetic:
             **{name: partial(self.function, name) for name in _FUNCTIONS},
         }
 
-    def apply(self, name: str, arguments: Sequence[Value]) -> Value:
-        """One of the model's operators, with its guards."""
+    def apply(self, name: str, arguments: Sequence[Value], is_held: bool = False) -> Value:
+        """One of the model's operators, with its guards. If it `is_held` later, no clamp."""
         slots = [own._replace(text=chr(i), binding=ATOM) for i, own in enumerate(arguments)]
         pattern = self._operator(name, slots).text
         arguments = [
@@ -82,7 +82,8 @@ class Arithmetic:
             else own
             for i, own in enumerate(arguments)
         ]  # fmt: skip
-        return self._operator(name, arguments)
+        result = self._operator(name, arguments)
+        return result if is_held else self.clip(result, -LIMIT, LIMIT)
 
     def named(self, value: Value, stage: int, *words: object) -> Value:
         """`value` as a column of the first step of `stage` that can compute it."""
@@ -142,7 +143,7 @@ class Arithmetic:
     def _operator(self, name: str, arguments: Sequence[Value]) -> Value:
         if name == "pow" and (power := self._plain_power(*arguments)):
             return power
-        return self.clip(translate(name, arguments, self._rules), -LIMIT, LIMIT)
+        return translate(name, arguments, self._rules)
 
     def _plain_power(self, a: Value, b: Value) -> Value | None:
         """POWER(a, b), unless the exponential that defines it needs its guard."""

@@ -166,7 +166,8 @@ class _Query:
         return values[0]
 
     def _term(self, term: Term, weight: float) -> Value:
-        curve = self._tree(from_postfix(term.program))
+        is_held = term.low >= -LIMIT and term.high <= LIMIT
+        curve = self._tree(from_postfix(term.program), is_held)
         # A guard at the very end of the term's own range differs from it only by rounding.
         low, high = curve.range
         is_idle = (
@@ -212,7 +213,7 @@ class _Query:
             tests.append(is_among(self._levels[feature].text, values))
         return " OR ".join(tests)
 
-    def _tree(self, node: Expression) -> Value:
+    def _tree(self, node: Expression, is_held: bool = False) -> Value:
         if isinstance(node, Var):
             source = self._formula.inputs[node.index]
             if source not in self._inputs:
@@ -220,7 +221,7 @@ class _Query:
             return self._inputs[source]
         if not isinstance(node, tuple):
             return constant(node)
-        return self._math.apply(node[0], [self._tree(child) for child in node[1:]])
+        return self._math.apply(node[0], [self._tree(child) for child in node[1:]], is_held)
 
     def _input(self, source: Input) -> Value:
         math = self._math

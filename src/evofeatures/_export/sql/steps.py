@@ -17,6 +17,8 @@ _STAGES = (
     ("terms", "The terms of the formula."),
     ("scores", "The sum of the terms."),
 )
+_FLUSH = re.compile(r"\+ (\S+e-\d+) - \1")
+_FLUSHING = "\n   + 1e-130 - 1e-130 makes a tiny value 0, since PostgreSQL fails on an underflow."
 _LONGEST_NAME = 48
 
 
@@ -72,6 +74,7 @@ class Steps:
             name += "_step" if name == table.strip('"').lower() else ""
             listed = columns or ["1 AS one"] if step == Step(CELLS) else ["*", *columns]
             body = f"{_select(listed)}\nFROM {source}{dialect.fence}"
+            purpose += _FLUSHING * (step == Step(INPUTS) and any(map(_FLUSH.search, columns)))
             body = body if step.depth else f"/* {purpose} */\n{body}"
             ctes.append(f"{name} AS (\n  {indented(body)}\n)")
             source = name
