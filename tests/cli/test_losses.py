@@ -55,7 +55,7 @@ def test_options_give_the_model_that_python_gives(cli):
 
 
 def test_a_row_of_the_table_of_sizes_can_be_kept(cli):
-    assert "other sizes" in cli("fit claims.csv -t power --max-iter 1 --pick 0 -o m.json").out
+    assert "Sizes and scores" in cli("fit claims.csv -t power --max-iter 1 --pick 0 -o m.json").out
     assert load("m.json").pareto_front_.chosen[0]
     Path("m.json").unlink()
     assert cli("fit claims.csv -t power --max-iter 1 --pick 99 -o m.json").status == 2

@@ -50,7 +50,9 @@ def explain(
             why = parts.reasons(formula, encoding, labels, features, reasons)
             result = pd.concat([why, result], axis=1)
         chosen = classes.label_array(labels)[classes.winners(outputs)] if labels else outputs[:, 0]
-        result.insert(0, "prediction", chosen, allow_duplicates=True)
+        if labels:
+            result.insert(0, "probability", classes.probabilities(outputs).max(axis=1))
+        result.insert(0, "prediction", chosen)
         # A term such as `age` must not pass for the kept column of that name.
         return result.rename(columns={name: f"term: {name}" for name in keep or ()})
 

@@ -5,9 +5,12 @@ from typing import Any
 from evofeatures._cli.output import print_json
 from evofeatures._estimators.notes import Note
 from evofeatures._estimators.summary import summary
-from evofeatures._model.describe import DIGITS, formula_text, model_size
+from evofeatures._model.describe import DIGITS, formula_text, model_size, term_features
+from evofeatures._model.formula import Formula
+from evofeatures._tables.encoding import Encoding
 
 _MOST_ROWS = 12
+_LONGEST_LIST = 56
 
 
 def print_model(model: Any, target: str, as_json: bool) -> None:
@@ -33,7 +36,8 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
         return
     print(summary(model, target))
     _print_front(model)
-    print(f"\nSize {model.model_size_}, after {model.n_iter_} iterations ({model.stop_reason_}).")
+    iterations = f"{model.n_iter_} iteration{'s' * (model.n_iter_ != 1)}"
+    print(f"\nSize {model.model_size_}, after {iterations} ({model.stop_reason_}).")
     print(f"Search score {model.search_score_:.4f}: {score_kind}.")
     print("For accuracy on held-out rows, run `evofeatures assess`.")
 
@@ -52,13 +56,26 @@ def _print_front(model: Any) -> None:
     step = -(-len(front) // _MOST_ROWS)
     rows = [
         (
-            str(index),
+            f"{index}{'*' * (index == chosen)}",
             str(model_size(row.formula)),
             str(len(row.formula.terms)),
-            f"{row.score:.4f}" + ("  (shown above)" if index == chosen else ""),
+            f"{row.score:.4f}",
+            _columns(row.formula, model._encoding),
         )
         for index, row in enumerate(front)
         if index % step == 0 or index in (chosen, len(front) - 1)
     ]
-    title = "Formulas of other sizes" + " (keep one with --pick ROW)" * hasattr(model, "predict")
-    print("\n" + Note(title, (), ("row", "size", "terms", "score"), rows).text())
+    hint = "; keep another with --pick ROW" * hasattr(model, "predict")
+    title = f"Sizes and scores (* is shown above{hint})"
+    print("\n" + Note(title, (), ("row", "size", "terms", "score", "columns"), rows).text())
+
+
+def _columns(formula: Formula, encoding: Encoding) -> str:
+    """Those of the most important terms, as far as they fit on a line."""
+    terms = sorted(formula.terms, key=lambda term: -term.importance)
+    features = [feature for term in terms for feature in term_features(formula, term)]
+    names = list(dict.fromkeys(encoding.names[column] for column in encoding.sources[features]))
+    count = len(names)
+    while count > 1 and len(", ".join(names[:count])) > _LONGEST_LIST:
+        count -= 1
+    return ", ".join(names[:count]) + f" and {len(names) - count} more" * (count < len(names))

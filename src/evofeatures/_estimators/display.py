@@ -15,6 +15,11 @@ from evofeatures._model.describe import DIGITS, brief_leaf, expression_text, pri
 from evofeatures._trees.printing import PRODUCT
 
 _MOST_COLUMNS = 100
+_RECURRENCE = (
+    "A term is found in a fold if the search there gave one of its shape, whatever its constants. "
+    "One that few folds find has stand-ins, such as another curve of the same column, or owes its "
+    "place to luck."
+)
 STYLE = """
 .evo-formula { overflow-x: auto; }
 .evo-formula table { border-collapse: collapse; }
@@ -26,8 +31,9 @@ STYLE = """
 .evo-formula .sign { display: inline-block; width: 1.2em; }
 .evo-formula h4 { margin: 12px 0 0; }
 .evo-formula .levels { display: flex; flex-wrap: wrap; gap: 0 36px; margin-bottom: 10px; }
-.evo-formula .levels td { padding: 2px 14px 2px 0; white-space: normal; max-width: 420px; }
-.evo-formula p { font-size: 13px; opacity: 0.75; }
+.evo-formula .levels td { white-space: normal; max-width: 420px; }
+.evo-formula div td, .evo-formula div th { padding: 2px 14px 2px 0; }
+.evo-formula p { font-size: 13px; opacity: 0.8; }
 .evo-columns span { display: inline-block; margin: 2px 0; padding: 1px 9px; border-radius: 4px;
                     background: #0072b222; }
 """
@@ -56,8 +62,13 @@ def formula_html(
     `recurrence` has, for each term, the share of an assessment's folds that found it.
     """
     formula = model._formula
+    legend = [*summary.legend(model, target).sentences] if formula.outputs else []
+    legend += [_RECURRENCE] * bool(recurrence)
     if formula.outputs:
-        parts = [_score_html(score, model, recurrence) for score in summary.scores(model, target)]
+        parts = []
+        for score in summary.scores(model, target):
+            tables = "".join(map(note_html, score.tables))
+            parts += [_score_html(score, model, recurrence), f'<div class="levels">{tables}</div>']
     else:
         leaf = functools.partial(expression_text, encoding=model._encoding, digits=DIGITS)
         pairs = zip(formula.terms, printed_terms(formula, DIGITS), strict=True)
@@ -71,13 +82,9 @@ def formula_html(
             for index, (term, printed) in enumerate(pairs)
         ]
         parts = [_table(["name", "feature", "importance", *_folds(recurrence)], rows)]
-    parts += map(note_html, summary.notes(model, target))
-    if recurrence:
-        parts.append(
-            "<p>A term is found in a fold if the search there gave one of its shape, whatever its "
-            "constants. One that few folds find has stand-ins, or owes its place to luck.</p>"
-        )
-    parts.append("<p>Constants are rounded: export the model to compute with it.</p>")
+    legend.append("Constants are rounded: export the model to compute with it.")
+    parts.insert(1, note_html(Note("", legend)))
+    parts += map(note_html, summary.notes(model))
     return f'<div class="evo-formula">{"".join(parts)}</div>'
 
 
@@ -95,8 +102,7 @@ def _score_html(score: summary.Score, model: Any, recurrence: Sequence[float] | 
         found = [""] * bool(recurrence) if addend.term is None else _folds(recurrence, addend.term)
         rows.append([term, share, *times, *found])
     title = f"{score.name} = {score.opening}the sum of these terms{score.closing}"
-    tables = "".join(map(note_html, score.tables))
-    return f'{_table(header, rows, title)}<div class="levels">{tables}</div>'
+    return _table(header, rows, title)
 
 
 def _folds(recurrence: Sequence[float] | None, term: int | None = None) -> list[str]:
@@ -114,7 +120,7 @@ def note_html(note: Note) -> str:
     title = f"<h4>{escape(note.title)}</h4>" if note.title else ""
     sentences = "".join(f"<p>{escape(sentence)}</p>" for sentence in note.sentences)
     rows = [list(map(escape, row)) for row in note.rows]
-    for row in rows if "multiplier" in note.header else ():
+    for row in rows if any(name.startswith("multiplier") for name in note.header) else ():
         row[1] = _with_times(row[1])
     return f"<div>{title}{sentences}{_table(note.header, rows) if rows else ''}</div>"
 

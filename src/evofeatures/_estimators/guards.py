@@ -1,10 +1,11 @@
-"""Says in a few sentences what a fitted formula does that its printed form leaves out."""
+"""Says what a fitted formula does that its printed form leaves out."""
 
 import math
 
 from msgspec.structs import replace
 
-from evofeatures._model.describe import DIGITS, brief_text, printed_terms
+from evofeatures._estimators.notes import Note
+from evofeatures._model.describe import DIGITS, brief_text, printed_curves
 from evofeatures._model.formula import Formula, Input, Term
 from evofeatures._model.levels import INDICATORS, table_feature
 from evofeatures._tables.dates import WAVES
@@ -18,7 +19,7 @@ _MOST_LISTED = 20
 _LONGEST_TERM = 60
 
 
-def guard_sentences(formula: Formula, encoding: Encoding) -> list[str]:
+def guard_note(formula: Formula, encoding: Encoding) -> Note:
     formula = replace(formula, inputs=tuple(_as_met(own, encoding) for own in formula.inputs))
     used = sorted(set().union(*(variables(from_postfix(t.program)) for t in formula.terms)))
     sources = {formula.inputs[index].feature: formula.inputs[index] for index in used}
@@ -28,21 +29,27 @@ def guard_sentences(formula: Formula, encoding: Encoding) -> list[str]:
         feature, label = encoding.features[index], encoding.label(index)
         if feature.kind in INDICATORS:
             continue
-        fills.append(f"{label} {format_number(round_to(float(feature.value), 7), None)}")
+        fills.append(f"{label} = {format_number(round_to(float(feature.value), 7), None)}")
         is_open = feature.kind in ("value", "days") and encoding.roles[feature.column] != "boolean"
         if index in sources and is_open and _column_guard_counts(index, formula):
             spans.append(f"{label} {_span(sources[index].low, sources[index].high)}")
     sentences = [f"A missing cell counts as: {_listed(fills)}."] if fills else []
     if spans:
         sentences.append(f"Columns are held within: {_listed(spans)}.")
-    sentences += _term_sentences(formula, encoding) + _output_sentences(formula)
+    sentences += _output_sentences(formula)
     if any(encoding.features[index].kind == "days" for index in sources):
         sentences.append("days() counts the days since 1970-01-01.")
     if any(encoding.features[index].kind in WAVES for index in sources):
         sentences.append("year_cos() is 1 at New Year and -1 in July; year_sin() is 1 in April.")
     if any(encoding.roles[encoding.sources[index]] == "time" for index in sources):
         sentences.append("A time of day counts in hours: 08:30 is 8.5.")
-    return sentences
+    rows = _term_limits(formula, encoding)
+    if len(rows) > _MOST_LISTED or any(len(name) > _LONGEST_TERM for name, *_ in rows):
+        return Note("Guards", [*sentences, "Each term is held within or near its training range."])
+    if not rows:
+        return Note("Guards", sentences)
+    sentences.append("These are held near their range in training, before their weights:")
+    return Note("Guards", sentences, ("term", "at least", "at most"), rows)
 
 
 def _as_met(source: Input, encoding: Encoding) -> Input:
@@ -54,21 +61,16 @@ def _as_met(source: Input, encoding: Encoding) -> Input:
     )
 
 
-def _term_sentences(formula: Formula, encoding: Encoding) -> list[str]:
-    curves = replace(formula, terms=tuple(replace(term, table=None) for term in formula.terms))
-    cut = {}
-    for term, printed in zip(formula.terms, printed_terms(curves, DIGITS), strict=True):
+def _term_limits(formula: Formula, encoding: Encoding) -> list[tuple[str, ...]]:
+    """Each curve's name and bounds. A bound that the curve cannot reach is left blank."""
+    rows = []
+    for term, curve in zip(formula.terms, printed_curves(formula, DIGITS), strict=True):
         reach, slack = _reach(term, formula.inputs), 1e-9 * (term.high - term.low)
         cuts_low, cuts_high = reach.low < term.low - slack, reach.high > term.high + slack
         if min(-term.low, term.high) < LIMIT and (cuts_low or cuts_high):
             low, high = _span(term.low, term.high).split(" to ")
-            bounds = f"from {low}" * cuts_low + " " * (cuts_low and cuts_high)
-            bounds += f"{'to' if cuts_low else 'up to'} {high}" * cuts_high
-            cut[brief_text(printed, encoding, DIGITS)] = bounds
-    if len(cut) > _MOST_LISTED or any(len(name) > _LONGEST_TERM for name in cut):
-        return ["Each term is held within or near its range in training."]
-    listed = "; ".join(f"{name} {bounds}" for name, bounds in cut.items())
-    return [f"Terms are held near their range in training: {listed}."] if cut else []
+            rows.append((brief_text(curve, encoding, DIGITS), low * cuts_low, high * cuts_high))
+    return list(dict.fromkeys(rows))
 
 
 def _output_sentences(formula: Formula) -> list[str]:

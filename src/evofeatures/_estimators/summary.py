@@ -1,24 +1,22 @@
 """The page that a reviewer reads: the formula a term to a line, its tables, and its guards."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from evofeatures._estimators.guards import guard_sentences
+from evofeatures._estimators.guards import guard_note
 from evofeatures._estimators.law import law_notes
+from evofeatures._estimators.multipliers import Change, readable_change, times
 from evofeatures._estimators.notes import Note
 from evofeatures._estimators.steering import column_directions
 from evofeatures._model import describe, levels
 from evofeatures._model.describe import DIGITS, Addend
-from evofeatures._model.formula import Formula, Level, Output, Table, scored_classes
-from evofeatures._tables.encoding import Encoding, quote_level
-from evofeatures._trees.expression import Var
-from evofeatures._trees.numbers import format_number, round_to
+from evofeatures._model.formula import Formula, Output, Table, scored_classes
+from evofeatures._tables.encoding import Encoding
+from evofeatures._trees.numbers import format_number
 from evofeatures._trees.printing import PRODUCT, SUM, TEXT, Printed, render
 
-# Each takes a fitted estimator, and gives None if it has nothing to say of it.
-_EXTRA_NOTES: tuple[Callable[[Any], Note | None], ...] = ()
 _LONGEST_ALIGNED = 64
+_NAMED_FOR_PEOPLE = ("poisson", "tweedie", "huber")
 _STATISTICS = {"huber": "a robust mean", "quantile": "the {quantile:g} quantile"}
 
 
@@ -39,22 +37,22 @@ class Score(NamedTuple):
 
 
 def summary(model: Any, target: str | None = None) -> str:
-    parts = [_formula_page(model, target), *(note.text() for note in notes(model, target))]
-    return "\n\n".join(parts)
+    """The legend follows the first formula, ahead of what may be pages of tables."""
+    if model._formula.outputs:
+        parts = []
+        for score in scores(model, target):
+            parts += [_score_text(score, model._encoding), *(own.text() for own in score.tables)]
+        parts.insert(1, legend(model, target).text())
+    else:
+        parts = [_features_text(model._formula, model._encoding)]
+    return "\n\n".join([*parts, *(note.text() for note in notes(model))])
 
 
-def _formula_page(model: Any, target: str | None = None) -> str:
-    """The formula and its tables; for a constructor, its features."""
-    formula, encoding = model._formula, model._encoding
-    if not formula.outputs:
-        texts = describe.term_texts(formula, encoding, DIGITS)
-        shares = (f"{term.importance:.0%}" for term in formula.terms)
-        rows = [(f"f{i}", *row) for i, row in enumerate(zip(shares, texts, strict=True))]
-        return Note("", (), ("feature", "importance", "expression"), rows).text()
-    parts = []
-    for score in scores(model, target):
-        parts += [_score_text(score, encoding), *(table.text() for table in score.tables)]
-    return "\n\n".join(parts)
+def _features_text(formula: Formula, encoding: Encoding) -> str:
+    texts = describe.term_texts(formula, encoding, DIGITS)
+    shares = (share_text(term.importance) for term in formula.terms)
+    rows = [(f"f{i}", *row) for i, row in enumerate(zip(shares, texts, strict=True))]
+    return Note("", (), ("feature", "importance", "expression"), rows).text()
 
 
 def scores(model: Any, target: str | None = None) -> list[Score]:
@@ -75,17 +73,15 @@ def multiplied(model: Any) -> str:
     return "prediction" if model._formula.link == "log" else ""
 
 
-def notes(model: Any, target: str | None = None) -> list[Note]:
-    """What stands beside the formula."""
-    formula, encoding = model._formula, model._encoding
-    sentences = _purpose(model, target or model._target_name) if formula.outputs else []
-    found = [
-        Note("", sentences + _constraints(model)),
-        *law_notes(model),
-        *(extra(model) for extra in _EXTRA_NOTES),
-        Note("Guards", guard_sentences(formula, encoding)),
-    ]
-    return [note for note in found if note and (note.sentences or note.rows)]
+def legend(model: Any, target: str | None = None) -> Note:
+    """What the formula predicts, and what it was made to obey."""
+    return Note("", _purpose(model, target or model._target_name) + _constraints(model))
+
+
+def notes(model: Any) -> list[Note]:
+    """What follows the formula and its tables."""
+    found = [*law_notes(model), guard_note(model._formula, model._encoding)]
+    return [note for note in found if note.sentences or note.rows]
 
 
 def _purpose(model: Any, target: str) -> list[str]:
@@ -108,7 +104,7 @@ def _purpose(model: Any, target: str) -> list[str]:
     else:
         statistic = _STATISTICS.get(loss.name, "the mean").format(**loss.parameters)
         power = f" of power {loss.parameters['power']:g}" if "power" in loss.parameters else ""
-        name = loss.name.replace("_", " ")
+        name = loss.name.title() if loss.name in _NAMED_FOR_PEOPLE else loss.name.replace("_", " ")
         sentences = [f"Predicts {statistic} of {target}, by the {name} loss{power}. {loss.reason}"]
     if formula.exposure is not None:
         exposure = model._encoding.label(formula.exposure)
@@ -116,7 +112,7 @@ def _purpose(model: Any, target: str) -> list[str]:
     if formula.terms:
         what = multiplied(model)
         factor = f", and what it multiplies the {what} by" if what else ""
-        sentences.append(f"Beside each term is its share of the model{factor}.")
+        sentences.append(f"Beside each term is its share of the model's variation{factor}.")
     return [sentence.strip() for sentence in sentences]
 
 
@@ -135,30 +131,39 @@ def _constraints(model: Any) -> list[str]:
 
 
 def _score(name: str, output: Output, formula: Formula, encoding: Encoding, factor: str) -> Score:
+    curves = describe.printed_curves(formula, DIGITS)
     terms = describe.printed_terms(formula, DIGITS)
+    addends = describe.addends(describe.with_short_intercept(formula, output, DIGITS), terms)
     lines, tables = [], []
-    for addend in sorted(describe.addends(output, terms), key=lambda a: _rank(a, formula)):
+    for addend in sorted(addends, key=lambda addend: _rank(addend, formula)):
         if addend.term is None:
-            lines.append(
-                Line(addend, None, f"base {_times(output.intercept)[1:].strip()}" if factor else "")
-            )
+            has_base = factor and _can_all_be_zero(formula, output)
+            lines.append(Line(addend, None, f"base {times(output.intercept)[1:]}" * bool(has_base)))
             continue
         term, weight = formula.terms[addend.term], output.weights[addend.term]
-        printed = terms[addend.term]
-        multiplier = _multiplier(weight, printed, encoding) if factor and not term.table else ""
-        if term.table:
-            title = describe.brief_text(printed, encoding, DIGITS)
-            is_switched = printed is not term.table and _is_flag(printed, encoding)
-            is_factor = bool(factor) and weight == 1 and (printed is term.table or is_switched)
-            tables.append(_table_note(title, term.table, encoding, is_factor))
-            if is_factor:
-                values = [term.table.otherwise, *(effect.value for effect in term.table.effects)]
-                multiplier = f"{_times(min(values))} to {_times(max(values))}"
-                multiplier += " if so" * is_switched
+        table = term.table
+        effects = [table.otherwise, *(own.value for own in table.effects)] if table else [1.0]
+        slopes = sorted({weight * effect for effect in effects})
+        steepest = max(map(abs, slopes))
+        change = readable_change(curves[addend.term], steepest, encoding) if factor else None
+        multiplier = ""
+        if change:
+            ends = dict.fromkeys(times(slope * change.size) for slope in (slopes[0], slopes[-1]))
+            multiplier = f"{' to '.join(ends)} {change.words}".strip()
+        if table:
+            title = describe.brief_text(terms[addend.term], encoding, DIGITS)
+            tables.append(_table_note(title, table, encoding, weight, change))
         lines.append(Line(addend, term.importance, multiplier))
     wrapped = describe.through_link(formula, output, Printed("\0", SUM))
     opening, _, closing = describe.brief_text(wrapped, encoding, DIGITS).rpartition("\0")
     return Score(name, opening, closing, lines, tables)
+
+
+def _can_all_be_zero(formula: Formula, output: Output) -> bool:
+    """Otherwise the exponential of the intercept is the prediction for no row, however odd."""
+    pairs = zip(formula.terms, output.weights, strict=True)
+    spans_zero = all(t.table or t.low <= 0 <= t.high for t, weight in pairs if weight)
+    return spans_zero and max(output.low, -700) <= output.intercept <= min(output.high, 700)
 
 
 def _rank(addend: Addend, formula: Formula) -> float:
@@ -188,68 +193,17 @@ def share_text(share: float) -> str:
     return "<1%" if share < 0.005 else f"{share:.0%}"
 
 
-def _multiplier(weight: float, term: Any, encoding: Encoding) -> str:
-    if _is_flag(term, encoding):
-        return f"{_times(weight)} if so"
-    match term:
-        case ("ln" | "log", Var()):
-            return f"{_times(weight * math.log(2))} per doubling"
-        case Var() | ("sub", Var(), float()):
-            where = ""
-        case ("max", Var(), float(knot)) | ("max", ("sub", Var(), float(knot)), 0.0):
-            where = f" above {format_number(knot, DIGITS)}"
-        case ("max", ("sub", float(knot), Var()), 0.0):
-            where = f" below {format_number(knot, DIGITS)}"
-        case ("min", Var(), float(knot)):
-            where = f" up to {format_number(knot, DIGITS)}"
-        case _:
-            where = " of the term"
-    # A unit of the term whose multiplier is neither huge nor too near 1 to read.
-    unit = 1.0 if 0.005 <= abs(weight) <= 2 else 10.0 ** math.floor(math.log10(0.5 / abs(weight)))
-    return f"{_times(weight * unit)} per {'unit' if unit == 1 else f'{unit:g} units'}{where}"
-
-
-def _is_flag(term: Any, encoding: Encoding) -> bool:
-    """Whether the term is 0 or 1, but for any table."""
-    if isinstance(term, Var):
-        feature = encoding.features[term.index]
-        return feature.kind in ("equals", "missing") or encoding.roles[feature.column] == "boolean"
-    if not isinstance(term, tuple):
-        return isinstance(term, Table)
-    return term[0] == "gt" or (term[0] == "mul" and all(_is_flag(t, encoding) for t in term[1:]))
-
-
-def _times(exponent: float) -> str:
-    if abs(exponent) > 700:
-        return f"x exp({exponent:.3g})"
-    return f"x{round_to(math.exp(exponent), 3 + (0 < exponent < 0.1)):g}"
-
-
-def _table_note(title: str, table: Table, encoding: Encoding, is_factor: bool) -> Note:
-    feature = levels.table_feature(table)
-    order = encoding.orders.get(encoding.names[encoding.sources[feature]], ())
-    is_calendar = encoding.features[feature].kind not in ("equals", "missing")
-
-    def place(level: Level) -> float:
-        value = encoding.features[level.feature].value
-        return level.value if is_calendar else order.index(value) if value in order else math.inf
-
-    effects = {level: group.value for group in levels.groups(table) for level in group.levels}
-    names: dict[float, list[str]] = {}
-    for level in sorted(levels.known_levels(feature, encoding), key=place):
-        value = effects.get(level, table.otherwise)
-        names.setdefault(value, []).append(levels.level_text(level, encoding))
-    if not is_calendar:
-        base = levels.unencoded_levels(feature, encoding)
-        named = list(map(quote_level, base)) if len(base) <= 3 else []
-        names.setdefault(table.otherwise, []).extend([*named, "any other"])
-    values = list(names) if is_calendar or order else sorted(names, reverse=True)
+def _table_note(
+    title: str, table: Table, encoding: Encoding, weight: float, change: Change | None
+) -> Note:
+    names = levels.names_by_effect(table, encoding)
     rows = [
         (
             f"{'' if value < 0 else ' '}{format_number(value, DIGITS)}",
-            *[_times(value)] * is_factor,
-            ", ".join(names[value]),
+            *([times(weight * value * change.size)] if change else []),
+            ", ".join(own),
         )
-        for value in values
+        for value, own in names.items()
     ]
-    return Note(title, (), (" effect", *["multiplier"] * is_factor, "levels"), rows)
+    multiplier = [f"multiplier {change.words}".removesuffix("if so").strip()] if change else []
+    return Note(title, (), (" effect", *multiplier, "levels"), rows)

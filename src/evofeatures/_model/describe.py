@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from evofeatures._model import levels
 from evofeatures._model.formula import (
     Formula,
@@ -60,16 +62,33 @@ def printed_size(node: Any) -> int:
     return len(levels.groups(node)) + 1 if isinstance(node, Table) else 1
 
 
-def printed_terms(formula: Formula, digits: int | None = None) -> list[Any]:
-    """The terms with their tables, and with each input's scaling written out."""
-    curves = [
+def printed_curves(formula: Formula, digits: int | None = None) -> list[Expression]:
+    """The terms without their tables, and with each input's scaling written out."""
+    return [
         substitute(from_postfix(term.program), lambda v: _scaling(formula.inputs[v.index], digits))
         for term in formula.terms
     ]
+
+
+def printed_terms(formula: Formula, digits: int | None = None) -> list[Any]:
     return [
         _times(term.table, curve) if term.table else curve
-        for term, curve in zip(formula.terms, curves, strict=True)
+        for term, curve in zip(formula.terms, printed_curves(formula, digits), strict=True)
     ]
+
+
+def with_short_intercept(formula: Formula, output: Output, digits: int | None) -> Output:
+    """An intercept that offsets large terms, as of a year, needs more digits than they vary by."""
+    pairs = zip(output.weights, formula.terms, strict=True)
+    widest = max((abs(weight) * _width(term) for weight, term in pairs if weight), default=0.0)
+    size = abs(output.intercept)
+    scales = [size, widest, _width(output), *[1.0] * (formula.link == "log")]
+    magnitude = max(min(filter(None, scales), default=0.0), size * 1e-10)
+    return replace(output, intercept=shorten(output.intercept, digits, magnitude))
+
+
+def _width(guarded: Term | Output) -> float:
+    return float(guarded.high) - float(guarded.low)
 
 
 def addends(output: Output, terms: Sequence[Any]) -> list[Addend]:
@@ -94,7 +113,9 @@ def output_markup(
     """An output through the link and without its guards, with `gap` between its addends."""
     parts = [
         style.signs[addend.is_subtracted] + render(addend.expression, style, leaf, digits, PRODUCT)
-        for addend in addends(output, printed_terms(formula, digits))
+        for addend in addends(
+            with_short_intercept(formula, output, digits), printed_terms(formula, digits)
+        )
     ]
     total = Printed(gap.join(parts).removeprefix(style.signs[0]), SUM)
     return render(through_link(formula, output, total), style, leaf, digits)

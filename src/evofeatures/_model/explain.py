@@ -1,5 +1,6 @@
 """Takes a formula's scores apart: what each term adds to a row, and which columns decide."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from evofeatures._model.predict import scores, term_blocks, term_values
 from evofeatures._tables.encoding import Encoding
 
 _MOST_MEAN_ROWS = 20_000
+# The other columns of an explanation, from Python or the command line.
+_TAKEN = re.compile(r"intercept|guard|prediction|probability|reason_\d+(_effect)?")
 
 
 def with_means(formula: Formula, features: np.ndarray, weights: np.ndarray) -> Formula:
@@ -88,7 +91,7 @@ def _output_contributions(
     columns = {"intercept": running.copy()}
     for name, weight, term in zip(names, output.weights, values.T, strict=True):
         if weight:
-            name = f"`{name}`" if name in ("intercept", "guard") else name
+            name = f"`{name}`" if _TAKEN.fullmatch(name) else name
             columns[name] = weight * term + 0.0
             running += columns[name]
     return pd.DataFrame({**columns, "guard": total - running})

@@ -9,6 +9,7 @@ MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _CALENDAR: dict[str, tuple[str, ...]] = {"month": MONTHS, "weekday": WEEKDAYS}
 INDICATORS = ("equals", "missing")
+_MOST_UNENCODED = 3  # More base and rare levels than this are left to "any other".
 
 
 class Group(NamedTuple):
@@ -62,3 +63,32 @@ def known_levels(feature: int, encoding: Encoding) -> list[Level]:
 def unencoded_levels(feature: int, encoding: Encoding) -> tuple[float | str, ...]:
     """The training levels that have no indicator: the base level, and rare ones."""
     return encoding.other_levels.get(encoding.names[encoding.features[feature].column], ())
+
+
+def names_by_effect(table: Table, encoding: Encoding) -> dict[float, list[str]]:
+    """Every level under its effect: in the levels' order if they have one, or else by effect."""
+    feature = table_feature(table)
+    effects = {level: group.value for group in groups(table) for level in group.levels}
+    listed = [
+        (level_text(level, encoding), effects.get(level, table.otherwise))
+        for level in known_levels(feature, encoding)
+    ]
+    is_ordered = True
+    if encoding.features[feature].kind in INDICATORS:
+        base = unencoded_levels(feature, encoding)
+        if len(base) <= _MOST_UNENCODED:
+            listed += [(quote_level(level), table.otherwise) for level in base]
+        order = encoding.orders.get(encoding.names[encoding.sources[feature]], ())
+        ranks = {quote_level(level): rank for rank, level in enumerate(order)}
+        listed.sort(key=lambda pair: (ranks.get(pair[0], len(ranks)), _naturally(pair[0])))
+        listed.append(("any other", table.otherwise))
+        is_ordered = bool(order)
+    names: dict[float, list[str]] = {}
+    for name, value in listed:
+        names.setdefault(value, []).append(name)
+    return names if is_ordered else dict(sorted(names.items(), reverse=True))
+
+
+def _naturally(name: str) -> tuple[bool, int, str]:
+    """Sorts 9 before 10, and `missing` last."""
+    return name == "missing", len(name) * name.isdigit(), name

@@ -116,11 +116,19 @@ def _draw_data(
             return "probability"
         heights, label = 1.0 * (response.y == curves.columns[0]), f"P({curves.columns[0]})"
     if len(known):
-        rows = pd.DataFrame({"place": places, "height": heights}).iloc[known]
-        groups = equal_groups(rows["place"].rank(), 10) if is_ordered else rows["place"].to_numpy()
-        means = rows.groupby(groups).mean()
-        ax.plot(means["place"], means["height"], "o", color="#555", fillstyle="none", markersize=4)
+        rows = pd.DataFrame({"place": places, "observed": heights, "fitted": response.fitted()})
+        _draw_means(rows.iloc[known], response.masses()[known], is_ordered, ax)
     return label
+
+
+def _draw_means(rows: pd.DataFrame, masses: np.ndarray, is_ordered: bool, ax: "Axes") -> None:
+    """Where columns go together, the effect strays from the data but the fitted means do not."""
+    groups = equal_groups(rows["place"].rank(), 10) if is_ordered else rows["place"].to_numpy()
+    shares = masses / pd.Series(masses).groupby(groups).transform("sum").to_numpy()
+    means = rows[["observed", "fitted"]].mul(shares, axis=0).groupby(groups).sum(min_count=1)
+    at = rows["place"].groupby(groups).mean()
+    ax.plot(at, means["observed"], "o", color="#555", fillstyle="none", markersize=5)
+    ax.plot(at, means["fitted"], "+", color=ACCENT, markersize=4)
 
 
 def _log_axis(ax: "Axes") -> None:
@@ -129,7 +137,8 @@ def _log_axis(ax: "Axes") -> None:
 
     class Plain(LogFormatter):
         def __call__(self, x: float, pos: int | None = None) -> str:
-            return super().__call__(x, pos) and f"{x:.3g}".replace("e+0", "e").replace("e-0", "e-")
+            text = f"{x:,g}" if 1e-3 <= x < 1e6 else f"{x:.3g}".replace("e+0", "e")
+            return super().__call__(x, pos) and text.replace("e-0", "e-")
 
     ax.set_yscale("log", nonpositive="mask")
     ax.yaxis.set_major_formatter(Plain())

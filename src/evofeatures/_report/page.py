@@ -82,6 +82,7 @@ def render(
             for name in shares.index[:_MOST_EFFECTS]
         },
         task=response.task,
+        n_classes=0 if response.classes is None else len(response.classes),
         picture=_picture,
         note_html=display.note_html,
     )

@@ -49,6 +49,7 @@ class Response:
         self.used = self.names if mask is None else np.array(self.names, object)[mask].tolist()
         self.predictor, self.measure = model, self.target_name
         self.exposure: pd.Series | None = None  # By each row's position in the table given.
+        self._fitted: np.ndarray | None = None
         self._formula = getattr(model, "_formula", None) if fitted.predicts(model) else None
         if not fitted.predicts(model):
             self._attach_learner(model)
@@ -85,11 +86,22 @@ class Response:
             share = loss.explained(scores(self._formula, model._encode(self.X))[:, 0])
         if loss.name == "squared_error":
             return f"an R2 of {share:.3f}"
-        return f"explained {share:.3f} of the {loss.name} deviance" if np.isfinite(share) else None
+        return f"a share of {share:.3f} of the deviance explained" if np.isfinite(share) else None
 
     def outcomes(self) -> np.ndarray:
         """The target, per unit of any exposure."""
         return self.y if self.exposure is None else self.y / self.exposure.to_numpy()
+
+    def fitted(self) -> np.ndarray:
+        """What the model makes of `outcomes`, or the probability of the last class."""
+        if self._fitted is None:
+            self._fitted = self._output(self.X)[:, -1]
+        return self._fitted if self.exposure is None else self._fitted / self.exposure.to_numpy()
+
+    def masses(self) -> np.ndarray:
+        """What each row counts for in a mean of `outcomes`."""
+        masses = np.ones(len(self.y)) if self.weights is None else self.weights
+        return masses if self.exposure is None else masses * self.exposure.to_numpy()
 
     def importance(self) -> pd.Series:
         """Each used column's share of how far the output moves when that column is shuffled."""
