@@ -29,6 +29,7 @@ from evofeatures._trees.primitives import CONSTANT, DIV, GT, LIMIT, LN, POW, ROO
 
 _ROUNDING = 3e-7  # Of a float32 product: directions weaker than this are not resolved.
 _LEVEL_PRIOR = 4.0  # A level's effect is shrunk as if so many more rows had shown none.
+_FARTHEST_PRIOR = 0.25  # The same for a curve, in rows at its most extreme value.
 _SETTLED = 0.1  # A step that promises less chi-square than this is not taken.
 _ROWS_PER_CALL = 64 * BLOCK  # So that Ctrl-C is prompt.
 
@@ -165,12 +166,8 @@ class Fitter:
                 add_products(formula, rows.columns, *part, weighing, centers, self.tape, products)
             norms, total = products.diagonal()[:size], products[0, 0] + 1e-30
             variances = np.maximum(norms - products[0, :size] ** 2 / total, 0) / rows.n_rows
-            prior = np.zeros(size)
-            prior[1 : 1 + len(formula.roots)] = variances[1 : 1 + len(formula.roots)]
-            is_fixed = np.array([isinstance(term, Fixed) for term in draft.expressions], bool)
-            levels = [isinstance(unwrapped(term), Levels) for term in draft.expressions]
-            prior[1 : 1 + len(levels)] += _LEVEL_PRIOR * total / rows.n_rows * np.array(levels)
-            prior[1 : 1 + len(levels)] *= np.where(is_fixed & ~np.array(levels, bool), 1e-3, 1.0)
+            prior, slopes = np.zeros(size), slice(1, 1 + len(formula.roots))
+            prior[slopes] = self._prior(draft, variances[slopes], total / rows.n_rows)
             penalties = prior * self.dispersion(quadratic.deviance)
             # A derivative that is constant but for rounding must not pass for a direction.
             scales = norms + 1e-7 * centers**2 * total + 1e-60
@@ -179,6 +176,14 @@ class Fitter:
         return Linearised(
             curvature, descent, scales, centers, prior, weighing, products[size, size]
         )
+
+    def _prior(self, draft: Draft, variances: np.ndarray, curvature: float) -> np.ndarray:
+        """Each slope is shrunk as if a few more rows had shown no effect."""
+        is_level = np.array([isinstance(unwrapped(t), Levels) for t in draft.expressions], bool)
+        is_fixed = np.array([isinstance(term, Fixed) for term in draft.expressions], bool)
+        farthest = _FARTHEST_PRIOR * curvature * self.tape.reaches[: len(variances)]
+        curves = np.maximum(variances, farthest) * np.where(is_fixed, 1e-3, 1.0)
+        return np.where(is_level, variances + _LEVEL_PRIOR * curvature, curves)
 
     def _scores(self, formula: Parameters) -> np.ndarray | None:
         rows, scores = self.rows, padded_rows(1, self.rows.n_rows)[0]

@@ -34,18 +34,23 @@ class Parameters(NamedTuple):
 
 
 class Tape(NamedTuple):
-    """One block's values and adjoints, and its `jacobian`, whose last row is the residual."""
+    """One block's values and adjoints, and its `jacobian`, whose last row is the residual.
+
+    `reaches` has each term's greatest squared distance from its centre, over the blocks so far.
+    """
 
     values: np.ndarray
     adjoints: np.ndarray
     jacobian: np.ndarray
     products: np.ndarray
+    reaches: np.ndarray
 
 
 def new_tape(n_nodes: int) -> Tape:
     """Room for a formula of up to `n_nodes`."""
     size = whole_tiles(n_nodes + 2)
-    return Tape(*(padded_rows(size, BLOCK) for _ in range(3)), np.zeros((size, size)))  # type: ignore[call-arg]
+    values, adjoints, jacobian = (padded_rows(size, BLOCK) for _ in range(3))
+    return Tape(values, adjoints, jacobian, np.zeros((size, size)), np.zeros(size))
 
 
 @inlined
@@ -141,6 +146,14 @@ def add_products(
         count = min(BLOCK, stop - start)
         record_block(formula, columns, start, count, weighing, centers, tape)
         gram(tape.jacobian, len(out), count, tape.products)
+        for k in range(len(formula.roots)):
+            reach = filled(columns, tape.reaches[k] if start else 0.0)
+            for i in range(0, count, LANES32):
+                distance = load(tape.values, (formula.roots[k], i)) - centers[1 + k]
+                reach = larger(reach, distance * distance)
+            tape.reaches[k] = 0.0
+            for i in range(LANES32):
+                tape.reaches[k] = max(tape.reaches[k], lane(reach, i))
         for j in range(len(out)):
             for k in range(len(out)):
                 out[j, k] += tape.products[j, k]
