@@ -14,11 +14,11 @@ from evofeatures._model.formula import Input, Output, Term
 from tests.model.subjects import fitted, policies, rating
 
 PAGE = """\
-claims = years*exp(-2                       #       base 0.135
-    + effect(region)                        #  40%  x0.607 to x1.28
+claims = years*exp(-2                         #       base 0.135
+    + effect(region)                          #  40%  x0.607 to x1.28
     + 0.02*max(age - 45, 0)*(smoker = 'yes')  #  30%
-    + effect(month(sold))*sqrt(age)         #  20%  x1 to x1.051 per unit of sqrt(age)
-    - 0.3*missing(age)                      #  10%  x0.741 if so
+    + effect(month(sold))*sqrt(abs(age))      #  20%  x1 to x1.051 per unit of sqrt(abs(age))
+    - 0.3*missing(age)                        #  10%  x0.741 if so
 )
 
 Predicts the mean of claims, by the Poisson loss.
@@ -31,10 +31,10 @@ effect(region)
      0.1     x1.11       'south', any other
     -0.5     x0.607      'east', missing
 
-effect(month(sold))*sqrt(age)
-     effect  multiplier per unit of sqrt(age)  levels
-     0.05    x1.051                            Jan, Dec
-     0       x1                                Feb, Mar, Apr, May, Jun, Jul, Aug, Sep, Oct, Nov
+effect(month(sold))*sqrt(abs(age)), with multipliers per unit of sqrt(abs(age))
+     effect  multiplier  levels
+     0.05    x1.051      Jan, Dec
+     0       x1          Feb, Mar, Apr, May, Jun, Jul, Aug, Sep, Oct, Nov
 
 Guards
     A missing cell counts as: age = AGE; month(sold) = MONTH.
@@ -73,7 +73,9 @@ def test_the_page_of_a_rating_formula():
     [
         ((0,), 0.03, "per unit", [40, 41]),
         ((0,), -0.0004, "per 1000 units", [0, 1000]),
-        ((0,), 7.0, "per 0.01 units", [1, 1.01]),
+        ((0,), 70.0, "per 0.001 units", [1, 1.001]),
+        ((0,), -2.5, "per unit", [0, 1]),
+        ((0, -50.0, "add", 0.0, "max"), 0.1, "per unit above 50", [50, 51]),
         ((0, "ln"), 1.5, "per doubling", [20, 40]),
         ((0, 50.0, "max"), 0.1, "per unit above 50", [50, 51]),
         ((50.0, 0, "sub", 0.0, "max"), 0.1, "per unit below 50", [50, 49]),
@@ -118,7 +120,7 @@ def test_each_task_says_what_its_score_means_and_what_it_obeys(steered):
     regression, classes, survival = (" ".join(m.summary().split()) for m, _ in steered[1])
     assert "the prediction never falls as age rises" in regression
     assert "multiplies" not in regression
-    assert "log of the odds of 'ill'" in classes
+    assert "log of the odds that it is 'ill'" in classes
     assert "the score never falls as age rises" in classes
     assert "multiplies the hazard by" in survival
 

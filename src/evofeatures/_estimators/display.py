@@ -120,7 +120,7 @@ def note_html(note: Note) -> str:
     title = f"<h4>{escape(note.title)}</h4>" if note.title else ""
     sentences = "".join(f"<p>{escape(sentence)}</p>" for sentence in note.sentences)
     rows = [list(map(escape, row)) for row in note.rows]
-    for row in rows if any(name.startswith("multiplier") for name in note.header) else ():
+    for row in rows if "multiplier" in note.header else ():
         row[1] = _with_times(row[1])
     return f"<div>{title}{sentences}{_table(note.header, rows) if rows else ''}</div>"
 

@@ -19,8 +19,11 @@ class Change(NamedTuple):
     words: str
 
 
-def readable_change(curve: Any, slope: float, encoding: Encoding) -> Change | None:
-    """A change whose multiplier, at this slope, is neither huge nor too near 1 to read."""
+def readable_change(curve: Any, slope: float, width: float, encoding: Encoding) -> Change | None:
+    """A change whose multiplier, at this slope, is neither huge nor too near 1 to read.
+
+    `width` is that of the curve's range.
+    """
     if curve == 1.0:
         return Change(1.0, "")
     if _is_flag(curve, encoding):
@@ -28,10 +31,12 @@ def readable_change(curve: Any, slope: float, encoding: Encoding) -> Change | No
     match curve:
         case ("ln" | "log", Var()):
             return Change(math.log(2), "per doubling")
-        case Var() | ("sub", Var(), float()):
+        case Var() | ("sub" | "add", Var(), float()):
             where = ""
         case ("max", Var(), float(knot)) | ("max", ("sub", Var(), float(knot)), 0.0):
             where = f" above {format_number(knot, DIGITS)}"
+        case ("max", ("add", Var(), float(shift)), 0.0):
+            where = f" above {format_number(-shift, DIGITS)}"
         case ("max", ("sub", float(knot), Var()), 0.0):
             where = f" below {format_number(knot, DIGITS)}"
         case ("min", Var(), float(knot)):
@@ -40,7 +45,8 @@ def readable_change(curve: Any, slope: float, encoding: Encoding) -> Change | No
             where = f" of {text}"
         case _:
             return None
-    if 0.005 <= abs(slope) <= 2 or abs(slope) < 1e-300:
+    # A column of whole numbers, such as 0 and 1, has no tenth of a unit.
+    if 0.005 <= abs(slope) <= (20 if width >= 1 else 2) or abs(slope) < 1e-300:
         return Change(1.0, f"per unit{where}")
     size = 10.0 ** math.floor(math.log10(0.5 / abs(slope)))
     return Change(size, f"per {size:g} units{where}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 WIDTH = 100
-_LABEL = re.compile(r"(?<!\w)'(?:[^']|''){1,40}'(?!\w)|any other$")
+_LABEL = re.compile(r"(?<!\w)'(?:[^']|''){1,70}'(?!\w)|any other$")
 
 
 class Note(NamedTuple):

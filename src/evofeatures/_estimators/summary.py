@@ -89,7 +89,7 @@ def _purpose(model: Any, target: str) -> list[str]:
     if len(labels) == 2:
         sentences = [
             f"{target} is {labels[1]!r} where the score is above 0, and else {labels[0]!r}. "
-            f"The score is the log of the odds of {labels[1]!r}."
+            f"The score is the log of the odds that it is {labels[1]!r}."
         ]
     elif labels:
         sentences = [
@@ -144,8 +144,8 @@ def _score(name: str, output: Output, formula: Formula, encoding: Encoding, fact
         table = term.table
         effects = [table.otherwise, *(own.value for own in table.effects)] if table else [1.0]
         slopes = sorted({weight * effect for effect in effects})
-        steepest = max(map(abs, slopes))
-        change = readable_change(curves[addend.term], steepest, encoding) if factor else None
+        curve, steepest, width = curves[addend.term], max(map(abs, slopes)), term.high - term.low
+        change = readable_change(curve, steepest, width, encoding) if factor else None
         multiplier = ""
         if change:
             ends = dict.fromkeys(times(slope * change.size) for slope in (slopes[0], slopes[-1]))
@@ -205,5 +205,6 @@ def _table_note(
         )
         for value, own in names.items()
     ]
-    multiplier = [f"multiplier {change.words}".removesuffix("if so").strip()] if change else []
-    return Note(title, (), (" effect", *multiplier, "levels"), rows)
+    if change and change.words.startswith("per"):
+        title += f", with multipliers {change.words}"
+    return Note(title, (), (" effect", *["multiplier"] * bool(change), "levels"), rows)

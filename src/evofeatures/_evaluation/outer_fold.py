@@ -35,7 +35,7 @@ class Study:
     problem: Problem
     scoring: Any
     baselines: bool | Mapping[str, Any]
-    picked_size: int | None = None  # Each fold then gives its front's best row up to this size.
+    picked_size: int | None = None  # Each fold then gives its front's row nearest this size.
     seen_all_rows: Any = None  # The search as fitted on every row, for the biased score.
 
     def score(self, model: Any, rows: Rows) -> float:
@@ -107,7 +107,8 @@ def fit_search(study: Study, rows: Rows, seed: int) -> Any:
         return search
     last = fitted.steps(search)[-1]
     sizes = last.pareto_front_["size"].to_numpy()
-    picked = last.pick(max(int(sizes.searchsorted(study.picked_size, "right")) - 1, 0))
+    # The largest row within the size would be far smaller whenever its twin has one node more.
+    picked = last.pick(int(np.abs(np.log(sizes.clip(1) / study.picked_size)).argmin()))
     if isinstance(search, Pipeline):
         return search.set_params(**{search.steps[-1][0]: picked})
     return picked

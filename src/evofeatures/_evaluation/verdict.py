@@ -183,7 +183,7 @@ def _held_out(result: Assessment) -> str:
 def _what_was_scored(result: Assessment) -> str | None:
     if not result.was_fitted:
         return None
-    cut = f" and cut to the picked size of {result.picked_size}" if result.picked_size else ""
+    cut = f" and cut to about the picked size of {result.picked_size}" if result.picked_size else ""
     return (
         f"The search was run again in each fold{cut}, so this scores the procedure. To try the "
         "fitted model itself on new rows, use `score`."

@@ -157,7 +157,8 @@ def _is_missing(texts: list[str], labels: list[str]) -> np.ndarray:
 
 def _look_up(effects: list[tuple[np.ndarray, float]], otherwise: float) -> np.ndarray | float:
     """Each entry has the rows of a level, and their effect."""
-    return np.select(*zip(*effects, strict=True), otherwise) if effects else otherwise
+    rows, values = [own for own, _ in effects], [value for _, value in effects]
+    return np.select(rows, values, otherwise) if effects else otherwise
 
 
 def _row_count(table: Any) -> int:

@@ -73,13 +73,11 @@ def reasons(
     for term, code in enumerate(codes):
         by_columns[:, code] += pushes[:, term]
     order = np.argsort(-by_columns * sides[:, None], axis=1, kind="stable")
-    result = {}
+    labels, result = np.array([*names, None], object), {}
     for rank in range(count):
         effect = by_columns[np.arange(len(gaps)), order[:, rank]]
         is_reason = effect * sides > 0
-        result[f"reason_{rank + 1}"] = np.append(names, None)[  # type: ignore[arg-type]
-            np.where(is_reason, order[:, rank], -1)
-        ]
+        result[f"reason_{rank + 1}"] = labels[np.where(is_reason, order[:, rank], -1)]
         result[f"reason_{rank + 1}_effect"] = np.where(is_reason, effect, np.nan)
     return pd.DataFrame(result)
 
