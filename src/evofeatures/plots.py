@@ -9,6 +9,7 @@ from evofeatures._report.assessment_plots import (
 from evofeatures._report.bench_plots import curves, significance, trade_off
 from evofeatures._report.fit_plots import calibration, deciles, risk_groups
 from evofeatures._report.image_plots import regions
+from evofeatures._report.law_plots import law, law_residuals
 from evofeatures._report.model_plots import convergence, effect, importance, pareto_front
 from evofeatures._report.page import write_report
 
@@ -21,6 +22,8 @@ __all__ = [
     "deciles",
     "effect",
     "importance",
+    "law",
+    "law_residuals",
     "pareto_front",
     "regions",
     "residuals",

@@ -16,13 +16,16 @@ from evofeatures._estimators import display
 from evofeatures._evaluation import fitted, verdict
 from evofeatures._evaluation.terms import term_shapes
 from evofeatures._evaluation.verdict import Assessment
-from evofeatures._report import assessment_plots, model_plots, observed
+from evofeatures._report import assessment_plots, law_plots, model_plots, observed
 from evofeatures._report.figures import axes, off_screen, require_plots
 from evofeatures._report.response import Response
 from evofeatures._report.sections import Plot, Section
 
 # Each gives None if it has nothing to say of a model. They follow the verdict, in this order.
-_SECTIONS: tuple[Callable[[Response, Assessment | None], Section | None], ...] = (observed.section,)
+_SECTIONS: tuple[Callable[[Response, Assessment | None], Section | None], ...] = (
+    law_plots.section,
+    observed.section,
+)
 _MOST_BARS, _MOST_EFFECTS = 15, 20
 _LARGE, _SMALL = (5.2, 3.1), (2.7, 2.1)
 
