@@ -120,7 +120,7 @@ class Search:
         return self._record(joint, [])
 
     def _extend_forms(self, joint: Joint, laws: LawSearch) -> Record:
-        laws.play()
+        laws.play(len(self.state.history))
         self._publish(joint, forms=laws.pool.state())
         return self._record(joint, [])
 

@@ -15,7 +15,7 @@ from evofeatures._gp.law.length import ROUNDING, Candidate
 from evofeatures._gp.law.noise import scatter_roots
 from evofeatures._gp.law.pool import nearest_the_front
 from evofeatures._gp.law.search import LawSearch
-from evofeatures._gp.law.shorten import Judge
+from evofeatures._gp.law.shorten import Judge, without_nested_fractions
 from evofeatures._gp.law.snapping import snapped
 from evofeatures._gp.law.units import without_unit
 from evofeatures._gp.law.verdict import MOST_UNEXPLAINED, Finding, judged
@@ -159,6 +159,10 @@ class _Conclusion:
     def _entry(self, found: Candidate, judge: Judge) -> _Entry | None:
         """None if the form cannot be run, or breaks a limit of the user's."""
         job, features = self._job, self._laws.table.features
+        if (usual := without_nested_fractions(found.form)) != found.form:
+            same = judge.fit(usual, 2)
+            if same and same.n_free == found.n_free:
+                found = found._replace(form=same.form)
         is_trusted = found.error < (
             MOST_UNEXPLAINED if self._laws.is_thorough else _FREE_TO_EXTRAPOLATE
         )

@@ -189,8 +189,8 @@ def descend(
     max_steps: int,
     tolerance: float,
     scratch: np.ndarray,
-) -> float:
-    """Fit `numbers`, and give the weighted sum of squares, which is infinite outside the domain.
+) -> tuple[float, int]:
+    """Fit `numbers`. Gives the weighted squares, infinite outside the domain, and the steps taken.
 
     The free outer coefficients have the first `n_linear` places. `scratch` is three square arrays.
     """
@@ -243,7 +243,7 @@ def descend(
                 jacobian[size, i] = fitted[i]
             _multiply(jacobian, size, gram)
         elif step == 0:
-            return math.inf
+            return math.inf, 1
         else:
             damping = max(10 * damping, 1e-4)
         if not _solve(gram, size, n_linear, damping, factor) > 0.1 * tolerance * best:
@@ -259,4 +259,4 @@ def descend(
                 numbers[t] = (kept[t] + factor[size, places[t]]) * math.exp(-shift)
     for k in range(len(numbers)):
         numbers[k] = kept[k]
-    return best
+    return best, step + 1

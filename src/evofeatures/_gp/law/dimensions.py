@@ -43,7 +43,9 @@ class Dimensions:
         return found
 
     def n_dimensional(self, form: Form) -> int:
-        return int((np.abs(self.of_coefficients(form)) > _SAME).any(axis=1).sum())
+        """How many dimensions its constants have among them."""
+        found = {tuple(own) for own in np.round(self.of_coefficients(form), 6).tolist()}
+        return sum(map(any, found))
 
     @functools.cached_property
     def pure_numbers(self) -> np.ndarray:

@@ -11,6 +11,8 @@ from evofeatures._gp.law.descent import NEAR_ZERO, Tape, descend, differentiate,
 from evofeatures._gp.law.forms import FUNCTIONS, GROUP, Form, Free, is_free, rewritten
 
 _CODES = {name: code for code, name in enumerate(FUNCTIONS)}
+# Work is counted, not timed, so that a seed gives one result. A unit is about a microsecond.
+_WORK_PER_FIT, _WORK_PER_NUMBER, _CELLS_PER_WORK = 150, 25, 300
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Trial:
     """A form's numbers as arrays. Change `numbers` and `is_free`, then `fit` again."""
 
     def __init__(self, form: Form, rows: Measurements) -> None:
-        self._form, self.rows = form, rows
+        self._form, self.rows, self.work = form, rows, 0
         n_columns = len(rows.columns)
         functions: list[int] = []
         first_products, first_factors = [0], [0]
@@ -95,8 +97,20 @@ class Trial:
         rows, (places, n_linear) = self.rows, self._places()
         scratch = np.empty((3, len(places) + 2, len(places) + 2))
         settings = self._centers, max_steps, tolerance, scratch
-        squares = descend(self.tape, places, n_linear, rows.target, rows.roots, *settings)
+        squares, n_steps = descend(self.tape, places, n_linear, rows.target, rows.roots, *settings)
+        n_numbers, n_free = len(self.numbers), len(self.tape.jacobian)
+        cells = n_steps * len(rows) * (n_numbers + n_free * n_free // 20)
+        self.work = _WORK_PER_FIT + _WORK_PER_NUMBER * n_numbers + cells // _CELLS_PER_WORK
         return squares / rows.squares if math.isfinite(self.numbers.sum()) else math.inf
+
+    def set_exponent(self, place: int, power: float) -> None:
+        """A free coefficient makes up for it, so that the product keeps its typical size."""
+        factor = place - self.n_products
+        owner = np.searchsorted(self.tape.first_factors, factor, side="right") - 1
+        if self.is_free[owner]:
+            center = self._centers[self.tape.slots[factor]]
+            self.numbers[owner] *= np.exp((self.numbers[place] - power) * center)
+        self.numbers[place] = power
 
     def predict(self) -> np.ndarray:
         evaluate(self.tape)
@@ -111,17 +125,24 @@ class Trial:
 
     def standard_errors(self) -> np.ndarray:
         """For each number, given the form. An exact one has 0, an undetermined one a huge one."""
-        residuals, jacobian = self.linearise()
-        errors = np.zeros(len(self.numbers))
-        norms = np.linalg.norm(jacobian, axis=1) + 1e-300
-        if not np.isfinite(norms).all():
-            return np.where(self.is_free, np.inf, 0.0)
-        if len(jacobian):
-            _, strengths, directions = np.linalg.svd(np.linalg.qr(jacobian.T / norms, mode="r"))
-            spreads = np.linalg.norm(directions[: len(strengths)].T / (strengths + 1e-16), axis=1)
-            variance = residuals @ residuals / max(len(residuals) - len(jacobian), 1)
-            errors[self.is_free] = math.sqrt(variance) * spreads / norms
+        errors, (spreads, norms) = np.zeros(len(self.numbers)), self._spreads()
+        errors[self.is_free] = np.linalg.norm(spreads, axis=1) / norms
         return errors
+
+    def exponent_spreads(self) -> np.ndarray:
+        """A row for each free exponent. The rows' products are their covariances."""
+        spreads, norms = self._spreads()
+        return (spreads / norms[:, None])[np.count_nonzero(self.is_free[: self.n_products]) :]
+
+    def _spreads(self) -> tuple[np.ndarray, np.ndarray]:
+        """A root of the free numbers' covariance, with each row times a norm, and those norms."""
+        residuals, jacobian = self.linearise()
+        reach = np.abs(jacobian).max(axis=1) + 1e-300  # The squares of 1e-200 would vanish.
+        if not (len(jacobian) and np.isfinite(reach).all()):
+            return np.full((len(jacobian), 1), np.inf), np.ones(len(jacobian))
+        _, strengths, directions = np.linalg.svd(np.linalg.qr(jacobian.T / reach, mode="r"))
+        variance = residuals @ residuals / max(len(residuals) - len(jacobian), 1)
+        return math.sqrt(variance) * directions[: len(strengths)].T / (strengths + 1e-16), reach
 
     def form(self) -> Form:
         pairs = zip(self.numbers.tolist(), self.is_free.tolist(), strict=True)

@@ -165,6 +165,9 @@ def _tidy_product(c: float, factors: Iterable[Factor]) -> Form:
                     c = like(c * math.pow(k, p), c, k, 1.0 if k == 1 else p)
                     pending += [(b, like(q * p, q, p)) for b, q in own]
                     continue
+            if name in ("sin", "cos") and not inner[0][1] and p % 1 == 0:
+                sign, name, inner = _least_phase(name, inner)
+                c = like(c * sign**p, c)
             if name == GROUP:
                 c, inner = _gauged(c, inner, p)
             elif inner[-1][0] < 0 and (name in _EVEN or (name in _ODD and p % 1 == 0)):
@@ -188,6 +191,15 @@ def _tidy_product(c: float, factors: Iterable[Factor]) -> Form:
         ):
             return tuple((like(c * k, c, k), own) for k, own in inner)
     return ((c, tuple(kept)),)
+
+
+def _least_phase(name: str, angle: Form) -> tuple[float, str, Form]:
+    """The same wave, as a sine or cosine with a sign, whose phase is nearest to none."""
+    phase, quarters = angle[0][0], round(angle[0][0] / (math.pi / 2))
+    rest = like(phase - quarters * math.pi / 2, phase)
+    angle = ((rest, ()), *angle[1:]) if is_free(rest) or abs(rest) > 1e-12 else angle[1:]
+    turn = (quarters + (name == "cos")) % 4
+    return (1.0 if turn < 2 else -1.0), ("cos" if turn % 2 else "sin"), angle
 
 
 def _gauged(c: float, inner: Form, p: float) -> tuple[float, Form]:

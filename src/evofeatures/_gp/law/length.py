@@ -17,7 +17,7 @@ _FUNCTIONS = {GROUP: 1.0, "exp": 2.0, "ln": 2.5, "sin": 3.0, "cos": 3.0, "tanh":
 _RARE_FUNCTION, _NESTING = 5.0, 2.0
 _EXPONENTS = {1.0: 0.0, -1.0: 0.3, 2.0: 1.0, -2.0: 1.2, 0.5: 1.2, -0.5: 1.4}
 _PRODUCT, _COLUMN, _FREE_COEFFICIENT, _FREE_EXPONENT = 1.0, 0.7, 1.0, 3.0
-_UNIT = 4.0  # For a constant that has one.
+_UNIT = 4.0  # For each dimension that only a constant supplies.
 _POLE = 8.0  # For a fitted pole between the rows.
 _WAVES = [FUNCTIONS.index("sin"), FUNCTIONS.index("cos")]
 

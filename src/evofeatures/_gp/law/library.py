@@ -41,7 +41,10 @@ class Library:
         self.rows = rows
         powers = _exponents(len(rows.columns), size)
         simple = powers[np.isin(powers, (-1, 0, 1)).all(axis=1)][: size // 16]
+        self._suggested: list[Factors] = []
         if dimensions:
+            pairs = itertools.zip_longest(dimensions.like_target[:4], dimensions.pure_numbers[:8])
+            self._suggested = [as_factors(own) for pair in pairs for own in pair if own is not None]
             pure = dimensions.pure_numbers[: size // 4]
             powers = _distinct(powers[: size // 2], pure, dimensions.like_target[: size // 8])
             simple = _distinct(pure[: size // 32], simple[: size // 32])
@@ -69,6 +72,11 @@ class Library:
 
     def family(self, entry: int) -> Family:
         return Family(int(np.searchsorted(self.starts, entry, side="right")) - 1)
+
+    def shortest(self, count: int) -> list[Factors]:
+        """Products of powers, from the constant on. Those that the units suggest come early."""
+        plain = self.entries[: min(self.starts[1], count)]
+        return list(dict.fromkeys([(), *self._suggested[: count // 3], *plain]))[:count]
 
     def own_values(self, entry: int) -> np.ndarray:
         return self.values[entry].astype(float) * self.scales[entry]

@@ -147,8 +147,10 @@ def edited(form: Form, rows: Measurements) -> Iterator[Form]:
 def _factor_edits(factor: Factor, rows: Measurements) -> Iterator[tuple[float, Factors]]:
     """Replacements for a factor, each with about the size that makes up for it."""
     base, power = factor
+    yield (1.0 if type(base) is tuple else float(np.exp(power * rows.centers[base]))), ()
     if type(base) is tuple:
-        yield 1.0, ()
+        if base[0] not in (GROUP, "exp"):
+            yield 1.0, (call(GROUP, *base[1], power=power),)
         if base[0] != "exp" and not is_free(power):
             yield from ((1.0, ((base, other),)) for other in (2 * power, power / 2, Free(power)))
         if base[0] in ("sin", "cos") and power == 1:

@@ -6,6 +6,7 @@ Forms are tried on few rows. More are taken only when what is left to explain is
 import dataclasses
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ import numpy as np
 from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
 from evofeatures._gp.law.dimensions import Dimensions
+from evofeatures._gp.law.enumeration import enumerated
 from evofeatures._gp.law.fitting import Measurements, Trial
-from evofeatures._gp.law.forms import FUNCTIONS, Form, filled, free_numbers, shape, tidy
+from evofeatures._gp.law.forms import FUNCTIONS, Form, filled, free_numbers, shape, sums, tidy
 from evofeatures._gp.law.length import ROUNDING, Candidate, Scale
 from evofeatures._gp.law.library import Library
 from evofeatures._gp.law.moves import edited, grown
@@ -25,15 +27,19 @@ from evofeatures._gp.law.shorten import Judge, loosened
 EXACT = 1e-20  # A share of the variance.
 FIRST_ROWS = 256
 _KEPT, _REFITTED = 400, 40
+_WORK_PER_ROUND, _WORK_PER_SEEDING, _WORK_PER_ENUMERATION = 30_000, 1000, 500  # As `Trial.work`.
 _LONGEST = 170.0  # In nats.
 # What a nat of length must take off the log of the error. Without the high prices, nothing would
 # lead back from a long approximation to a short exact form.
 _PRICES = (0.0, 0.12, 0.05, 0.25)
+_ENUMERATION_PERIOD = 6  # In rounds. Each time, the leading forms lend it new parts.
 
 
 class Effort(NamedTuple):
     library_size: int
     seed_depth: int
+    n_parts: int  # That short forms are enumerated from.
+    n_outers: int  # Transforms of the target that they are enumerated for.
     breadth: int  # Library entries tried for each family.
     n_refined: int  # Of one form's offspring.
     per_round: int  # Forms extended.
@@ -41,8 +47,8 @@ class Effort(NamedTuple):
     patience: float  # Rounds without gain, for each nat of a form that leaves no pattern.
 
 
-FULL = Effort(3000, 5, 3, 6, 4, 4096, 0.15)
-CHEAP = Effort(800, 2, 1, 3, 2, 1024, 0.0)
+FULL = Effort(3000, 5, 32, 4, 3, 6, 4, 4096, 0.3)
+CHEAP = Effort(800, 2, 12, 2, 1, 3, 2, 1024, 0.05)
 
 
 @stored("law-pool")
@@ -54,6 +60,8 @@ class PoolState(NamedTuple):
     pattern: tuple[float, bool]
     n_rounds: int
     n_idle: int
+    seeding_round: int
+    work: int
 
 
 class Pool:
@@ -76,7 +84,8 @@ class Pool:
         self._extended: dict[Form, None] = {}
         self.n_rows = len(rows) if len(rows) < 2 * FIRST_ROWS else FIRST_ROWS
         self.pattern = Pattern(1.0, True)
-        self.n_rounds = self._n_idle = 0
+        self.n_rounds = self._n_idle = self.work = 0
+        self._seeding_round = 1  # Seeds are drawn again if the weights change much.
 
     @property
     def best(self) -> Candidate:
@@ -90,8 +99,13 @@ class Pool:
         best = self.best
         if best.error < EXACT:
             return self._n_idle >= min(self.effort.patience * (best.length - 45), 3)
-        patience = self.effort.patience * (best.length - 15 - 3 * len(self.rows.columns))
-        return not self.pattern.is_real and self._n_idle >= patience
+        if self.pattern.is_real:
+            return False
+        (_, factors), *others = best.form
+        if best.n_free == 1 and factors and not others and len(list(sums(best.form))) == 1:
+            return True  # No other form is much shorter than a product of exact powers.
+        patience = self.effort.patience * (best.length - 10 - 3 * len(self.rows.columns))
+        return self.n_rounds > 2 and self._n_idle >= min(patience, 12)
 
     def judge(self, rows: Measurements) -> Judge:
         return Judge(rows, Scale(len(rows), len(rows.columns), self.dimensions), self._functions)
@@ -102,34 +116,56 @@ class Pool:
         """One round. `check` may raise to abandon it."""
         judge = self.judge(self.rows.head(self.n_rows))
         before = self.best if self.candidates else None
-        parents = self._parents() if self.n_rounds > 1 else []
-        results: list[list[Candidate]] = [[] for _ in parents]
-        library = self._library(judge.rows) if self.n_rounds else None
-
-        def extend(_: int, index: int, __: int) -> None:
-            assert library
-            with np.errstate(all="ignore"):
-                results[index] = self._offspring(parents[index], judge, library, check)
-
         with np.errstate(all="ignore"):
-            if not library:
+            parents = self._parents() if self.n_rounds > 1 else []
+            if self.n_rounds:
+                moves = self._moves(parents, judge, check)
+            else:
                 first = [*starts, *power_laws(judge.rows, self.dimensions)]
-                results = [self._refined(first, judge, len(first), lambda: None)]
-            elif self.n_rounds == 1:
-                first = list(seeds(library, self.dimensions, self.effort.seed_depth))
-                results = [self._refined(first, judge, 3 * self.effort.n_refined, check)]
-            threads.share(extend, len(parents), 1)
+                moves = [lambda: self._refined(first, judge, len(first), lambda: None)]
+            results: list[list[Candidate]] = [[] for _ in moves]
+
+            def make(_: int, index: int, __: int) -> None:
+                with np.errstate(all="ignore"):  # Each thread has its own setting.
+                    results[index] = moves[index]()
+
+            threads.share(make, len(moves), 1)
             self._extended.update(dict.fromkeys(shape(parent.form) for parent in parents))
             self._admit(found for own in results for found in own)
             self.n_rounds += 1
+            self.work += _WORK_PER_ROUND + sum(judge.work)
             if self.candidates:
                 is_idle = before and self.best.cost > before.cost - 1
                 self._n_idle = self._n_idle + 1 if is_idle else 0
                 self._review(has_changed=not is_idle)
 
+    def _moves(
+        self, parents: list[Candidate], judge: Judge, check: Callable[[], None]
+    ) -> list[Callable[[], list[Candidate]]]:
+        """The parts of a round, which are independent of each other."""
+        effort, library = self.effort, self._library(judge.rows)
+
+        def seed() -> list[Candidate]:
+            judge.work.append(_WORK_PER_SEEDING * len(judge.rows))
+            starts = list(seeds(library, self.dimensions, effort.seed_depth))
+            return self._refined(starts, judge, 3 * effort.n_refined, check)
+
+        def enumerate_short() -> list[Candidate]:
+            judge.work.append(_WORK_PER_ENUMERATION * effort.n_parts**2)
+            front = sorted(nearest_the_front(self.candidates.values(), 12), key=lambda c: c.length)
+            leaders = [c.form for c in front if c.length <= self.best.length]
+            starts = enumerated(library, judge.scale, leaders, effort.n_parts, effort.n_outers)
+            return self._refined(list(starts), judge, 2 * effort.n_refined, check)
+
+        age = self.n_rounds - self._seeding_round
+        moves: list[Callable[[], list[Candidate]]] = [seed] if age == 0 else []
+        if age % _ENUMERATION_PERIOD == 1 and self.best.error > EXACT:
+            moves.append(enumerate_short)
+        return moves + [partial(self._offspring, own, judge, library, check) for own in parents]
+
     def state(self) -> PoolState:
         candidates = [(k, free_numbers(c.form), *c[1:]) for k, c in self.candidates.items()]
-        progress = tuple(self.pattern), self.n_rounds, self._n_idle
+        progress = tuple(self.pattern), self.n_rounds, self._n_idle, self._seeding_round, self.work
         return PoolState(candidates, list(self._extended), self.n_rows, self.rows.roots, *progress)  # type: ignore[arg-type]
 
     def restore(self, state: PoolState) -> None:
@@ -138,6 +174,7 @@ class Pool:
         }
         self._extended, self.pattern = dict.fromkeys(state.extended), Pattern(*state.pattern)
         self.n_rows, self.n_rounds, self._n_idle = state.n_rows, state.n_rounds, state.n_idle
+        self._seeding_round, self.work = state.seeding_round, state.work
         self.rows = dataclasses.replace(self.rows, roots=state.roots)
 
     def _library(self, rows: Measurements) -> Library:
@@ -162,7 +199,11 @@ class Pool:
             )
             merits[chosen] = np.inf
             chosen.append(int(merits.argmin()))
-        return [fresh[j] for j in chosen]
+        # A short form that fits badly may lack only one factor, so the front is walked too.
+        front = nearest_the_front(self.candidates.values(), 12)
+        short = [c for c in front if c.length < self.best.length and c in fresh]
+        walked = sorted(short, key=lambda c: c.length)[: count // 4]
+        return list(dict.fromkeys([*(fresh[j] for j in chosen), *walked]))
 
     def _offspring(
         self, parent: Candidate, judge: Judge, library: Library, check: Callable[[], None]
@@ -190,11 +231,14 @@ class Pool:
         by_cost = sorted(tried, key=lambda c: c.cost)
         ranked = (c for own in zip(by_error, by_length, by_cost, strict=True) for c in own)
         results = by_length[: 3 * count]
+        least = min((c.error for c in (*tried, *self.candidates.values())), default=0.0)
         for found in list(dict.fromkeys(ranked))[:count]:
             check()
             forms = list(judge.rounded(found.form))
             if found.error > EXACT and (loose := _loosely_fitted(found.form, judge)):
                 forms += judge.rounded(loose.form) if loose.error < 0.9 * found.error else ()
+                if loose.error < 2 * least:
+                    forms += filter(None, [judge.plainest(loose.form)])
             for form in {shape(own): own for own in map(tidy, forms) if own}.values():
                 if settled := judge.settled(form):
                     pruned = judge.pruned(settled)
@@ -225,16 +269,22 @@ class Pool:
             if error == math.inf:  # It has no value on some row that it was not fitted to.
                 self._discard_undefined()
                 return
-            if error > EXACT and not self._scatter_is_known:
-                roots = self._given_roots * scatter_roots(
-                    self.rows.target, fitted, self._given_roots**2
-                )
+            for _ in range(2 * (error > EXACT and not self._scatter_is_known)):
+                old, given = roots, self._given_roots
+                roots = given * scatter_roots(self.rows.target, fitted, given**2)
+                if _change(old, roots) < 0.05:
+                    break
+                trial = Trial(trial.form(), dataclasses.replace(self.rows, roots=roots))
+                error, fitted = trial.fit(6), trial.predict()
             residuals = (self.rows.target - fitted) * roots
             self.pattern = self.test(residuals, fitted) if error > EXACT else Pattern(0.0, False)
         is_faint = self.pattern.share * n_rows < 60 and self.best.error > 1e-8
         if is_faint and (self.pattern.is_real or self.best.error > 1e-3) and self.n_rounds > 2:
             n_rows = max(min(4 * n_rows, len(self.rows), self.effort.most_rows), n_rows)
-        if n_rows > self.n_rows or np.std(np.log(roots / self.rows.roots)) > 0.3:
+        change = _change(self.rows.roots, roots)
+        if change > 0.8 and self._seeding_round < 6:
+            self._seeding_round = self.n_rounds
+        if n_rows > self.n_rows or change > 0.3:
             if n_rows > self.n_rows:
                 self._extended, self._n_idle = {}, 0
             self.rows, self.n_rows = dataclasses.replace(self.rows, roots=roots), n_rows
@@ -251,6 +301,11 @@ class Pool:
             del self.candidates[key]
         if self.candidates:
             self._review(has_changed=True)
+
+
+def _change(old: np.ndarray, new: np.ndarray) -> float:
+    """Between two sets of weights, whatever their scale."""
+    return float(np.std(np.log(new / old)))
 
 
 def _loosely_fitted(form: Form, judge: Judge) -> Candidate | None:

@@ -12,7 +12,7 @@ from evofeatures._gp.auto.terms.own import over_variables
 from evofeatures._gp.job import FormulaJob
 from evofeatures._gp.law.forms import FUNCTIONS, GROUP, Form, Free, call
 from evofeatures._gp.law.pool import CHEAP, EXACT, FULL, Pool
-from evofeatures._gp.law.settings import LawSettings
+from evofeatures._gp.law.settings import WORK_PER_ITERATION, LawSettings
 from evofeatures._gp.law.table import LawTable
 from evofeatures._gp.law.units import Units, column_units, header_unit
 from evofeatures._gp.law.verdict import MOST_UNEXPLAINED
@@ -91,11 +91,16 @@ class LawSearch:
             for limit in limits:
                 if self.pool.n_rounds and (self.pool.is_settled or self.pool.best.error > limit):
                     break
-                self.play()
+                self._play_round()
         except OutOfTime:
             self.job.budget.cut_short = "max_time"
 
-    def play(self) -> None:
+    def play(self, iteration: int) -> None:
+        """Rounds, up to this iteration's share of the work."""
+        while self.pool.work < iteration * WORK_PER_ITERATION and not self.pool.is_settled:
+            self._play_round()
+
+    def _play_round(self) -> None:
         if self.pool.n_rounds:
             self.job.budget.check()
         starts = () if self.pool.n_rounds else list(self._offered())

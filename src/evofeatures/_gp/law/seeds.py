@@ -32,7 +32,7 @@ class Outer(NamedTuple):
     slope: _Array  # Of the function, at a value of the target.
 
 
-_OUTERS = (
+OUTERS = (
     Outer(GROUP, 1.0, lambda y: y, np.ones_like),
     Outer("exp", 1.0, np.log, lambda y: y),
     Outer(GROUP, -1.0, lambda y: 1 / y, lambda y: y * y),
@@ -66,22 +66,32 @@ def seeds(library: Library, dimensions: Dimensions | None, depth: int) -> Iterat
     hosts = [(), whole, *map(as_factors, dimensions.like_target[:2] if dimensions else ())]
     for host in dict.fromkeys(hosts):
         values = Trial(((1.0, host),), rows).predict()
-        for outer in _OUTERS[: 4 if host else None]:
+        for outer in OUTERS[: 4 if host else None]:
             yield from _through(outer, host, values, library, depth - bool(host))
+
+
+def transformed(
+    outer: Outer, rows: Measurements, host: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray] | None:
+    """If the target can be `sign*host*outer(z)`: the sign, z, and z's root weights."""
+    y = rows.target / host
+    sign = 1.0 if np.median(y) >= 0 or outer.name in ("ln", "asin") else -1.0
+    y = sign * y
+    z, roots = outer.inverse(y), np.abs(outer.slope(y) * host) * rows.roots
+    is_usable = np.isfinite(z * roots) & ((y > 0) | (outer.power == 1))
+    if is_usable.mean() < 0.9:
+        return None
+    return sign, np.where(is_usable, z, 0.0), np.where(is_usable, roots, 0.0)
 
 
 def _through(
     outer: Outer, host: Factors, values: np.ndarray, library: Library, depth: int
 ) -> Iterator[Form]:
     """The target as `host`, which has these `values`, times the outer function of a sum."""
-    rows, y = library.rows, library.rows.target / values
-    sign = 1.0 if np.median(y) >= 0 or outer.name in ("ln", "asin") else -1.0
-    y = sign * y
-    z, roots = outer.inverse(y), np.abs(outer.slope(y) * values) * rows.roots
-    is_usable = np.isfinite(z * roots) & ((y > 0) | (outer.power == 1))
-    if is_usable.mean() < 0.9:
+    rows = library.rows
+    if not (problem := transformed(outer, rows, values)):
         return
-    z, roots = np.where(is_usable, z, 0.0), np.where(is_usable, roots, 0.0)
+    sign, z, roots = problem
     inners = [*_sums(library, z, roots, depth, True), *_sums(library, z, roots, depth, False)]
     for inner in [*inners, (_power_law(rows, z, roots),)]:
         yield ((Free(sign), (*host, call(outer.name, *inner, power=outer.power))),)

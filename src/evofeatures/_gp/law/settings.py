@@ -4,7 +4,7 @@ from typing import Literal
 
 from evofeatures._gp.auto.settings import SearchSettings
 
-ROUNDS = 22
+ROUNDS, WORK_PER_ITERATION = 20, 800_000  # See `Trial.work`.
 APPROXIMATION_SIZE = 50  # Nodes. The default search's own moves only supply a fallback.
 
 

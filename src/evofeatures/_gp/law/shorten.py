@@ -1,8 +1,9 @@
 """Makes a fitted form shorter: rounds its exponents, drops idle terms and moves common factors."""
 
+import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from evofeatures._gp.law.forms import (
 from evofeatures._gp.law.length import ROUNDING, Candidate, Scale
 
 _FRACTIONS = ((1, 1.0), (2, 2.2), (3, 12.0), (4, 12.0))  # A denominator, and how much less likely.
+_PLAIN, _OTHER_INTEGER = (0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5), 3.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Judge:
     rows: Measurements
     scale: Scale
     functions: frozenset[str]  # That a form may use.
+    work: list[int] = field(default_factory=list)  # Of each fit. Threads may append at once.
 
     def fit(
         self, form: Form | None, max_steps: int = 25, tolerance: float = 1e-3
@@ -42,7 +45,7 @@ class Judge:
         if not all(name in self.functions for name, _ in sums(form)):
             return None
         trial = Trial(form, self.rows)
-        if not (error := trial.fit(max_steps, tolerance)) < math.inf:
+        if not (error := self._counted(trial, max_steps, tolerance)) < math.inf:
             return None
         found = self.scale.candidate(trial, trial.form(), error)
         return found if found.cost < math.inf else None
@@ -57,8 +60,7 @@ class Judge:
     def rounded(self, form: Form) -> Iterator[Form]:
         """Makes the free exponents exact, nearest first: the best form on the way, and the last."""
         trial = Trial(form, self.rows)
-        numbers, first, tape = trial.numbers, trial.n_products, trial.tape
-        owners = np.repeat(np.arange(first), np.diff(tape.first_factors))
+        numbers, first = trial.numbers, trial.n_products
         best, least, saved, error = None, math.inf, 0.0, trial.fit(0)
         while error < math.inf and len(places := first + np.flatnonzero(trial.is_free[first:])):
             cost = self.scale.misfit(error, int(trial.is_free.sum())) - saved
@@ -69,17 +71,57 @@ class Judge:
             count = max(np.count_nonzero(gaps < 0.01), (len(gaps) + 1) // 3, 1)
             for k in gaps.argsort(kind="stable")[:count].tolist():
                 place, power = places[k], nearest[k][1]
-                slot, owner = tape.slots[place - first], owners[place - first]
-                if slot < len(self.rows.columns) and trial.is_free[owner]:
-                    numbers[owner] *= np.exp((numbers[place] - power) * self.rows.centers[slot])
-                numbers[place], trial.is_free[place] = power, False
+                trial.set_exponent(place, power)
+                trial.is_free[place] = False
                 saved += self.scale.exponent(Free(power))
                 saved -= self.scale.exponent(power) if power else -self.scale.per_column
-            error = trial.fit(8)
+            error = self._counted(trial, 8)
         if error < math.inf:
             yield trial.form()
         if best and not self.scale.misfit(error, int(trial.is_free.sum())) - saved < least:
             yield best
+
+    def plainest(self, form: Form) -> Form | None:
+        """With the shortest exponents that the rows allow, which need not be the nearest.
+
+        Under noise, `x**9*exp(-k/x**1.6)` can slide to `exp(-k/x)` without fitting worse.
+        """
+        trial = Trial(form, self.rows)
+        first = trial.n_products
+        while len(places := first + np.flatnonzero(trial.is_free[first:])):
+            spreads, powers = trial.exponent_spreads(), trial.numbers[places]
+            is_open = np.ones(len(places), bool)
+            for _ in range((len(places) + 1) // 2):
+                variances = np.einsum("ij,ij->i", spreads, spreads) + 1e-300
+                options = np.column_stack([np.tile(_PLAIN, (len(places), 1)), powers.round()])
+                lengths = np.append(self._plain_lengths, _OTHER_INTEGER)
+                gains = -lengths - (options - powers[:, None]) ** 2 / variances[:, None] / 2
+                gains = np.where(is_open[:, None], gains + self.scale.exponent(Free(1.0)), 0.0)
+                k, option = np.unravel_index(np.nan_to_num(gains).argmax(), gains.shape)
+                if not gains[k, option] > 0:
+                    break
+                # The others follow, as far as they are correlated with this one.
+                shares = spreads @ spreads[k] / variances[k]
+                powers = powers + is_open * shares * (options[k, option] - powers[k])
+                spreads = spreads - np.outer(shares, spreads[k])
+                powers[k], is_open[k] = options[k, option], False
+            if is_open.all():
+                break
+            for place, power in zip(places.tolist(), powers.tolist(), strict=True):
+                trial.set_exponent(place, power)
+            trial.is_free[places] = is_open
+            if not self._counted(trial, 12) < math.inf:
+                return None
+        return trial.form()
+
+    @functools.cached_property
+    def _plain_lengths(self) -> list[float]:
+        return [self.scale.exponent(p) if p else -self.scale.per_column for p in _PLAIN]
+
+    def _counted(self, trial: Trial, max_steps: int, tolerance: float = 1e-3) -> float:
+        error = trial.fit(max_steps, tolerance)
+        self.work.append(trial.work)
+        return error
 
     def pruned(self, found: Candidate) -> Candidate:
         """Without the terms that do not pay for themselves."""
@@ -129,6 +171,24 @@ class Judge:
                             bracket = call(GROUP, *_times(base[1], moved, -p), power=power)
                             factor = (moved, like(p * power, power))
                             yield with_sum(form, place, [*others, (c, (*rest, factor, bracket))])
+
+
+def without_nested_fractions(form: Form) -> Form:
+    """`v*s/(s + k)` for `v/(1 + k/s)`, which is shorter but not how anyone writes it."""
+
+    def cleared(factor: Factor) -> tuple[Factor, ...]:
+        base, power = factor
+        if type(base) is not tuple or base[0] != GROUP or power != -1:
+            return (factor,)
+        factors = [own for _, product in base[1] for own in product]
+        below = {b for b, p in factors if p < 0}
+        is_plain = all(type(b) is int and not is_free(p) for b, p in factors)
+        if not (is_plain and len(below) == 1 and sum(not is_free(c) for c, _ in base[1]) == 1):
+            return (factor,)
+        column, depth = below.pop(), -min(p for _, p in factors)
+        return (column, depth), call(GROUP, *_times(base[1], column, depth), power=power)
+
+    return tuple((c, tuple(new for old in own for new in cleared(old))) for c, own in form)
 
 
 def _times(products: Form | list[Product], base: object, power: float) -> list[Product]:

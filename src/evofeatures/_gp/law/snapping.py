@@ -14,7 +14,7 @@ _DENOMINATORS = (1, 2, 3, 4, 5, 6, 8, 9, 10, 12, 16, 32, 180)
 # A power of pi, whether the whole stands under a root, and the length of saying so, in nats.
 _KINDS = ((0, False, 0.0), (1, False, 1.5), (-1, False, 1.5), (2, False, 4.0), (-2, False, 4.0))
 _KINDS += ((0, True, 3.5), (1, True, 4.0), (-1, True, 4.0))  # type: ignore[assignment]
-_MARGIN = 1.2  # In nats, against coincidence.
+_MARGINS = 1.5, 3.5  # In nats, against coincidence.
 _FARTHEST = 3.0  # In standard errors.
 _PRECISION = 1e-11
 
@@ -33,19 +33,27 @@ class Simple(NamedTuple):
         return math.sqrt(inner) if self.is_root else inner
 
 
-def simplest(value: float, error: float) -> tuple[float, Simple] | None:
-    """The simple number that saves most over the digits of `abs(value)`, and the nats it saves."""
-    value, found = abs(value), []
+def simplest(
+    value: float, error: float, is_exponent: bool = False, is_alone: bool = True
+) -> tuple[float, Simple] | None:
+    """The simple number that saves most over the digits of `abs(value)`, and the nats it saves.
+
+    A coefficient beside other measured constants is likely a measured one too, so unless it
+    `is_alone` it needs more evidence.
+    """
+    value, found, doubt = abs(value), [], 1 if is_alone or is_exponent else 2
     error = max(error, _PRECISION * value)
-    for pi_power, is_root, length in _KINDS if 1e-4 < value < 1e4 else ():
+    if not (1e-4 < value < 1e4 and error < value):
+        return None
+    for pi_power, is_root, length in _KINDS[: 1 if is_exponent else None]:
         rational = value ** (1 + is_root) / math.pi**pi_power
         for denominator in _DENOMINATORS:
             if not 0 < (numerator := round(rational * denominator)) <= (36 if length else 10_000):
                 continue
             simple = Simple(numerator, denominator, pi_power, is_root)
             if (distance := abs(simple.value - value) / error) < _FARTHEST:
-                spent = length + 1.5 * math.log(numerator * denominator) + distance**2 / 2
-                found.append((math.log(value / error) - spent - _MARGIN, simple))
+                spent = doubt * length + 1.5 * math.log(numerator * denominator) + distance**2 / 2
+                found.append((math.log(value / error) - spent - _MARGINS[doubt - 1], simple))
     return best if found and (best := max(found))[0] > 0 else None
 
 
@@ -57,8 +65,10 @@ def snapped(found: Candidate, judge: Judge) -> Candidate:
         is_open[: trial.n_products] &= ~_has_unit(found.form, judge)
     while is_open.any():
         errors = trial.standard_errors() * math.sqrt(1 + ROUNDING / (error + 1e-40))
+        first, is_alone = trial.n_products, trial.is_free.sum() == 1
         options = {
-            k: simplest(trial.numbers[k], errors[k]) for k in np.flatnonzero(is_open).tolist()
+            k: simplest(trial.numbers[k], errors[k], k >= first, is_alone)
+            for k in np.flatnonzero(is_open).tolist()
         }
         if not (ranked := [(*option, k) for k, option in options.items() if option]):
             break

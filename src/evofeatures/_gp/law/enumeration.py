@@ -1,0 +1,217 @@
+"""Every short form `host*curve(rate*argument) + partner`, screened at once.
+
+Growing the best fit misses a short form whose parts fit badly alone, as two decays of opposite
+sign do. Here the two coefficients are solved for, and the rate is refined from a grid by one linear
+step, so a few matrix products rank a million forms.
+"""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evofeatures._gp.law.fitting import Measurements, Trial
+from evofeatures._gp.law.forms import GROUP, ONE, Factor, Form, Free, call, is_free, shape, sums
+from evofeatures._gp.law.length import Scale
+from evofeatures._gp.law.library import Factors, Library
+from evofeatures._gp.law.moves import curves_of
+from evofeatures._gp.law.seeds import OUTERS, transformed
+
+_MOST_ROWS, _N_RATES, _CURVED_PARTNERS = 256, 9, 8
+_PRICES = (0.01, 0.05, 0.15)  # What a nat of length must take off the log of the error.
+_NUDGE = 1e-4
+
+
+class _Curves(NamedTuple):
+    """In groups of `_N_RATES` rows, each group one curve of one argument."""
+
+    makers: list[Callable[[float], Factor]]  # By group, from a place on its grid.
+    values: np.ndarray
+    slopes: np.ndarray  # By a step of the grid.
+    lengths: np.ndarray  # By group.
+
+
+def enumerated(
+    library: Library, scale: Scale, leaders: Sequence[Form], size: int, n_outers: int
+) -> Iterator[Form]:
+    """The parts are the `size` shortest products of powers, and the parts of the `leaders`."""
+    rows = library.rows.head(_MOST_ROWS)
+    plain = library.shortest(size)
+    terms = _distinct(factors for form in leaders for _, factors in form)
+    inner = _distinct(
+        own for form in leaders for _, products in [*sums(form)][:-1] for _, own in products
+    )
+    inner = [own for own in inner if own and own == _powers_of(own)]
+    hosts = _distinct([*terms[: size // 4], *map(_powers_of, terms[: size // 4]), *plain])[:size]
+    whole = [own for own in plain[1:] if all(abs(power) <= 2 for _, power in own)]
+    arguments = _distinct([*inner[: size // 8], *whole])[: max(size // 2, 4)]
+    curves = _curves(rows, arguments, scale)
+    values = np.array([Trial(((1.0, own),), rows).predict() for own in hosts])
+    is_finite = np.isfinite(values).all(axis=1) & (np.abs(values).max(axis=1) < 1e100)
+    hosts, values = list(itertools.compress(hosts, is_finite)), values[is_finite]
+    for outer in OUTERS[:n_outers] if curves.makers else ():
+        if problem := transformed(outer, rows, np.ones(len(rows))):
+            sign, z, roots = problem
+            count = len(hosts) if outer is OUTERS[0] else max(len(hosts) // 2, 8)
+            for form in _best(z, roots, hosts[:count], values[:count], curves, scale, size // 4):
+                inner_sum = _with_coefficients(form, rows, z, roots)
+                yield ((Free(sign), (call(outer.name, *inner_sum, power=outer.power),)),)
+
+
+def _with_coefficients(form: Form, rows: Measurements, z: np.ndarray, roots: np.ndarray) -> Form:
+    trial = Trial(form, dataclasses.replace(rows, target=z, roots=roots))
+    trial.fit(0)
+    return trial.form()
+
+
+def _distinct(parts: Iterable[Factors]) -> list[Factors]:
+    found: dict[Form, Factors] = {}
+    for own in parts:
+        found.setdefault(shape(((1.0, own),)), own)
+    return list(found.values())
+
+
+def _powers_of(factors: Factors) -> Factors:
+    """Without its functions, and with whole or half exponents."""
+    powers = ((b, round(2 * p) / 2 if is_free(p) else p) for b, p in factors if type(b) is int)
+    return tuple((base, power) for base, power in powers if power)
+
+
+def _kinds(argument: Factors, rate: float) -> list[Factor]:
+    rising, falling = (Free(rate), argument), (Free(-rate), argument)
+    return [
+        call("exp", falling),
+        call("exp", rising),
+        call(GROUP, ONE, falling, power=-1.0),
+        call(GROUP, ONE, rising, power=-2.0),
+        *(call(GROUP, ONE, own, power=p) for own in (rising, falling) for p in (0.5, -0.5)),
+        call("atan", rising),
+        *curves_of(argument, rate),
+    ]
+
+
+def _curves(rows: Measurements, arguments: Sequence[Factors], scale: Scale) -> _Curves:
+    makers: list[Callable[[float], Factor]] = []
+    blocks, places = [], np.arange(_N_RATES) + np.array([[0.0], [_NUDGE]])
+    for argument in arguments:
+        x = Trial(((1.0, argument),), rows).predict()
+        low, high = np.quantile(np.abs(x), (0.2, 0.95))
+        if not 0 < high < 1e100:
+            continue
+        first = 0.08 / high
+        ratio = (8 / max(low, 1e-3 * high) / first) ** (1 / (_N_RATES - 1))
+        scaled = (first * ratio ** places[:, :, None] * x).reshape(1, -1)
+        grid = Measurements(scaled, scaled[0], scaled[0], (False,))
+        for kind, curve in enumerate(_kinds(((0, 1.0),), 1.0)):
+            blocks.append(Trial(((1.0, (curve,)),), grid).predict().reshape(2, _N_RATES, -1))
+            makers.append(functools.partial(_on_grid, argument, kind, first, ratio))
+        if x.min() > 0 and argument[0][1] == 1:
+            blocks.append(np.tile(np.log(x), (2, _N_RATES, 1)))
+            makers.append(functools.partial(_logarithm, argument))
+            # A narrow column needs high powers to bend at all.
+            step = min(max(1 / math.log(x.max() / x.min() + 1e-9), 0.3), 1.5)
+            for own in (step, -step) if len(argument) == 1 else ():
+                blocks.append((x / high) ** (own * (places[:, :, None] + 0.7)))
+                makers.append(functools.partial(_power, argument[0][0], own))
+    if not blocks:
+        return _Curves([], np.empty(0), np.empty(0), np.empty(0))
+    values, nudged = np.concatenate(blocks, axis=1)
+    reach = np.abs(values).max(axis=1, keepdims=True)
+    is_usable = (reach < 1e100) & (reach > 1e-50) & np.isfinite(nudged).all(axis=1, keepdims=True)
+    values, slopes = (np.where(is_usable, own / reach, 0.0) for own in (values, nudged - values))
+    lengths = np.array([scale.length(((1.0, (make(0.0),)),)) for make in makers])
+    return _Curves(makers, values, slopes / _NUDGE, lengths)
+
+
+def _on_grid(argument: Factors, kind: int, first: float, ratio: float, place: float) -> Factor:
+    return _kinds(argument, first * ratio**place)[kind]
+
+
+def _logarithm(argument: Factors, _: float) -> Factor:
+    return call("ln", (1.0, argument))
+
+
+def _power(column: int, step: float, place: float) -> Factor:
+    return column, Free(step * (place + 0.7))
+
+
+def _best(
+    z: np.ndarray,
+    roots: np.ndarray,
+    hosts: list[Factors],
+    values: np.ndarray,
+    curves: _Curves,
+    scale: Scale,
+    count: int,
+) -> Iterator[Form]:
+    """At each price, the `count` best forms for `z`. The hosts are the partners too."""
+    target, weighted = _unit(z * roots), _unit(values * roots)
+    lengths = np.array([scale.length(((Free(1.0), own),)) for own in hosts])
+    partners: list[Factors | None] = [None, *hosts]
+    vectors, costs = np.vstack([np.zeros(len(z)), weighted]), np.append(0.0, lengths)
+    products = [curves.values**2, curves.values * curves.slopes, curves.slopes**2]
+    found: list[list[tuple[float, Factors, Factors | None]]] = [[] for _ in _PRICES]
+    for host, own, length in zip(hosts, weighted, lengths, strict=True):
+        others, other_vectors, other_costs = partners, vectors, costs
+        if not host:  # A bare curve may also be added to a decay or a power.
+            rows = _curved_partners(curves)
+            others = partners + [(curves.makers[j // _N_RATES](j % _N_RATES),) for j in rows]
+            other_vectors = np.vstack([vectors, _unit(curves.values[rows] * roots)])
+            other_costs = np.append(costs, length + curves.lengths[rows // _N_RATES])
+        errors, steps = _screen(target, own, other_vectors, curves, products)
+        errors = errors.reshape(-1, _N_RATES, len(others))
+        logs = np.log(errors.min(axis=1))
+        total = length + curves.lengths[:, None] + other_costs
+        for price, best in zip(_PRICES, found, strict=True):
+            merits = logs + price * total
+            nearest = merits.argmin(axis=1)
+            merits = merits[np.arange(len(merits)), nearest]
+            for group in merits.argsort(kind="stable")[: (count + 1) // 2].tolist():
+                rate = int(errors[group, :, nearest[group]].argmin())
+                place = rate + float(steps[group * _N_RATES + rate, nearest[group]])
+                term = (*host, curves.makers[group](place))
+                best.append((merits[group], term, others[nearest[group]]))
+    for best in found:
+        for _, term, partner in sorted(best, key=lambda item: item[0])[:count]:
+            yield tuple((Free(1.0), own) for own in (term, partner) if own is not None)
+
+
+def _curved_partners(curves: _Curves) -> np.ndarray:
+    samples = [make(0.0) for make in curves.makers]
+    groups = [j for j, (base, _) in enumerate(samples) if type(base) is int or base[0] == "exp"]
+    groups.sort(key=lambda j: curves.lengths[j])
+    return (
+        np.array(groups[:_CURVED_PARTNERS], int)[:, None] * _N_RATES + np.arange(_N_RATES)
+    ).ravel()
+
+
+def _screen(
+    target: np.ndarray,
+    host: np.ndarray,
+    partners: np.ndarray,
+    curves: _Curves,
+    products: list[np.ndarray],
+) -> tuple[np.ndarray, np.ndarray]:
+    """By curve and partner: the squares left by the best step along the grid, and that step.
+
+    `target` and `partners` have length 1. Below, u is the host times a curve and d its slope, both
+    less their part along the partner.
+    """
+    along = partners @ target
+    both = (np.vstack([target, partners]) * host).T
+    u, d = curves.values @ both, curves.slopes @ both
+    uy, dy, u, d = u[:, :1] - u[:, 1:] * along, d[:, :1] - d[:, 1:] * along, u[:, 1:], d[:, 1:]
+    uu, ud, dd = ((own @ host**2)[:, None] for own in products)
+    uu, ud, dd = uu * (1 + 1e-11) + 1e-200 - u * u, ud - u * d, dd - d * d
+    steps = np.clip((uu * dy - ud * uy) / (dd * uy - ud * dy + 1e-300), -0.6, 0.6)
+    explained = (uy + steps * dy) ** 2 / (uu + steps * (2 * ud + steps * dd))
+    return np.fmin(np.abs(1 - along**2 - explained) + 1e-9, 1.0), np.nan_to_num(steps)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors / (np.abs(vectors).max(axis=-1, keepdims=True) + 1e-300)
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-300)
