@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
 from evofeatures import EvolutionaryClassifier, EvolutionaryRegressor, EvolutionarySurvival
 from evofeatures._export.python import to_python
 from evofeatures._export.sql import to_sql
-from evofeatures._model.formula import Input
+from evofeatures._model.formula import Input, Term
 from evofeatures._tables.learn import learn_encoding
 from evofeatures._trees.primitives import BY_NAME, LIMIT, PRIMITIVES, TINY
 from tests.export.engines import DIALECTS, ENGINES, run_export, run_module, run_sql
@@ -281,3 +282,14 @@ def test_python_module_gives_survival_curves(constrained):
     times = [0, 0.01, 0.1, 0.3]
     actual = run_module(model.to_python())["predict_survival"](X, times)
     assert_allclose(actual, model.predict_survival(X, times), rtol=1e-9)
+
+
+@each_engine
+def test_a_table_times_input_one_is_not_a_table_times_the_number_one(engine):
+    formula, encoding = rating()
+    table = formula.terms[0].table
+    terms = tuple(Term(program, 0.0, 99.0, 0.0, table) for program in [(1.0,), (1,), (0,)])
+    formula = replace(formula, terms=terms, outputs=(), link="identity", exposure=None)
+    wanted = expected(formula, encoding, policies())
+    assert_allclose(run_export(engine, formula, encoding, policies()), wanted)
+    assert (wanted[:, 0] != wanted[:, 1]).any()

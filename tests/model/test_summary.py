@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from evofeatures import EvolutionaryClassifier, EvolutionaryRegressor, EvolutionarySurvival
 from evofeatures._model.describe import DIGITS, formula_text
 from evofeatures._model.formula import Input, Output, Term
+from evofeatures._trees.numbers import format_number
 from tests.model.subjects import fitted, policies, rating
 
 PAGE = """\
@@ -37,7 +38,7 @@ effect(month(sold))*sqrt(abs(age)), with multipliers per unit of sqrt(abs(age))
      0       x1          Feb, Mar, Apr, May, Jun, Jul, Aug, Sep, Oct, Nov
 
 Guards
-    A missing cell counts as: age = AGE; month(sold) = MONTH.
+    A missing cell counts as: age = AGE; month(sold) = Jun.
     Columns are held within: age 18 to 79.
     The prediction per unit of exposure is held within 0.0672 to 0.368.
     These are held near their range in training, before their weights:
@@ -63,7 +64,6 @@ def one_term(program, weight, intercept=0.0, low=-1e6, high=1e6):
 def test_the_page_of_a_rating_formula():
     X = policies()
     wanted = PAGE.replace("AGE", f"{X.age.median():g}")
-    wanted = wanted.replace("MONTH", f"{X.sold.dt.month.median():g}")
     lines = fitted(*rating()).summary().splitlines()
     assert [line.split() for line in lines] == [line.split() for line in wanted.splitlines()]
 
@@ -131,3 +131,18 @@ def test_the_terms_of_the_page_can_be_given_back_as_fixed_features(steered):
     again = EvolutionaryRegressor(fixed_features=lines, max_iter=0, random_state=0).fit(X, y)
     assert len(again.expressions_) == len(lines) >= 2
     assert_allclose(again.predict(X), model.predict(X), atol=0.1 * y.std())
+
+
+def test_a_trend_is_given_in_years_and_its_guards_as_dates():
+    formula, encoding = rating(exposure=False)
+    days = Input(encoding.labels.index("days(sold)"), 0.0, 1.0, -1e6, 1e6)
+    term, output = Term((0,), 18262.0, 18993.0, 1.0), Output(-9.0, (0.0005,), -99.0, 99.0)
+    formula = replace(formula, inputs=(days,), terms=(term,), outputs=(output,))
+    page = " ".join(fitted(formula, encoding).summary().split())
+    assert "x1.2 per year" in page
+    assert "days(sold) 2020-01-01 2022-01-01" in page
+
+
+def test_only_a_constant_that_the_fit_has_rounded_keeps_its_digits():
+    values = [8.2794478974162, 2016.977, 1700000012.345]
+    assert [format_number(v, DIGITS) for v in values] == ["8.279", "2016.977", "1700000012.345"]

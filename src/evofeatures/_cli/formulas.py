@@ -38,7 +38,7 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
     _print_front(model)
     iterations = f"{model.n_iter_} iteration{'s' * (model.n_iter_ != 1)}"
     print(f"\nSize {model.model_size_}, after {iterations} ({model.stop_reason_}).")
-    print(f"Search score {model.search_score_:.4f}: {score_kind}.")
+    print(f"Search score {model.search_score_:z.4f}: {score_kind}.")
     print("For accuracy on held-out rows, run `evofeatures assess`.")
 
 
@@ -59,7 +59,7 @@ def _print_front(model: Any) -> None:
             f"{index}{'*' * (index == chosen)}",
             str(model_size(row.formula)),
             str(len(row.formula.terms)),
-            f"{row.score:.4f}",
+            f"{row.score:z.4f}",
             _columns(row.formula, model._encoding),
         )
         for index, row in enumerate(front)

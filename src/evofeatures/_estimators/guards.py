@@ -2,21 +2,23 @@
 
 import math
 
+import numpy as np
 from msgspec.structs import replace
 
 from evofeatures._estimators.notes import Note
 from evofeatures._model.describe import DIGITS, brief_text, printed_curves
-from evofeatures._model.formula import Formula, Input, Term
-from evofeatures._model.levels import INDICATORS, table_feature
+from evofeatures._model.formula import Formula, Input, Level, Term
+from evofeatures._model.levels import INDICATORS, level_text, table_feature
 from evofeatures._tables.dates import WAVES
 from evofeatures._tables.encoding import Encoding
-from evofeatures._trees.expression import from_postfix, variables
+from evofeatures._trees.expression import Var, from_postfix, variables
 from evofeatures._trees.numbers import format_number, round_to
 from evofeatures._trees.primitives import LIMIT
 from evofeatures._trees.ranges import Range, expression_range, input_range
 
 _MOST_LISTED = 20
 _LONGEST_TERM = 60
+_LAST_DAY = 700_000  # Further from 1970, a date has no ordinary year.
 
 
 def guard_note(formula: Formula, encoding: Encoding) -> Note:
@@ -29,10 +31,11 @@ def guard_note(formula: Formula, encoding: Encoding) -> Note:
         feature, label = encoding.features[index], encoding.label(index)
         if feature.kind in INDICATORS:
             continue
-        fills.append(f"{label} = {format_number(round_to(float(feature.value), 7), None)}")
+        fills.append(f"{label} = {_fill_text(index, encoding)}")
         is_open = feature.kind in ("value", "days") and encoding.roles[feature.column] != "boolean"
         if index in sources and is_open and _column_guard_counts(index, formula):
-            spans.append(f"{label} {_span(sources[index].low, sources[index].high)}")
+            ends = _ends(sources[index].low, sources[index].high, feature.kind == "days")
+            spans.append(f"{label} {' to '.join(ends)}")
     sentences = [f"A missing cell counts as: {_listed(fills)}."] if fills else []
     if spans:
         sentences.append(f"Columns are held within: {_listed(spans)}.")
@@ -45,7 +48,7 @@ def guard_note(formula: Formula, encoding: Encoding) -> Note:
         sentences.append("A time of day counts in hours: 08:30 is 8.5.")
     rows = _term_limits(formula, encoding)
     if len(rows) > _MOST_LISTED or any(len(name) > _LONGEST_TERM for name, *_ in rows):
-        return Note("Guards", [*sentences, "Each term is held within or near its training range."])
+        return Note("Guards", [*sentences, "Terms have bounds too, which the exports show."])
     if not rows:
         return Note("Guards", sentences)
     sentences.append("These are held near their range in training, before their weights:")
@@ -68,7 +71,8 @@ def _term_limits(formula: Formula, encoding: Encoding) -> list[tuple[str, ...]]:
         reach, slack = _reach(term, formula.inputs), 1e-9 * (term.high - term.low)
         cuts_low, cuts_high = reach.low < term.low - slack, reach.high > term.high + slack
         if min(-term.low, term.high) < LIMIT and (cuts_low or cuts_high):
-            low, high = _span(term.low, term.high).split(" to ")
+            is_date = isinstance(curve, Var) and encoding.features[curve.index].kind == "days"
+            low, high = _ends(term.low, term.high, is_date)
             rows.append((brief_text(curve, encoding, DIGITS), low * cuts_low, high * cuts_high))
     return list(dict.fromkeys(rows))
 
@@ -84,7 +88,7 @@ def _output_sentences(formula: Formula) -> list[str]:
         what = "prediction" if formula.exposure is None else "prediction per unit of exposure"
         low, high = (round_to(math.exp(end), 3) for end in (low, high))
         return [f"The {what} is held within {low:g} to {high:g}."]
-    return [f"The sum is held within {_span(low, high)}."]
+    return [f"The sum is held within {' to '.join(_ends(low, high))}."]
 
 
 def _column_guard_counts(feature: int, formula: Formula) -> bool:
@@ -107,8 +111,22 @@ def _reach(term: Term, inputs: tuple[Input, ...]) -> Range:
     return expression_range(from_postfix(term.program), lambda v: input_range(inputs[v.index]))
 
 
-def _span(low: float, high: float) -> str:
-    return " to ".join(format_number(_rounded(end, high - low), None) for end in (low, high))
+def _fill_text(index: int, encoding: Encoding) -> str:
+    feature = encoding.features[index]
+    if feature.kind == "days":
+        return _date(float(feature.value))
+    value = round_to(float(feature.value), 7 if feature.kind == "value" else 3)
+    return level_text(Level(index, value), encoding)
+
+
+def _ends(low: float, high: float, is_date: bool = False) -> list[str]:
+    if is_date and max(-low, high) < _LAST_DAY:
+        return [_date(low), _date(high)]
+    return [format_number(_rounded(end, high - low), None) for end in (low, high)]
+
+
+def _date(days: float) -> str:
+    return str(np.datetime64(math.floor(days), "D"))
 
 
 def _rounded(value: float, width: float) -> float:

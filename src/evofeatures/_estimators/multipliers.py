@@ -31,6 +31,10 @@ def readable_change(curve: Any, slope: float, width: float, encoding: Encoding) 
     match curve:
         case ("ln" | "log", Var()):
             return Change(math.log(2), "per doubling")
+        case Var(index) | ("sub" | "add", Var(index), float()) if (
+            encoding.features[index].kind == "days" and abs(slope) < 0.005
+        ):
+            return Change(365.25, "per year")
         case Var() | ("sub" | "add", Var(), float()):
             where = ""
         case ("max", Var(), float(knot)) | ("max", ("sub", Var(), float(knot)), 0.0):

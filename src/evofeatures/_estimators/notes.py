@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 WIDTH = 100
-_LABEL = re.compile(r"(?<!\w)'(?:[^']|''){1,70}'(?!\w)|any other$")
+_LABEL = re.compile(r"(?<!\w)'(?:[^']|''){1,70}'(?!\w)|`[^`]{1,70}`| = |any other$")
 
 
 class Note(NamedTuple):
@@ -30,7 +30,7 @@ class Note(NamedTuple):
 
 
 def _wrapped(start: str, text: str) -> str:
-    """A label in quotes stays on one line."""
+    """A label or name in quotes stays on one line."""
     whole = _LABEL.sub(lambda label: label[0].replace(" ", "\0"), text)
     return textwrap.fill(
         whole,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from evofeatures._export import runtime
 from evofeatures._model import levels
 from evofeatures._model.describe import term_features, term_names
-from evofeatures._model.formula import UNIT, Formula, Input, Label, Output, Table, Term
+from evofeatures._model.formula import Formula, Input, Label, Output, Table, Term
 from evofeatures._model.survival import Baseline
 from evofeatures._tables.cells import MISSING_MARKS
 from evofeatures._tables.encoding import Encoding, Feature
@@ -140,8 +140,7 @@ def _term(term: Term, encoding: Encoding) -> str:
     curve = f"np.clip({_tree(from_postfix(term.program))}, {term.low!r}, {term.high!r})"
     if term.table is None:
         return curve
-    is_bare = term.program == UNIT and term.low <= 1 <= term.high
-    return _table(term.table, encoding) + ("" if is_bare else f" * {curve}")
+    return _table(term.table, encoding) + f" * {curve}" * term.has_curve
 
 
 def _table(table: Table, encoding: Encoding) -> str:

@@ -83,7 +83,7 @@ def with_short_intercept(formula: Formula, output: Output, digits: int | None) -
     widest = max((abs(weight) * _width(term) for weight, term in pairs if weight), default=0.0)
     size = abs(output.intercept)
     scales = [size, widest, _width(output), *[1.0] * (formula.link == "log")]
-    magnitude = max(min(filter(None, scales), default=0.0), size * 1e-10)
+    magnitude = max(min(filter(None, scales), default=0.0), size * 1e-6)
     return replace(output, intercept=shorten(output.intercept, digits, magnitude))
 
 

@@ -60,6 +60,12 @@ class Term(msgspec.Struct, frozen=True):
     table: Table | None = None
     mean: float | None = None  # Over the training rows. A file of version 1 has none.
 
+    @property
+    def has_curve(self) -> bool:
+        """False if the term is only a table. Under `==`, input 1 would pass for the constant."""
+        is_unit = self.program == UNIT and isinstance(self.program[0], float)
+        return not (is_unit and self.low <= 1 <= self.high)
+
 
 class Output(msgspec.Struct, frozen=True):
     """One score: `clip(intercept + sum(weights * terms), low, high)`.

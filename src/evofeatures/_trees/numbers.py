@@ -2,7 +2,8 @@
 
 import math
 
-_SHORT_DIGITS = 14  # An unrounded float has 16 or 17.
+# An unrounded float has 16 or 17 digits, but one in a few hundred happens to have 14.
+_SHORT_DIGITS, _SHORT_DIGITS_OF_A_TIMESTAMP = 10, 14
 
 
 def round_to(value: float, digits: int, magnitude: float | None = None) -> float:
@@ -15,7 +16,8 @@ def round_to(value: float, digits: int, magnitude: float | None = None) -> float
 
 def shorten(value: float, digits: int | None, magnitude: float | None = None) -> float:
     """Round for reading. A number that the fit has already rounded needs every digit it kept."""
-    if digits is None or round_to(value, _SHORT_DIGITS) == value:
+    short = _SHORT_DIGITS if abs(value) < 1e7 else _SHORT_DIGITS_OF_A_TIMESTAMP
+    if digits is None or round_to(value, short) == value:
         return value
     return round_to(value, digits, magnitude)
 

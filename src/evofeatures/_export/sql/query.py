@@ -18,7 +18,6 @@ from evofeatures._export.sql.steps import CELLS, INPUTS, SCORES, TERMS, Step, St
 from evofeatures._model import levels
 from evofeatures._model.describe import term_features
 from evofeatures._model.formula import (
-    UNIT,
     Formula,
     Input,
     Label,
@@ -179,8 +178,7 @@ class _Query:
         )
         if term.table:
             effects = self._table(term.table)
-            is_bare = term.program == UNIT and value.range == (1.0, 1.0)
-            value = effects if is_bare else self._math.multiply(value, effects)
+            value = self._math.multiply(value, effects) if term.has_curve else effects
         value = self._weighted(weight, value)
         return value if self._formula.outputs else self._math.as_float(value)
 
