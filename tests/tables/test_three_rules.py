@@ -12,7 +12,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from evofeatures._tables import limits
@@ -53,6 +53,12 @@ SAME_TABLE = {
     "rules": "#------\na b area\n--- --- ----\n" + body("   "),
     "psql": " a | b | area\n---+---+---\n" + body(" | ") + "(14 rows)\n",
     "units": "a,b,area\n-,-,$\n" + body(","),
+    "dashes for units": "a,b,area\n-,-,-\n" + body(","),
+    "one unit": "a,b,area\nkg,,\n" + body(","),
+    "units with digits": "a,b,area\n1/s,10^3/uL,m2\n" + body(","),
+    "a logger's rows": '"TOA5","hill"\n"a","b","area"\n"m","m","m2"\n"Smp","Avg","Avg"\n'
+    + body(","),
+    "joined files": "a,b,area\n" + body(",").replace("\n8.5,", "\na,b,area\n8.5,"),
     "a narrower table first": "CURVE\tTABLE\n\tPt\tV\n"
     + "\t1\t0.5\n" * 300
     + "SWEEP\tTABLE\n\ta\tb\tarea\n"
@@ -112,6 +118,41 @@ def test_keys_are_kept_as_typed(key, file):
     features, kept = new_rows(path, learn_encoding(PLAIN), ["key"])
     np.testing.assert_array_equal(features, VALUES)
     assert kept.key.tolist() == [key.format(1001 + n) for n in range(14)]
+
+
+@pytest.mark.parametrize("first", ["r0,-,-,-", "r0,NA,,", "r0,<0.1,<0.1,<5", ",<0.1,,"])
+def test_a_first_row_without_numbers_is_not_lost(first, file):
+    path = file(f"key,a,b,area\n{first}\n" + body(",", "r{},"))
+    assert len(read_table(path, categorical=["a,b,area"])) == 15
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('[{"a": 1, "b": 2},\n{"a": 1, "b": 2}]', "JSON"),
+        ("<!DOCTYPE html>\n<table>\n", "markup"),
+        ("a,b\nx\0,1\n", "NUL"),
+        ("a,b,c\n# none today\n", "no rows"),
+        (
+            "@relation r\n@attribute bag relational\n@attribute x real\n@end bag\n@data\n'1'\n",
+            "bag",
+        ),
+    ],
+)
+def test_what_is_no_table_is_named(content, cause, file):
+    with pytest.raises(ValueError, match=cause):
+        read_table(file(content), known=["a"])
+
+
+@pytest.mark.parametrize("known", [[], ["area"]])
+def test_another_separator_inside_a_name_and_a_label(known, file):
+    table = read_table(file("x;y,a,area\np;q,1,2\nr,3,4\n"), known=known)
+    assert table.to_dict("list") == {"x;y": ["p;q", "r"], "a": [1, 3], "area": [2, 4]}
+
+
+def test_samples_may_share_a_name(file):
+    table = read_table(file("gene,s,s,t\nA,1,2,3\nB,4,5,6\n"), transpose=True)
+    assert table.to_dict("list") == {"A": [1, 2, 3], "B": [4, 5, 6]}
 
 
 def test_a_row_of_empty_cells_gets_a_warning_in_new_rows(file):
@@ -282,7 +323,7 @@ def written(columns, form):
     return gzip.compress(content) if form["gzip"] else content
 
 
-@settings(max_examples=40)
+@settings(max_examples=40, phases=[Phase.generate])  # Shrinking a failure would take minutes.
 @given(tables(), FORMS)
 def test_any_table_in_any_ordinary_form_reads_back(tmp_path_factory, columns, form):
     path = tmp_path_factory.getbasetemp() / "any.txt"

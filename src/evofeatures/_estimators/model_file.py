@@ -95,6 +95,8 @@ def read_content(path: StrPath) -> Content:
             raise ValueError(f"this release has no estimator {content.estimator!r}")
         if (content.encoding is None) != (content.estimator == "ImageClassifier"):
             raise ValueError("the encoding does not suit the estimator")
+        if not isinstance(content.params.get("method_params"), dict | None):
+            raise ValueError("its method_params are no mapping")
         if content.encoding is not None:
             content.encoding.validate()
     return content

@@ -8,7 +8,7 @@ import pandas as pd
 from evofeatures._tables import cells
 from evofeatures._tables.column_types import row_blocks, transposed
 from evofeatures._tables.files import sources, typed
-from evofeatures._tables.files.structure import find_table
+from evofeatures._tables.files.structure import NO_ROWS, find_table
 from evofeatures._tables.layout import Expected, FileLayout, kept_column
 from evofeatures._tables.names import unique_names
 from evofeatures._tables.numbers import Spelling
@@ -62,7 +62,7 @@ def _typed_blocks(
         block, is_empty = _with_kept(frame, expected, spelling), False
         yield block._replace(table=cells.without_values(frame, spelling.missing))
     if is_empty:
-        raise ValueError("The table has a header but no rows.")
+        raise ValueError(NO_ROWS)
 
 
 def _with_kept(table: pd.DataFrame, expected: Expected, spelling: Spelling) -> Block:

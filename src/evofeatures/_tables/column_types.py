@@ -98,7 +98,12 @@ def transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.D
     is_plain &= [name not in labels for name in names]
     by_row, parts = pd.Series(names, rows.numbers), []
     if is_plain.any():
-        ((_, matrix),) = reader.frames([rows[is_plain]], {c: table.names[c] for c in kept}, set())
+        counts = Counter(samples)
+        headings = {
+            column: name if counts[name] == 1 else f"{name} (column {column + 1})"
+            for column, name in zip(kept, samples, strict=True)
+        }
+        ((_, matrix),) = reader.frames([rows[is_plain]], headings, set())
         parts.append(matrix.set_axis(by_row[is_plain].tolist()).T.set_axis(samples).infer_objects())
     others = {}
     for name, row in zip(by_row[~is_plain], rows[~is_plain].cells(), strict=True):

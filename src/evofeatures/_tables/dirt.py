@@ -1,5 +1,6 @@
 """Finds what is doubtful in a training table, and says so. It never changes the data."""
 
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -172,7 +173,9 @@ def _of_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) -> 
     if not pairs:
         return []
     more = f", and {len(pairs) - 1:,} more such pairs" * (len(pairs) > 1)
-    message = "{} has both {!r} and {!r}, as two {}{}.".format(who, *pairs[0], noun, more)
+    look_alike = len({unicodedata.normalize("NFC", label) for label in pairs[0]}) == 1
+    one, other = map(ascii if look_alike else repr, pairs[0])
+    message = f"{who} has both {one} and {other}, as two {noun}{more}."
     return [Doubt("twins", name, len(pairs), message)]
 
 

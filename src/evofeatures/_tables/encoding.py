@@ -36,6 +36,7 @@ _RESERVED = {
     *("add", "sub", "mul", "aq", "div", "max", "min", "sin", "cos", "abs", "neg", "square"),
     *("sqrt", "log", "div0", "if_positive", "missing", *dates.PARTS),
 }
+_ADVICE = " Correct or empty the cell, or pass --missing with this value."
 _BLOCK_CELLS = 1 << 20
 
 
@@ -223,7 +224,7 @@ def read_column(
         "time": dates.as_hours,
         "duration": cells.as_seconds,
     }
-    return readers[role](column) if role in readers else cells.as_numbers(column, "", spelling)
+    return readers[role](column) if role in readers else cells.as_numbers(column, _ADVICE, spelling)
 
 
 def compute_feature(feature: Feature, values: ColumnValues) -> np.ndarray:

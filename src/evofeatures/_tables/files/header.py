@@ -56,21 +56,24 @@ def lines_to_skip(lines: list[bytes], known: Collection[str]) -> int:
 
 
 def sniff_separator(lines: list[bytes], known: Collection[str]) -> str:
-    """Only the likely header and a row below it are sniffed: titles and notes would mislead."""
-    text = _QUOTED.sub(
-        lambda cell: _mask(cell[0][1:-1]), b"\n".join(map(bytes.rstrip, lines)).decode()
-    )
+    """Only the likely header and two rows below it count: titles and notes would mislead."""
+    text = b"\n".join(map(bytes.rstrip, lines)).decode()
+    text = _QUOTED.sub(lambda cell: _mask(cell[0][1:-1]), text)
     rows = [row.strip(" ") for row in text.split("\n") if row.strip(_SEPARATORS)]
     rows = [row for row in rows if not RULE.fullmatch(row[:200])] or [""]
-    start, is_delimited = _likely_header(rows, {loose(_mask(name)) for name in known})
-    shown = "".join(sep for sep in _SEPARATORS if sep in rows[start])
-    sniffer, below = csv.Sniffer(), rows[start + 1 :] or rows[start:]
-    sniffer.preferred = list(shown.strip(" ") if is_delimited else shown)
-    below = [row for row in below if not COMMENT.match(row)] or below
-    for row in below if "\t" in shown else (row.replace("\t", " ") for row in below):
-        if shared := "".join(sep for sep in sniffer.preferred if sep in row):
-            return sniffer.sniff(f"x{shared}x", shared).delimiter
-    return shown.strip(" ")[:1] or _NO_SEPARATOR
+    start, is_delimited = _likely_header(rows, wanted := {loose(_mask(name)) for name in known})
+    shown = [sep for sep in _SEPARATORS if sep in rows[start] and not (is_delimited and sep == " ")]
+    # Those that set a known name apart come first.
+    shown.sort(key=lambda sep: is_delimited and not wanted & {*map(loose, rows[start].split(sep))})
+    below = [row for row in rows[start + 1 :] if not COMMENT.match(row)] or rows[start:]
+    below = below if "\t" in shown else [row.replace("\t", " ") for row in below]
+    # Each separator stands once in a row: short rows and decimal commas would upset the counts.
+    outlines = filter(None, ("".join(sep for sep in shown if sep in row) for row in below))
+    if not (shared := next(outlines, "")):
+        return "".join(shown).strip(" ")[:1] or _NO_SEPARATOR
+    sniffer, second = csv.Sniffer(), next((o for o in outlines if set(o) & set(shared)), shared)
+    sniffer.preferred = shown
+    return sniffer.sniff(f"x{shared}x\nx{second}x", shared).delimiter
 
 
 def find_header(rows: list[Cells], known: Collection[str]) -> int | None:
@@ -83,9 +86,7 @@ def find_header(rows: list[Cells], known: Collection[str]) -> int | None:
         return index
     index, *below = (index for index in range(len(rows)) if is_wide[index])
     # A row of group names, or a title with commas, is followed by a fuller row of words.
-    for later in takewhile(
-        lambda later: not has_number(rows[later]) or COMMENT.match(rows[later][0]), below
-    ):
+    for later in takewhile(lambda i: not has_number(rows[i]) or COMMENT.match(rows[i][0]), below):
         row = rows[index]
         unnamed = not row[0] or len(row) + 1 == len(rows[later])
         is_note = row[0].startswith(("#", "%", "sep=")) or len(row) > len(rows[later]) == typical
@@ -110,9 +111,8 @@ def column_names(header: Cells, body: list[Cells]) -> Cells:
     firsts = [
         row[0] for row in body if len(row) == width and not re.fullmatch(r"-?\d*\.\d\S*", row[0])
     ]
-    is_named = len(set(firsts)) == len(firsts) > max(len(body) / 2, 1) and any(
-        row[-1] for row in body
-    )
+    is_named = len(set(firsts)) == len(firsts) > max(len(body) / 2, 1)
+    is_named &= any(row[-1] for row in body)
     return ["", *names] if is_named and 1 < len(names) == len(header) == width - 1 else names
 
 

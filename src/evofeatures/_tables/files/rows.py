@@ -64,9 +64,7 @@ class Rows:
         """Whether a space starts or ends some cell."""
         spaces = np.flatnonzero(self._bytes == ord(" ")) if b" " in self.data else np.arange(0)
         is_edge = _is_among(f'{self.sep}"\r\n')
-        return bool(
-            is_edge[self._bytes[spaces - 1]].any() or is_edge[self._bytes[spaces + 1]].any()
-        )
+        return any(is_edge[self._bytes[spaces + side]].any() for side in (-1, 1))
 
     def frame(self, width: int, columns: list[int], **options: Any) -> pd.DataFrame:
         """Those of the `width` columns, named by position. `options` go to `pandas.read_csv`."""

@@ -5,6 +5,7 @@ import csv
 import datetime
 import gzip
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -22,6 +23,9 @@ from evofeatures._tables.names import listed, loose, match_names
 BLOCK_BYTES = 4 << 20
 # Telling one legacy code page from another is unreliable on tables, which have few words.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_OTHER_FORMAT = re.compile(
+    r'(?P<NUL>\0)|^(?P<JSON>[\s[]*{\s*")|^\s*(?i:(?P<markup><(!d|\?x|html)))'
+)
 _NOT_A_TABLE = "This is not a table: expected CSV or TSV (also gzipped), ARFF, Parquet or xlsx."
 
 
@@ -58,8 +62,8 @@ def text_blocks(file: Any, encoding: str | None) -> Iterator[bytes]:
     try:
         text = io.TextIOWrapper(file, encoding, newline="")
         chunk = text.read(BLOCK_BYTES).removeprefix("\ufeff")
-        if "\0" in chunk[:1000]:
-            raise ValueError(_NOT_A_TABLE)
+        if sign := _OTHER_FORMAT.search(chunk[:1000]):
+            raise ValueError(f"{_NOT_A_TABLE} It holds {sign.lastgroup}.")
         while chunk:
             if len(rest := text.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
                 raise ValueError(f"A line is over the limit of {MAX_LINE_BYTES >> 20} MB.")

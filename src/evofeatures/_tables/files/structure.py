@@ -16,7 +16,9 @@ from evofeatures._tables.limits import MAX_COLUMNS
 from evofeatures._tables.names import match_names
 from evofeatures._tables.numbers import looks_like_number
 
+NO_ROWS = "The table has a header but no rows."
 _FOOTER_ROWS = 10
+_QUANTITY = re.compile(r"(?<![\w^])(?!10[*^]|1/[^\W\d])\d")  # Unlike m2, 1/s and 10^3/uL.
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
 
 
@@ -61,7 +63,7 @@ def find_table(
     body = rows[0 if at is None else at + 1 :]
     top = [row for row in body[:20].cells() if not COMMENT.match(row[0])] or body[:20].cells()
     if not top:
-        raise ValueError("The table has a header but no rows.")
+        raise ValueError(NO_ROWS)
     if at is None:
         names = [f"x{column}" for column in range(max(map(extent, top)))]
     else:
@@ -77,29 +79,44 @@ def find_table(
             f"Row {rows.numbers[at]} has {len(names)} names, but no row has a cell under the "
             f"last, {names[-1][:60]!r}. Correct the header, or pass --sep or --header-row."
         )
-    return Structure(names, sep, _data_rows(body, later, names), voids)
+    heading = b"" if at is None or len(names) < 2 else rows.line(at)
+    blocks_of_data = _data_rows(body, later, names, heading)
+    if (first := next(blocks_of_data, None)) is None:
+        raise ValueError(NO_ROWS)
+    return Structure(names, sep, chain([first], blocks_of_data), voids)
 
 
 def _without_units(body: Rows) -> Rows:
-    """Drop a first row that has words, and no number, wherever the next row has a number."""
-    first, second, *_ = [*body[:2].cells(), []]
-    above = [a.strip() for a, b in zip(first, second, strict=False) if looks_like_number(b)]
+    """Drop up to three first rows that have words, and no number, above a row's numbers."""
+    top = body[:4].cells()
+    count = next((at for at, row in enumerate(top) if has_number(row)), 0) or 1
+    if len(top) <= count or not all(_is_units(row, top[count]) for row in top[:count]):
+        return body
+    for number, row in zip(body.numbers, top[:count], strict=False):
+        _warn(f"Skipped row {number}, which holds units: {', '.join(filter(None, row))[:60]}.")
+    return body[count:]
+
+
+def _is_units(row: Cells, data: Cells) -> bool:
+    above = [a.strip() for a, b in zip(row, data, strict=False) if looks_like_number(b)]
     words = [cell for cell in above if cell and not is_missing_mark(cell)]
-    is_dashed = words and len(above) > 1 and set(above) - set(words) == {"-"}
-    if len(words) < max(2, len(above) // 3) and not is_dashed:
-        return body
-    if any(re.search(r"(?<![^\W\d]|\^)\d(?!/[^\W\d])", word) for word in words):
-        return body
-    _warn(f"Skipped row {body.numbers[0]}, which holds units: {', '.join(words[:4])}.")
-    return body[1:]
+    is_dashed = len(above) > 1 and set(above) - set(words) == {"-"}
+    is_bare = sum(map(bool, row)) == sum(map(bool, above))  # It has no key or label.
+    is_wordy = len(words) >= max(2, len(above) // 3) or (words and (is_dashed or is_bare))
+    is_units = len(above) > 1 and (is_wordy or (is_dashed and is_bare))
+    return bool(is_units) and not any(map(_QUANTITY.search, words))
 
 
-def _data_rows(rows: Rows, later: Iterator[Rows], names: Cells) -> Iterator[Rows]:
+def _data_rows(rows: Rows, later: Iterator[Rows], names: Cells, heading: bytes) -> Iterator[Rows]:
     short: list[int] = []
+    repeats: list[int] = []
     for following in chain(later, [None]):
         if following is not None and len(following) <= _FOOTER_ROWS:
             rows += following
             continue
+        if heading and heading in rows.data:  # As in files that were joined end to end.
+            is_heading = np.array([rows.line(at) == heading for at in range(len(rows))])
+            repeats, rows = repeats + rows.numbers[is_heading].tolist(), rows[~is_heading]
         is_odd = rows.widths() != len(names)
         end = _next_table(rows, is_odd, names)
         if end or following is None:
@@ -110,6 +127,8 @@ def _data_rows(rows: Rows, later: Iterator[Rows], names: Cells) -> Iterator[Rows
         if end or following is None:
             break
         rows = following
+    if repeats:
+        _warn(f"Skipped repeats of the header: {len(repeats):,}, from row {repeats[0]} on.")
     if len(rows) and short == [rows.numbers[-1]]:
         _warn(f"The last row, {short[0]}, is short: is the file cut off?")
     elif short:
@@ -132,9 +151,7 @@ def _next_table(rows: Rows, is_odd: np.ndarray, names: Cells) -> int | None:
                 and has_number(after)
                 and set(words) - set(names)
             ):
-                _warn(
-                    f"Skipped another table, from row {rows.numbers[end]}. --header-row picks it."
-                )
+                _warn(f"Skipped another table, from row {rows.numbers[end]}: see --header-row.")
                 return end
     return None
 
@@ -156,9 +173,7 @@ def _checked(rows: Rows, is_odd: np.ndarray, width: int, short: list[int]) -> Ro
         elif len(row) < width:
             short.append(number)
     if comments and comments[-1] - rows.numbers[0] >= len(comments):
-        _warn(
-            f"Skipped comments among the rows: {len(comments):,}, the last in row {comments[-1]}."
-        )
+        _warn(f"Skipped comments among the rows: {len(comments):,}, up to row {comments[-1]}.")
     return rows[~np.isin(rows.numbers, comments)] if comments else rows
 
 
@@ -168,9 +183,8 @@ def _without_footer(rows: Rows, width: int) -> Rows:
     tail, numbers = rows[start:].cells(), rows.numbers[start:]
     for index in range(1, len(tail)):
         first = tail[index]
-        set_apart = (
-            numbers[index] > numbers[index - 1] + 1 or len(first) == 1 or COMMENT.match(first[0])
-        )
+        after_gap = numbers[index] > numbers[index - 1] + 1
+        set_apart = after_gap or len(first) == 1 or COMMENT.match(first[0])
         if set_apart and all(_is_note(row, width, tail[0]) for row in tail[index:]):
             if not first[0].startswith("!series_matrix"):
                 _warn(f"Skipped the notes from row {numbers[index]} on: {first[0][:60]!r}.")
@@ -178,9 +192,8 @@ def _without_footer(rows: Rows, width: int) -> Rows:
             break
     while len(tail) > 2 and (label := _summary_label(tail)):
         tail.pop()
-        _warn(
-            f"Skipped row {numbers[len(tail)]}, which holds totals: {label!r}. If not, move it up."
-        )
+        number = numbers[len(tail)]
+        _warn(f"Skipped row {number}, which holds totals: {label!r}. If not, move it up.")
     return rows[: start + len(tail)]
 
 
@@ -188,9 +201,7 @@ def _is_note(row: Cells, width: int, data: Cells) -> bool:
     if COMMENT.match(row[0]) and not COMMENT.match(data[0]):
         return len(row) != width or not has_number(row)
     # A row that has only its key, spelt like the key above, is data.
-    is_key = re.sub(r"\d+", "0", row[0]) == re.sub(r"\d+", "0", data[0]) or looks_like_number(
-        row[0]
-    )
+    is_key = re.sub(r"\d+", "0", row[0]) == re.sub(r"\d+", "0", data[0]) or has_number(row[:1])
     return width > 2 and not is_key and (extent(row) == 1 or len(row) < width / 2)
 
 

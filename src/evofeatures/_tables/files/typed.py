@@ -22,10 +22,7 @@ def parquet_frames(file: Any, keys: Collection[str], is_streamed: bool) -> Itera
     parquet = import_extra("pyarrow.parquet", "files", "Reading Parquet").ParquetFile(file)
     schema, start = parquet.schema_arrow, 0
     check_cells(0 if is_streamed else parquet.metadata.num_rows * len(schema))
-    unread = [
-        field.name for field in schema if types.is_nested(field.type) or "binary" in str(field.type)
-    ]
-    if unread:
+    if unread := [f.name for f in schema if types.is_nested(f.type) or "binary" in str(f.type)]:
         warnings.warn(f"Skipped columns of lists or bytes: {listed(unread)}.", stacklevel=2)
     exact = {*match_names(keys, schema.names).values(), *filter(is_named_as_id, schema.names)}
     # pandas stores an evenly spaced index as its start and step, not as a column.
@@ -34,9 +31,8 @@ def parquet_frames(file: Any, keys: Collection[str], is_streamed: bool) -> Itera
     size = max(_BLOCK_CELLS // max(len(schema), 1), 1000)
     for batch in parquet.iter_batches(size, columns=[n for n in schema.names if n not in unread]):
         frame, rows = batch.to_pandas(), start + np.arange(len(batch))
-        frame = frame.reset_index(drop=bool(ranges) or not any(frame.index.names)).rename(
-            columns=str
-        )
+        frame = frame.reset_index(drop=bool(ranges) or not any(frame.index.names))
+        frame = frame.rename(columns=str)
         for name in exact.intersection(frame.columns):
             if types.is_integer(batch[name].type):
                 frame[name] = pd.array(batch[name].to_pylist())
@@ -56,6 +52,8 @@ def arff_frame(file: Any, encoding: str | None) -> pd.DataFrame:
         raise ValueError(f"This ARFF file cannot be read: {cause}. Save it as CSV.") from None
     frame = pd.DataFrame(data, np.arange(len(data)) + 1)
     for name, kind in zip(about.names(), about.types(), strict=True):
+        if kind == "relational":
+            raise ValueError(f"The ARFF attribute {name!r} holds tables. Save it as flat CSV.")
         if kind == "nominal":
             labels = frame[name].map(bytes.decode)
             frame[name] = labels.mask(labels == "?").astype("category")
