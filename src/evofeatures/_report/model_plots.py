@@ -51,6 +51,7 @@ def convergence(model: Any, column: str | None = None, ax: "Axes | None" = None)
     ax = axes(ax)
     ax.plot(history[column], color=MAIN, marker="o" if len(history) < 20 else "")
     ax.set(xlabel="iteration", ylabel=column.replace("_", " "))
+    ax.ticklabel_format(axis="y", useOffset=False)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     return ax
 
@@ -81,10 +82,12 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
         above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
         ax.legend(frameon=False, fontsize="x-small", ncols=2, handlelength=1, **above)
     if curves.index.dtype.kind == "M":
-        ax.tick_params(axis="x", labelrotation=45)
+        _date_axis(ax)
     elif is_ordered:
         ax.locator_params(axis="x", nbins=4, integer=bool((curves.index % 1 == 0).all()))
-    ax.set(xlabel=literal(column, 28), ylabel=literal(label, 24))
+    n_levels = 0 if is_ordered else response.values(column).nunique()
+    some = f" ({len(at)} of {n_levels} levels)" if n_levels > len(at) else ""
+    ax.set(xlabel=literal(column, 28) + some, ylabel=literal(label, 24))
     return ax
 
 
@@ -129,6 +132,14 @@ def _draw_means(rows: pd.DataFrame, masses: np.ndarray, is_ordered: bool, ax: "A
     at = rows["place"].groupby(groups).mean()
     ax.plot(at, means["observed"], "o", color="#555", fillstyle="none", markersize=5)
     ax.plot(at, means["fitted"], "+", color=ACCENT, markersize=4)
+
+
+def _date_axis(ax: "Axes") -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    locator = AutoDateLocator(minticks=2, maxticks=6)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def _log_axis(ax: "Axes") -> None:

@@ -27,7 +27,7 @@ _SECTIONS: tuple[Callable[[Response, Assessment | None], Section | None], ...] =
     observed.section,
 )
 _MOST_BARS, _MOST_EFFECTS = 15, 20
-_LARGE, _SMALL = (5.2, 3.1), (2.7, 2.1)
+_LARGE, _SMALL = (5.2, 3.1), (3.4, 2.4)
 
 
 def write_report(

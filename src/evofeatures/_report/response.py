@@ -72,21 +72,21 @@ class Response:
         return rows if self.weights is None else rows.assign(weight=self.weights)
 
     def own_score(self) -> str | None:
-        """What a formula scores on the rows given, with the name of the score."""
+        """What a formula scores on the rows given, as the predicate of a sentence."""
         if self._formula is None:
             return None
         model = self.predictor
         with _hushed():
             if self.task != "regression":
                 name = "a concordance" if self.task == "survival" else "an accuracy"
-                return f"{name} of {model.score(self.X, self.y, self.weights):.3f}"
+                return f"has {name} of {model.score(self.X, self.y, self.weights):.3f}"
             weights = np.ones(len(self.y)) if self.weights is None else self.weights
             exposure = None if self.exposure is None else self.exposure.to_numpy()
             loss = model._loss.on(self.y, weights, exposure)
             share = loss.explained(scores(self._formula, model._encode(self.X))[:, 0])
         if loss.name == "squared_error":
-            return f"an R2 of {share:.3f}"
-        return f"a share of {share:.3f} of the deviance explained" if np.isfinite(share) else None
+            return f"has an R2 of {share:.3f}"
+        return f"explains {share:.3f} of the deviance" if np.isfinite(share) else None
 
     def outcomes(self) -> np.ndarray:
         """The target, per unit of any exposure."""
