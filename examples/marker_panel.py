@@ -1,54 +1,66 @@
-"""From a wide table to a 10-marker panel, with a report that says how far to trust it.
+"""From a matrix and a sample sheet to an adjusted panel, its report, and a second cohort's score.
 
     python examples/marker_panel.py [FOLDER]
 
-The study is simulated, so that the answer is known: of 1,000 genes measured in 120 samples, the
-ten in MARKERS differ between cases and controls. Needs the `plots` extra.
+The study is simulated, so that the answer is known. Each patient gives two samples of 500 genes.
+The six in MARKERS differ between cases and controls. Thirty others only follow age, and cases are
+older. In the second cohort, one marker reads too high. Needs the `plots` extra.
 """
 
+import shlex
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from evofeatures import FeatureSelector, assess, plots, save
-
-MARKERS = [f"GENE{number}" for number in range(50, 1000, 100)]
-
-
-def simulate_study(folder):
-    """Write the study as an instrument does: genes in rows, and labels in a file of their own."""
-    rng = np.random.default_rng(0)
-    samples = [f"S{number:03}" for number in range(120)]
-    genes = pd.Index([f"GENE{number}" for number in range(1000)], name="gene")
-    is_case = rng.permutation(120) < 60
-    expression = pd.DataFrame(rng.normal(8, 1, (1000, 120)), genes, samples)
-    expression.loc[MARKERS] += np.outer(rng.choice([-1, 1], 10), is_case)
-    expression.round(2).to_csv(folder / "expression.csv")
-    labels = pd.DataFrame({"sample": samples, "status": np.where(is_case, "case", "control")})
-    labels.sample(frac=1, random_state=0).to_csv(folder / "labels.csv", index=False)
+GENES = pd.Index([f"GENE{number}" for number in range(500)], name="gene")
+MARKERS, AGEING = list(GENES[50::80]), list(GENES[:30])
+STUDY = "first.tsv --transpose --labels first_sheet.csv --target status --groups patient"
+COMMANDS = (
+    f"select {STUDY} --adjust age,batch --fdr 0.1 --seed 0 --markers markers.csv -o panel.json",
+    f"report panel.json {STUDY} --scoring roc_auc -o report.html",
+    "score panel.json second.tsv --transpose --labels second_sheet.csv --groups patient",
+)
 
 
-def main(folder):
+def write_cohort(folder, name, n_patients, seed, drift=0.0):
+    """Write it as an instrument does: genes in rows, and a sample sheet in another order."""
+    rng = np.random.default_rng(seed)
+    patient = np.arange(n_patients).repeat(2)
+    is_case = patient % 2 == 1
+    age = (rng.normal(55, 10, n_patients)[patient] + 6 * is_case).round()
+    batch = rng.choice(["A", "B", "C"], n_patients)[patient]
+    samples = [f"{name}{number:03}" for number in range(len(patient))]
+
+    own = rng.normal(8, 0.9, (len(GENES), n_patients))[:, patient]
+    expression = pd.DataFrame(own + rng.normal(0, 0.4, own.shape), GENES, samples)
+    expression += 0.4 * (batch == "B")
+    expression.loc[AGEING] += (age - 55) / 6
+    expression.loc[MARKERS] += np.outer([1, -1] * 3, is_case)
+    expression.loc[MARKERS[0]] += drift
+    expression.round(2).to_csv(folder / f"{name}.tsv", sep="\t")
+
+    status = np.where(is_case, "case", "control")
+    sheet = pd.DataFrame(
+        {"sample": samples, "patient": patient, "status": status, "age": age, "batch": batch}
+    )
+    sheet["treated"] = is_case  # It gives the answer away, but no option names it.
+    sheet.sample(frac=1, random_state=0).to_csv(folder / f"{name}_sheet.csv", index=False)
+
+
+def simulate(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    simulate_study(folder)
-    X = pd.read_csv(folder / "expression.csv", index_col="gene").T
-    y = pd.read_csv(folder / "labels.csv", index_col="sample").loc[X.index, "status"]
-
-    selector = FeatureSelector(max_features=10, random_state=0).fit(X, y)
-    panel = list(selector.get_feature_names_out())
-    print(f"Panel: {', '.join(panel)}")
-    print(f"True markers in it: {len(set(panel) & set(MARKERS))} of {len(panel)}\n")
-
-    # The panel was chosen on all samples, so only a new search in each fold can say how good it is.
-    assessment = assess(selector, X, y)
-    print(assessment)
-
-    save(selector, folder / "panel.json")
-    plots.write_report(selector, X, y, folder / "report.html", assessment)
-    print(f"\nWrote {folder / 'report.html'}")
+    write_cohort(folder, "first", 100, seed=0)
+    write_cohort(folder, "second", 60, seed=1, drift=1.5)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "marker-panel"))
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "marker-panel")
+    simulate(folder)
+    print(f"The true markers are {', '.join(MARKERS)}.")
+    for command in COMMANDS:
+        print(f"\n$ evofeatures {command}", flush=True)
+        arguments = [sys.executable, "-m", "evofeatures", *shlex.split(command)]
+        subprocess.run(arguments, cwd=folder, check=True)

@@ -14,10 +14,12 @@ _HOMES = {
     "FeatureConstructor": "_estimators.constructor",
     "FeatureSelector": "_estimators.selector",
     "ImageClassifier": "_estimators.image_classifier",
+    "PanelWarning": "_selection.panel.cautions",
     "assess": "_evaluation.assess",
     "list_methods": "_estimators.methods",
     "load": "_estimators.storage",
     "save": "_estimators.storage",
+    "score": "_evaluation.score",
 }
 __all__ = list(_HOMES)
 

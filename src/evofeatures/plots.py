@@ -4,10 +4,11 @@ from evofeatures._report.assessment_plots import (
     baselines,
     confusion,
     residuals,
+    score_by_size,
     selection_frequency,
 )
 from evofeatures._report.bench_plots import curves, significance, trade_off
-from evofeatures._report.fit_plots import calibration, deciles, risk_groups
+from evofeatures._report.fit_plots import calibration, deciles, risk_groups, roc
 from evofeatures._report.image_plots import regions
 from evofeatures._report.law_plots import law, law_residuals
 from evofeatures._report.model_plots import convergence, effect, importance, pareto_front
@@ -28,6 +29,8 @@ __all__ = [
     "regions",
     "residuals",
     "risk_groups",
+    "roc",
+    "score_by_size",
     "selection_frequency",
     "significance",
     "trade_off",

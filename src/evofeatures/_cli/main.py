@@ -27,6 +27,7 @@ COMMANDS = (
     "export",
     "regions",
     "assess",
+    "score",
     "report",
     "bench",
     "methods",

@@ -111,10 +111,12 @@ def _report(selector: Any, show_front: bool, as_json: bool) -> None:
     kind, covariates = front["score_kind"].iloc[0], selector.covariates or []
     if count := len(names) - len(covariates):
         beside = f", beside {', '.join(covariates)}" if covariates else ""
+        caveat = f"The search's own {kind} of {selector.search_score_:.4g} is optimistic"
+        if selector._is_for_locked_model:
+            caveat = "These rows chose them, so any score on these rows is optimistic"
         note(
             f"Selected {count:,} of {selector.n_features_in_ - len(covariates):,} columns{beside}. "
-            f"The search's own {kind} of {selector.search_score_:.4g} is optimistic: "
-            "`evofeatures assess` gives a fair figure."
+            f"{caveat}: `evofeatures assess` gives a fair figure."
         )
     evidence, markers = markers_note(selector, with_cautions=False).text(), _markers(selector)
     if as_json:

@@ -33,6 +33,7 @@ from evofeatures._model.check import MAX_TERMS, check_formula
 from evofeatures._model.explain import with_means
 from evofeatures._model.formula import Formula, Label
 from evofeatures._model.law import LawRecord
+from evofeatures._model.training import TrainingSummary, watched_features
 from evofeatures._search.loop import Budget
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.frames import Table
@@ -51,6 +52,7 @@ class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     target_name: str = "y"
     recommended: int = -1  # The row that the search chose, whichever was picked since.
     law: LawRecord | None = None  # Of that row.
+    training: TrainingSummary | None = None
 
 
 class FormulaEstimator(TransformerMixin, TableEstimator):
@@ -203,7 +205,9 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         with unchanged_on_failure(self):
             data, weights = self._weighted_rows(X, y, task, sample_weight, groups)
             result, state = self._run(data, weights, groups is not None, budget, name)
-        self._state = msgspec.structs.replace(state, target_name=name)
+        watched = watched_features((row.formula for row in state.front), self._encoding)
+        training = TrainingSummary.of(data.features, watched, data.groups)
+        self._state = msgspec.structs.replace(state, target_name=name, training=training)
         self._history, self.stop_reason_ = result.history, result.stop_reason
         self.n_iter_ = 0 if self.max_iter == 0 else max(len(result.history) - 1, 1)
         if self.n_components and (found := len(self._formula.terms)) < self.n_components:

@@ -16,7 +16,7 @@ from evofeatures._estimators.subsets import SubsetEstimator
 from evofeatures._estimators.survival import EvolutionarySurvival
 from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
 from evofeatures._model.assemble import Scored
-from evofeatures._model.classes import label_array
+from evofeatures._model.classes import case_class, label_array
 from evofeatures._model.formula import Formula
 from evofeatures._selection.result import Marker, Result
 from evofeatures._tables.encoding import Encoding, quote_level
@@ -39,6 +39,7 @@ class PanelEstimator(SubsetEstimator):
     """A frame given to the locked model needs only the markers and the covariates."""
 
     task: str
+    objective: str | None
     classes_: np.ndarray
 
     @property
@@ -53,7 +54,7 @@ class PanelEstimator(SubsetEstimator):
         names, sources = self._encoding.names, self._encoding.sources
         return pd.DataFrame(
             {
-                "effect": np.array([marker.effect for marker in markers]),
+                "effect": np.array([self._effect(marker) for marker in markers]),
                 "direction": np.array([self._direction(marker) for marker in markers], object),
                 "q_value": np.array([marker.q_value for marker in markers], float),
                 "selection_frequency": np.array([marker.frequency for marker in markers], float),
@@ -141,6 +142,12 @@ class PanelEstimator(SubsetEstimator):
         )
 
     @property
+    def _is_for_locked_model(self) -> bool:
+        """Whether the columns were chosen for the locked model, and not for some learner."""
+        is_own = self.estimator is None and self.objective is None
+        return is_own and self._result.is_joint and self._panel.formula is not None
+
+    @property
     def _covariate_names(self) -> list[str]:
         return [self._encoding.names[column] for column in self._result.covariates]
 
@@ -152,7 +159,9 @@ class PanelEstimator(SubsetEstimator):
         if only_own_columns:
             formula, encoding = _narrowed(formula, encoding, self._own_columns)
         model = _PREDICTORS[self._task]()
-        own: dict[str, Any] = {"classes": result.classes} if result.classes else {}
+        own: dict[str, Any] = {"training": result.training}
+        if result.classes:
+            own["classes"] = result.classes
         if result.baselines:
             own["baselines"] = (result.baselines[result.chosen],)
         loss, front = LossChoice(LOSS_OF_TASK[self._task]), (Scored(formula, self._panel.score),)
@@ -192,14 +201,24 @@ class PanelEstimator(SubsetEstimator):
         )
         return model, own.set_axis(names, axis=1)
 
+    def _effect(self, marker: Marker) -> float:
+        """Of two classes, the model scores the second, but the markers are those of the case."""
+        classes = self._result.classes
+        return -marker.effect if len(classes) == 2 and case_class(classes) == 0 else marker.effect
+
     def _direction(self, marker: Marker) -> str:
-        """Which way the marker goes as the second class, the target or the risk does."""
+        """Which way the marker goes in a class, or as the target or the risk rises."""
         encoding, classes = self._encoding, self._result.classes
         if marker.partner is not None:
             return f"with {encoding.names[marker.partner]}"
-        feature, way = encoding.features[marker.feature], "up" if marker.effect >= 0 else "down"
+        feature, way = (
+            encoding.features[marker.feature],
+            "up" if self._effect(marker) >= 0 else "down",
+        )
         parts = {"value": "", "equals": f"{quote_level(feature.value)} "}
-        where = f" in {classes[marker.output]}" if len(classes) > 2 else ""
+        where = ""
+        if classes:
+            where = f" in {classes[case_class(classes) if len(classes) == 2 else marker.output]}"
         return f"{parts.get(feature.kind, f'{feature.kind} ')}{way}{where}"
 
     def _adopt_result(self, result: Result, classes: np.ndarray | None) -> None:
@@ -229,7 +248,8 @@ def markers_note(panel: Any, with_cautions: bool = True) -> Note:
         "classification": ("the score of the class named", "in the class named"),
     }[panel._task]
     if len(labels) == 2:
-        measure, rises = f"the log odds of {labels[1]!r}", f"in {labels[1]!r} than in {labels[0]!r}"
+        case, other = labels[case_class(labels)], labels[1 - case_class(labels)]
+        measure, rises = f"the log odds of {case!r}", f"in {case!r} than in {other!r}"
     covariates = ", ".join(panel._covariate_names)
     sentences = [
         f"Up means higher {rises}. The effect is the model's change in {measure} for one standard "

@@ -1,17 +1,20 @@
 """Sums up the outer folds as an `Assessment`."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evofeatures._evaluation import uncertainty
+from evofeatures._core.seeds import generator
+from evofeatures._evaluation import figures, panels, uncertainty
 from evofeatures._evaluation.baselines import CHANCE
 from evofeatures._evaluation.datasets import names_or_positions
 from evofeatures._evaluation.outer_fold import EVOLUTION, Fold, FoldResult, Study
 from evofeatures._evaluation.problem import Rows
 from evofeatures._evaluation.terms import term_frequency
 from evofeatures._evaluation.verdict import Assessment, outcome
+from evofeatures._model.classes import case_class
 
 _AT_MOST_ONE = (
     "r2",
@@ -44,6 +47,8 @@ def conclude(
     names = names_or_positions(study.rows.X)
     masks = np.array([np.ones(len(names), bool) if r.used is None else r.used for r in results])
     scoring = study.scoring if isinstance(study.scoring, str) else "score"
+    predictions = _predictions(study.rows, folds, results, kept)
+    areas = pd.DataFrame([result.areas for result in results]).mean().dropna()
     return Assessment(
         task=study.problem.task,
         scoring=scoring,
@@ -56,12 +61,49 @@ def conclude(
         selection_frequency=pd.Series(masks.mean(axis=0), names, name="selection_frequency"),
         p_value=(1 + int(n_as_good)) / (1 + len(by_chance)) if len(by_chance) else None,
         fold_scores=fold_scores,
-        predictions=_predictions(study.rows, folds, results, kept),
+        predictions=predictions,
         loss=study.problem.loss.name,
         biased_score=float(np.mean([result.biased_score for result in results])),
         picked_size=study.picked_size,
         term_frequency=term_frequency([result.formula for result in results if result.formula]),
+        score_by_size=panels.score_by_size([r.by_size for r in results], _test_to_train(folds)),
+        locked_score=_locked_score(results),
+        **_two_classes(study.rows, folds, predictions, areas) if EVOLUTION in areas else {},
     )
+
+
+def _locked_score(results: list[FoldResult]) -> float:
+    """NaN if it is the score itself: in a fold with no other, the locked model was scored."""
+    locked = np.array([result.locked_score for result in results])
+    scores = [result.scores[EVOLUTION] for result in results]
+    return (
+        math.nan
+        if np.isnan(locked).all()
+        else float(np.where(np.isnan(locked), scores, locked).mean())
+    )
+
+
+def _two_classes(
+    rows: Rows, folds: list[Fold], predictions: pd.DataFrame, areas: pd.Series
+) -> dict[str, Any]:
+    """The intervals allow for the rows that were tested, but not for the luck of training."""
+    labels = np.unique(rows.y).tolist()
+    if len(labels) != 2 or "probability" not in predictions:
+        return {}
+    case, tested = labels[case_class(labels)], np.concatenate([fold.test for fold in folds])
+    is_case, is_called = (
+        (predictions[name] == case).to_numpy() for name in ("actual", "predicted")
+    )
+    found = figures.two_class_figures(
+        is_case, is_called, figures.case_risks(predictions, case == labels[1])
+    )
+    weights = np.ones(len(tested)) if rows.weights is None else rows.weights[tested]
+    groups = tested if rows.groups is None else rows.groups[tested]
+    table = figures.with_intervals(found, weights, groups, generator(0))
+    # Pooled ranks only approach the mean over folds, which is what the baselines have.
+    value, low, high = table.loc[figures.AUC]
+    table.loc[figures.AUC] = np.clip(np.array([value, low, high]) + areas[EVOLUTION] - value, 0, 1)
+    return {"case": case, "diagnostics": table, "auc": areas.to_dict()}
 
 
 def _test_to_train(folds: list[Fold]) -> float:

@@ -22,8 +22,13 @@ def steps(model: Any) -> list[Any]:
 
 
 def predicts(model: Any) -> bool:
-    """A selector is judged by its columns, under a learner, even if it has a model of its own."""
+    """A selector is judged by its columns, under a learner, unless it `is_panel`."""
     return hasattr(model, "predict") and not hasattr(steps(model)[-1], "get_support")
+
+
+def is_panel(model: Any) -> bool:
+    """Whether it is a fitted selector whose columns were chosen for its own locked model."""
+    return getattr(model, "_is_for_locked_model", False)
 
 
 def formula_of(model: Any) -> tuple[Formula, Encoding] | None:
@@ -74,7 +79,9 @@ def search_score(model: Any) -> tuple[float, Any]:
 def learner_after(transformer: Any, task: str) -> Any:
     """The learner that scores a selector or constructor: the one it searched with, if any."""
     last = steps(transformer)[-1]
-    if hasattr(last, "_learner") and task != "survival":
+    if is_panel(last) or task == "survival":
+        return linear_model(task)
+    if hasattr(last, "_learner"):
         return last._learner()
     if task == "classification" and hasattr(last, "get_support"):
         return make_pipeline(StandardScaler(), KNeighborsClassifier())

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from evofeatures._core.routing import fit_routed, score_routed
-from evofeatures._evaluation import baselines, fitted
+from evofeatures._evaluation import baselines, figures, fitted, panels
 from evofeatures._evaluation.describe import seeded
 from evofeatures._evaluation.measure import fit_whole
 from evofeatures._evaluation.problem import Problem, Rows
@@ -67,6 +67,9 @@ class FoldResult(NamedTuple):
     formula: tuple[Formula, Encoding] | None
     biased_score: float
     failures: dict[str, str]  # Why a baseline has no score.
+    by_size: dict[int, float]  # A selector's scores, by its number of markers.
+    locked_score: float  # Of a selector's locked model, if a learner was scored in its place.
+    areas: dict[str, float]  # For a selector and two classes, each model's AUC.
 
 
 def run_fold(study: Study, fold: Fold) -> FoldResult:
@@ -83,20 +86,42 @@ def run_fold(study: Study, fold: Fold) -> FoldResult:
         scores = {EVOLUTION: _score_evolution(study, predictor, test)}
         used, biased_score = fitted.used_columns(search), math.nan
         failures: dict[str, str] = {}
+        by_size, locked_score, areas = {}, math.nan, {}
         if fold.target == 0:
-            others, failures = _score_baselines(study, data, learner, used)
+            models = _baselines(study, data, learner, search)
+            others, failures = _score_baselines(study, data, models)
             scores |= others
             if study.seen_all_rows is not None:
-                biased_score = study.score(*_predictor(study, study.seen_all_rows, data)[:2])
+                biased_score = study.score(*_with_learner(study, study.seen_all_rows, data)[:2])
+            by_size = {
+                size: study.score(*_predictor(study, other, data)[:2])
+                for size, other in panels.smaller_and_larger(search)
+            }
+            if learner is not None and hasattr(search, "formula_"):
+                locked_score = _score_locked(study, search, data.test)
+            if hasattr(fitted.steps(search)[0], "get_support"):
+                areas = {n: _area(m, data.test) for n, m in models.items() if n not in failures}
+                areas[EVOLUTION] = _area(predictor, test)
         own_score, kind = fitted.search_score(search)
+        kind = None if predictor is search and fitted.is_panel(search) else kind
         has_other_kind = kind != study.scoring and (is_classifier(search) or kind is None)
-        if has_other_kind and fitted.predicts(search) and not math.isnan(own_score):
+        if has_other_kind and predictor is search and not math.isnan(own_score):
             # The training rows show its optimism instead.
             own_score, kind = study.score(search, data.train), study.scoring
         predictions = _predictions(predictor, test, unit)
     is_comparable, formula = kind == study.scoring, fitted.formula_of(search)
     return FoldResult(
-        scores, own_score, is_comparable, used, predictions, formula, biased_score, failures
+        scores,
+        own_score,
+        is_comparable,
+        used,
+        predictions,
+        formula,
+        biased_score,
+        failures,
+        by_size,
+        locked_score,
+        areas,
     )
 
 
@@ -116,8 +141,12 @@ def fit_search(study: Study, rows: Rows, seed: int) -> Any:
 
 def _predictor(study: Study, search: Any, data: FoldData) -> tuple[Any, Rows, Any]:
     """What predicts, the test rows as it takes them, and the learner that it needed, if any."""
-    if fitted.predicts(search):
+    if fitted.predicts(search) or (study.learner is None and fitted.is_panel(search)):
         return search, data.test, None
+    return _with_learner(study, search, data)
+
+
+def _with_learner(study: Study, search: Any, data: FoldData) -> tuple[Any, Rows, Any]:
     learner = study.learner
     learner = seeded(
         fitted.learner_after(search, data.task) if learner is None else learner, data.seed
@@ -142,11 +171,24 @@ def _score_evolution(study: Study, predictor: Any, test: Rows) -> float:
     return study.score(predictor, test)
 
 
-def _score_baselines(
-    study: Study, data: FoldData, learner: Any, used: np.ndarray | None
-) -> tuple[dict[str, float], dict[str, str]]:
-    """One that fails on these rows scores NaN: it is no reason to lose the assessment."""
-    problem, models = study.problem, {}
+def _score_locked(study: Study, selector: Any, test: Rows) -> float:
+    try:
+        return study.score(selector, test)
+    except ValueError:  # A scoring that suits the learner, such as a deviance, may not suit it.
+        return math.nan
+
+
+def _area(model: Any, test: Rows) -> float:
+    """Under the ROC curve. NaN unless the model gives the probabilities of two classes."""
+    if len(getattr(model, "classes_", ())) != 2 or not hasattr(model, "predict_proba"):
+        return math.nan
+    roc = figures.Roc(test.y == model.classes_[1], model.predict_proba(test.X)[:, 1])
+    with np.errstate(invalid="ignore"):
+        return roc(np.ones(len(test.y)) if test.weights is None else test.weights)
+
+
+def _baselines(study: Study, data: FoldData, learner: Any, search: Any) -> dict[str, Any]:
+    problem, used, models = study.problem, fitted.used_columns(search), {}
     if isinstance(study.baselines, Mapping):
         models = {name: baselines.on_raw_table(model) for name, model in study.baselines.items()}
     elif study.baselines:
@@ -157,8 +199,16 @@ def _score_baselines(
         shape, balanced = (len(data.train.y), len(sources)), study.scoring == "balanced_accuracy"
         usual = baselines.baseline_models(problem, balanced, shape, learner, n_chosen)
         models = {name: baselines.on_raw_table(m, problem.exposure) for name, m in usual.items()}
+        models = panels.panel_baselines(search, problem.task) | models
+    return models | {baselines.CHANCE: baselines.chance_model(problem)}
+
+
+def _score_baselines(
+    study: Study, data: FoldData, models: dict[str, Any]
+) -> tuple[dict[str, float], dict[str, str]]:
+    """Fits them. One that fails here scores NaN: it is no reason to lose the assessment."""
     scores, failures = {}, {}
-    for name, model in (models | {baselines.CHANCE: baselines.chance_model(problem)}).items():
+    for name, model in models.items():
         try:
             with warnings.catch_warnings(action="ignore"):  # The user can do nothing about them.
                 scores[name] = study.score(fit_on(model, data.train), data.test)

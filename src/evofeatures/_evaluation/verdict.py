@@ -13,6 +13,7 @@ from evofeatures._evaluation.baselines import CHANCE
 # Nogueira, Sechidis and Brown's scale: below the first is poor, above the second excellent.
 _POOR_STABILITY, _EXCELLENT_STABILITY = 0.4, 0.75
 _SHOWN_COLUMNS = 10
+COVARIATES = "covariates only"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +43,11 @@ class Assessment:
     picked_size : the size that each fold's result was cut to, if the estimator came from `pick`.
     n_copies : how many rows repeat another, and so were kept on its side of every split.
     was_fitted : whether the estimator was already fitted. No fold used that fit.
+    score_by_size : for our selector, the `score`, `low` and `high` with at most so many markers.
+    locked_score : that of its locked model, if `test_score` is a learner's; otherwise NaN.
+    diagnostics : for a selector and two classes, the `value`, `low` and `high` of the AUC, the
+        sensitivity to the class `case`, and the specificity.
+    auc : likewise, the mean held-out AUC of evolution and of each baseline.
     """
 
     task: str
@@ -62,6 +68,11 @@ class Assessment:
     n_copies: int = 0
     was_fitted: bool = False
     term_frequency: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+    score_by_size: pd.DataFrame = field(default_factory=pd.DataFrame)
+    locked_score: float = math.nan
+    case: Any = None
+    diagnostics: pd.DataFrame = field(default_factory=pd.DataFrame)
+    auc: dict[str, float] = field(default_factory=dict)
 
     @property
     def selection_bias(self) -> float:
@@ -81,6 +92,11 @@ class Assessment:
     def __repr__(self) -> str:
         paragraphs = [textwrap.fill(sentence, 96) for sentence in sentences(self)]
         parts = ["\n".join(paragraphs), score_table(self).to_string(index=False)]
+        if len(sizes := self.score_by_size) > 1:
+            scores = ", ".join(f"{size}: {number(score)}" for size, score in sizes["score"].items())
+            parts.append(
+                textwrap.fill(f"Held-out {self.scoring} by number of markers. {scores}.", 96)
+            )
         if len(chosen := most_chosen(self, _SHOWN_COLUMNS)):
             shares = ", ".join(f"{name} {share:.0%}" for name, share in chosen.items())
             parts.append(textwrap.fill(f"Used most often: {shares}.", 96))
@@ -107,6 +123,9 @@ def sentences(result: Assessment) -> list[str]:
     found = [
         _against_baselines(result),
         _held_out(result),
+        _diagnostics(result),
+        _beyond_covariates(result),
+        _locked(result),
         _what_was_scored(result),
         _optimism(result),
         _selection_bias(result),
@@ -127,9 +146,12 @@ def score_table(result: Assessment) -> pd.DataFrame:
     rows = [["evolution", number(result.test_score), "", "", ""]]
     for name, score, lead, low, high, judged in result.comparison.itertuples():
         rows.append([name, number(score), number(lead, "+"), _span(low, high, "+"), judged])
-    return pd.DataFrame(
+    table = pd.DataFrame(
         rows, columns=["model", result.scoring, "lead", "95% interval", "evolution is"]
     )
+    if result.auc and result.scoring != "roc_auc":
+        table["AUC"] = [number(result.auc[n]) if n in result.auc else "" for n in table["model"]]
+    return table
 
 
 def to_plain_data(result: Assessment) -> dict[str, Any]:
@@ -139,6 +161,8 @@ def to_plain_data(result: Assessment) -> dict[str, Any]:
         "selection_frequency": most_chosen(result, len(result.selection_frequency)).to_dict(),
         "term_frequency": result.term_frequency.to_dict(),
         "fold_scores": result.fold_scores.to_dict("list"),
+        "score_by_size": result.score_by_size.reset_index().to_dict("records"),
+        "diagnostics": result.diagnostics.to_dict("index"),
     }
     figures = {name: value for name, value in vars(result).items() if name != "predictions"}
     return {"verdict": result.verdict, **figures, "selection_bias": result.selection_bias, **tables}
@@ -146,6 +170,11 @@ def to_plain_data(result: Assessment) -> dict[str, Any]:
 
 def number(value: float, sign: str = "") -> str:
     return format(value, sign + (".3f" if value == 0 or 1e-3 <= abs(value) < 1e3 else ".2g"))
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    span = _span(low, high)
+    return number(value) + (f" (95% interval {span})" if span else "")
 
 
 def _span(low: float, high: float, sign: str = "") -> str:
@@ -165,6 +194,15 @@ def _against_baselines(result: Assessment) -> str:
     # With few folds the permutation test is the more powerful of the two.
     if outcomes[CHANCE] != "better" and (result.p_value is None or result.p_value > 0.05):
         warning = "Evolution is no better than chance on these folds: do not rely on its result."
+        if (
+            result.auc
+            and result.scoring == "accuracy"
+            and result.diagnostics.loc["AUC", "low"] > 0.5
+        ):
+            warning = (
+                "In accuracy, evolution is no better than always naming the commoner class, though "
+                "its AUC is above chance: compare by the scoring 'roc_auc'."
+            )
         return f"{warning} It is {clauses}." if clauses else warning
     return f"Evolution is {clauses or 'better than chance'}."
 
@@ -177,6 +215,35 @@ def _held_out(result: Assessment) -> str:
         f"Held-out {result.scoring}{meaning} is {number(result.test_score)}"
         + (f" (95% interval {span})" if span else "")
         + f"; chance is {number(result.baselines[CHANCE])}."
+    )
+
+
+def _diagnostics(result: Assessment) -> str | None:
+    if result.diagnostics.empty:
+        return None
+    figures = {name: with_interval(*row) for name, *row in result.diagnostics.itertuples()}
+    area = "" if result.scoring == "roc_auc" else f"The AUC is {figures['AUC']}. "
+    return (
+        f"{area}With {result.case!r} as positive, sensitivity is {figures['sensitivity']} and "
+        f"specificity {figures['specificity']}."
+    )
+
+
+def _beyond_covariates(result: Assessment) -> str | None:
+    if COVARIATES not in result.comparison.index:
+        return None
+    score, *lead, judged = result.comparison.loc[COVARIATES]
+    doubt = "" if judged == "better" else ": these folds do not show that they help"
+    added = with_interval(*lead)
+    return f"The covariates alone score {number(score)}, so the markers add {added}{doubt}."
+
+
+def _locked(result: Assessment) -> str | None:
+    if math.isnan(result.locked_score):
+        return None
+    return (
+        "That is the score of a learner on the selected columns. The selector's own locked model, "
+        f"which `predict` uses, scores {number(result.locked_score)}."
     )
 
 

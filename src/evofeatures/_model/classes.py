@@ -13,6 +13,18 @@ from evofeatures._losses.classes import every_score
 from evofeatures._model.assemble import features_only
 from evofeatures._model.formula import Formula, Label
 
+# Usual names for the class that the other is compared with.
+_REFERENCES = {
+    *("control", "controls", "ctrl", "ctl", "healthy", "normal", "benign", "negative", "neg"),
+    *("no", "none", "unaffected", "untreated", "placebo", "vehicle", "wild type", "wildtype", "wt"),
+}
+
+
+def case_class(classes: Sequence[Label]) -> int:
+    """Which of two classes a study is about: the second, unless its name says "control"."""
+    first, second = (str(label).strip().casefold() in _REFERENCES for label in classes)
+    return 0 if second and not first else 1
+
 
 def check_classes(classes: Sequence[Label]) -> None:
     if len(set(classes)) < max(len(classes), 2) or len(set(map(type, classes))) > 1:

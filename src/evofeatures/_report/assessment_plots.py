@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from evofeatures._evaluation.verdict import Assessment, most_chosen
+from evofeatures._evaluation.verdict import COVARIATES, Assessment, most_chosen
 from evofeatures._report.figures import ACCENT, MAIN, MUTED, axes, bars, literal, thinned
 
 if TYPE_CHECKING:
@@ -30,6 +30,20 @@ def selection_frequency(assessment: Assessment, top: int = 15, ax: "Axes | None"
     """The share of outer folds that used each of the most used columns."""
     ax = bars(axes(ax), most_chosen(assessment, top), "share of folds that used the column")
     ax.set_xlim(0, 1)
+    return ax
+
+
+def score_by_size(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
+    """A selector's held-out score with at most so many markers, and its interval."""
+    sizes, ax = assessment.score_by_size, axes(ax)
+    ax.fill_between(sizes.index, sizes["low"], sizes["high"], color=MAIN, alpha=0.12, linewidth=0)
+    ax.plot(sizes["score"], "o-", color=MAIN, markersize=4, label="panel")
+    for name, style in (("lasso", ":"), (COVARIATES, "--")):
+        if name in assessment.baselines:
+            ax.axhline(assessment.baselines[name], color=ACCENT, linestyle=style, label=name)
+    ax.set(xlabel="markers", ylabel=f"held-out {assessment.scoring}")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.legend(frameon=False, loc="lower right")
     return ax
 
 

@@ -1,11 +1,12 @@
 """Observed against predicted, in groups of rows: for numbers, classes and survival."""
 
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from evofeatures._evaluation.calibration import by_decile, equal_groups, kaplan_meier, row_frame
+from evofeatures._evaluation.figures import Roc
 from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, literal
 
 if TYPE_CHECKING:
@@ -45,53 +46,39 @@ def calibration(
     return ax
 
 
+def roc(is_case: Any, risk: Any, sample_weight: Any = None, ax: "Axes | None" = None) -> "Axes":
+    """Sensitivity against specificity at every threshold. A higher `risk` speaks for a case."""
+    rows, ax = row_frame(case=is_case, risk=risk, weight=sample_weight), axes(ax)
+    false, true = Roc(rows["case"].to_numpy(bool), rows["risk"].to_numpy()).curve(
+        rows["weight"].to_numpy()
+    )
+    kept = np.unique(np.linspace(0, len(false) - 1, _MOST_STEPS).round().astype(int))
+    ax.plot([0, 1], [0, 1], color=MUTED, linewidth=1)
+    ax.plot(false[kept], true[kept], color=MAIN)
+    ax.set(xlabel="1 - specificity", ylabel="sensitivity", aspect="equal")
+    return ax
+
+
 def risk_groups(
     time: Any, event: Any, risk: Any, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
     """Kaplan-Meier curves for each quarter of the rows by risk."""
-    rows = _frame(time=time, event=event, weight=sample_weight)
-    groups, ax = equal_groups(risk, 4), axes(ax)
+    rows = row_frame(time=time, event=event, weight=sample_weight)
+    groups = equal_groups(risk, 4)
     names = _QUARTERS if groups.max() == 3 else [f"group {n + 1} by risk" for n in range(4)]
-    for (group, own), colour in zip(rows.groupby(groups), cycle(COLOURS)):
+    return survival_curves(rows, pd.Categorical.from_codes(groups, names), axes(ax))
+
+
+def survival_curves(rows: pd.DataFrame, groups: Any, ax: "Axes") -> "Axes":
+    """Of the first few groups, from the columns time, event and weight."""
+    for (name, own), colour in zip(rows.groupby(groups, observed=True), COLOURS, strict=False):
         curve = kaplan_meier(own)
         kept = np.unique(np.linspace(0, len(curve) - 1, _MOST_STEPS).round().astype(int))
         times, shares = [0, *curve.index[kept]], [1, *curve.iloc[kept]]
-        ax.step(times, shares, where="post", color=colour, label=names[group])
+        ax.step(times, shares, where="post", color=colour, label=literal(name, 20))
     ax.set(xlabel="time", ylabel="share with no event")
     _legend(ax, "lower left")
     return ax
-
-
-def by_decile(
-    actual: Any,
-    predicted: Any,
-    weights: Any = None,
-    exposure: Any = None,
-    quantile: float | None = None,
-) -> pd.DataFrame:
-    """`rows`, `predicted` and `observed`, which is the mean or else the `quantile`."""
-    rows = _frame(observed=actual, predicted=predicted, weight=weights, exposure=exposure)
-    groups = equal_groups(rows["predicted"] / rows["exposure"], 10)
-    # Shares of each group's weight, so that the sums cannot overflow.
-    shares = rows["weight"] / (rows["weight"] * rows["exposure"]).groupby(groups).transform("sum")
-    table = rows[["predicted", "observed"]].mul(shares, axis=0).groupby(groups).sum()
-    if quantile is not None:
-        table["observed"] = (rows["observed"] / rows["exposure"]).groupby(groups).quantile(quantile)
-    table.insert(0, "rows", np.bincount(groups))
-    return table
-
-
-def events_by_decile(
-    time: Any, event: Any, predicted: Any, horizon: float, weights: Any = None
-) -> pd.DataFrame:
-    """As `by_decile`, for the chance of an event by `horizon`, with censored rows allowed for."""
-    rows = _frame(time=time, event=event, weight=weights)
-    table = by_decile(event, predicted, weights)
-    curves = (kaplan_meier(own) for _, own in rows.groupby(equal_groups(predicted, 10)))
-    table["observed"] = [
-        1 - curve[curve.index <= horizon].to_numpy().min(initial=1) for curve in curves
-    ]
-    return table
 
 
 def draw_deciles(table: pd.DataFrame, ax: "Axes", label: str = "mean") -> "Axes":
@@ -104,24 +91,6 @@ def draw_deciles(table: pd.DataFrame, ax: "Axes", label: str = "mean") -> "Axes"
     ax.set(xlabel="rows in groups, by prediction", ylabel=literal(label, 32), xticks=at)
     _legend(ax, "upper left")
     return ax
-
-
-def kaplan_meier(rows: pd.DataFrame) -> pd.Series:
-    """By time, from the columns time, event and weight."""
-    sums = rows.assign(ended=rows["event"] * rows["weight"]).groupby("time").sum()
-    at_risk = sums["weight"][::-1].cumsum()[::-1]
-    return (1 - (sums["ended"] / at_risk).fillna(0)).cumprod()
-
-
-def equal_groups(values: Any, count: int) -> np.ndarray:
-    """Codes from 0 for the lowest values. Equal values stay together, so there may be fewer."""
-    ranks = pd.Series(np.asarray(values, float)).rank().to_numpy() - 0.5
-    return np.unique((ranks * count / len(ranks)).astype(int), return_inverse=True)[1]
-
-
-def _frame(**columns: Any) -> pd.DataFrame:
-    """By position. None is 1 for every row."""
-    return pd.DataFrame({k: 1.0 if v is None else np.asarray(v, float) for k, v in columns.items()})
 
 
 def _legend(ax: "Axes", place: Any) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from evofeatures._evaluation.calibration import equal_groups
 from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, bars, literal, thinned
-from evofeatures._report.fit_plots import equal_groups
 from evofeatures._report.response import Response
 
 if TYPE_CHECKING:

@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._estimators.notes import Note
+from evofeatures._evaluation.calibration import by_decile, events_by_decile
+from evofeatures._evaluation.figures import case_risks
 from evofeatures._evaluation.verdict import Assessment
+from evofeatures._model.classes import case_class
 from evofeatures._report import assessment_plots, fit_plots
 from evofeatures._report.response import Response
 from evofeatures._report.sections import Plot, Section
@@ -29,7 +32,7 @@ def _numbers(response: Response, rows: pd.DataFrame, origin: str) -> tuple[list[
     exposure = response.exposure
     if exposure is not None:
         exposure = exposure.reindex(rows["row"]).fillna(exposure.mean())
-    table = fit_plots.by_decile(*pair, rows.get("weight"), exposure, quantile)
+    table = by_decile(*pair, rows.get("weight"), exposure, quantile)
     label = f"{'mean' if quantile is None else f'{quantile:g} quantile of'} {response.measure}"
     plots = [
         Plot("deciles", "By decile", origin, partial(fit_plots.draw_deciles, table, label=label)),
@@ -50,7 +53,10 @@ def _classes(response: Response, rows: pd.DataFrame, origin: str) -> tuple[list[
         draw = partial(fit_plots.calibration, actual, shares, weights)
         plots.insert(0, Plot("calibration", "Calibration", caption, draw))
     if shares.shape[1] == 1:
-        table = fit_plots.by_decile(actual == labels[-1], shares.iloc[:, 0], weights)
+        case = labels[case_class(labels)]
+        draw = partial(fit_plots.roc, actual == case, case_risks(rows, case == labels[1]), weights)
+        plots.insert(0, Plot("roc", "ROC curve", f"With {case!r} as positive. {origin}", draw))
+        table = by_decile(actual == labels[-1], shares.iloc[:, 0], weights)
         notes.append(_table_note(f"The share of {labels[-1]!r}, by decile of probability", table))
     return notes, plots
 
@@ -68,7 +74,7 @@ def _survival(response: Response, rows: pd.DataFrame, origin: str) -> tuple[list
     horizon = float(f"{time[event].median() if event.any() else time.median():.2g}")
     with warnings.catch_warnings(action="ignore"):
         chances = 1 - response.predictor.predict_survival(response.X, [horizon])[:, 0]
-    table = fit_plots.events_by_decile(time, event, chances, horizon, response.weights)
+    table = events_by_decile(time, event, chances, horizon, response.weights)
     label = f"chance of an event by {horizon:g}"
     draw = partial(fit_plots.draw_deciles, table, label=label)
     plots.append(Plot("calibration", "Calibration", _GIVEN, draw))

@@ -16,7 +16,7 @@ from evofeatures._estimators import display
 from evofeatures._evaluation import fitted, verdict
 from evofeatures._evaluation.terms import term_shapes
 from evofeatures._evaluation.verdict import Assessment
-from evofeatures._report import assessment_plots, law_plots, model_plots, observed
+from evofeatures._report import assessment_plots, law_plots, model_plots, observed, panel
 from evofeatures._report.figures import axes, off_screen, require_plots
 from evofeatures._report.response import Response
 from evofeatures._report.sections import Plot, Section
@@ -24,6 +24,7 @@ from evofeatures._report.sections import Plot, Section
 # Each gives None if it has nothing to say of a model. They follow the verdict, in this order.
 _SECTIONS: tuple[Callable[[Response, Assessment | None], Section | None], ...] = (
     law_plots.section,
+    panel.section,
     observed.section,
 )
 _MOST_BARS, _MOST_EFFECTS = 15, 20
@@ -86,6 +87,11 @@ def render(
         },
         task=response.task,
         n_classes=0 if response.classes is None else len(response.classes),
+        cautions=search._result.cautions if hasattr(search, "_result") else (),
+        is_panel=fitted.is_panel(model),
+        locked=fitted.is_panel(model)
+        and display.formula_html(model._locked(), response.target_name),
+        small=_SMALL,
         picture=_picture,
         note_html=display.note_html,
     )

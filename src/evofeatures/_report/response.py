@@ -33,7 +33,7 @@ class Response:
         table = as_table(X)
         if len(table) != len(y):
             raise ValueError(f"X has {len(table):,} rows, but y has {len(y):,}.")
-        target = read_target(y, task_of(model))
+        target = read_target(y, getattr(model, "_task", None) or task_of(model))
         self.search, self.task, self.classes = fitted.steps(model)[0], target.task, target.classes
         self.y: Any = target.values if self.classes is None else self.classes[target.values]
         self.target_name = str(getattr(y, "name", None) or "target")
@@ -166,8 +166,13 @@ class Response:
         learner = on_raw_table(fitted.learner_after(transformer, self.task))
         if hasattr(transformer, "get_support"):  # Thousands of unused columns would only cost time.
             transformer.transform(self.X.head(1))  # Refuses a table with other columns.
+            whole = self.X
             self.X, self.names = fitted.output(transformer, self.X), self.used
-            self.predictor = learner.fit(self.X, self.y)
+            if fitted.is_panel(transformer):
+                self.predictor, self.X = transformer._locked_on(whole)
+                self.names = self.X.columns.tolist()
+            else:
+                self.predictor = learner.fit(self.X, self.y)
         else:
             learner.fit(transformer.transform(self.X), self.y)
             self.predictor = make_pipeline(transformer, learner)

@@ -18,3 +18,5 @@ class Section(NamedTuple):
     title: str
     notes: Sequence[Note] = ()
     plots: Sequence[Plot] = ()
+    small_caption: str = ""
+    small_plots: Sequence[Plot] = ()  # In a grid, under that one caption.

@@ -10,6 +10,7 @@ from evofeatures._model.check import check_formula
 from evofeatures._model.classes import check_classes
 from evofeatures._model.formula import Formula, Label, n_outputs
 from evofeatures._model.survival import Baseline
+from evofeatures._model.training import TrainingSummary
 from evofeatures._selection import orders
 from evofeatures._selection.dataset import Scaling
 from evofeatures._selection.evaluator import Subset
@@ -64,6 +65,7 @@ class Result(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     covariates: tuple[Column, ...] = ()
     cautions: tuple[str, ...] = ()
     target_name: str = "y"
+    training: TrainingSummary | None = None
 
     def validate(self, n_columns: int, n_features: int) -> None:
         """Raise ValueError unless this result, read from a file, fits a table of that width."""

@@ -7,10 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from evofeatures._model.check import MAX_TERMS
-from evofeatures._model.formula import Label
+from evofeatures._model.formula import Formula, Label
+from evofeatures._model.training import TrainingSummary, watched_features
 from evofeatures._selection.panel import cautions
 from evofeatures._selection.panel.growth import Pick
 from evofeatures._selection.panel.lock import Locked, Locker
+from evofeatures._selection.panel.robust import tamed
 from evofeatures._selection.panel.study import PanelStudy
 from evofeatures._selection.panel.validation import Validated, validate
 from evofeatures._selection.result import Marker, Panel, Result
@@ -70,7 +72,14 @@ class Conclusion:
             baselines=tuple(map(baselines.get, range(len(front)))) if is_survival else (),
             covariates=self._covariates,
             cautions=tuple(filter(None, said)),
+            training=self._training([panel.formula for panel in front if panel.formula]),
         )
+
+    def _training(self, formulas: list[Formula]) -> TrainingSummary:
+        watched, data = watched_features(formulas, self._encoding), self._study.data
+        places = np.searchsorted(self._encoded, list(watched))
+        values, labels = tamed(data.columns[places]).T, dict(enumerate(watched.values()))
+        return TrainingSummary.of(values, labels, data.groups)
 
     def _features(self, panel: Panel) -> list[int]:
         return np.flatnonzero(np.isin(self._sources, panel.columns)).tolist()

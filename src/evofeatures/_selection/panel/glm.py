@@ -34,6 +34,12 @@ def loss_of(data: SelectionData) -> Loss:
     return LogLoss(members, weights, members.sum(axis=0))
 
 
+def held_out_deviance(loss: Loss, scores: np.ndarray, train: np.ndarray) -> float:
+    """Summed over the other rows: by difference, since Cox's risk sets join all the rows."""
+    seen = loss.take(train).deviance(scores[train]) * loss.weights[train].sum()
+    return loss.deviance(scores) * loss.weights.sum() - seen
+
+
 def fit_linear(design: np.ndarray, loss: Loss, penalties: np.ndarray | float) -> Linear:
     """Minimise the summed deviance plus each column's penalty times its squared slopes.
 

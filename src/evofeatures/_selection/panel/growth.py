@@ -6,14 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._selection.panel.adjusted import Adjusted
+from evofeatures._selection.panel.resampling import Resampled
 from evofeatures._selection.panel.rows import unit_rows
 
 # With fewer independent rows, what a column adds is less sure, so its own steady strength counts
-# for more: as a ridge of this many rows, and as a power of twice that over the rows.
-_PRIOR_ROWS = 40.0
+# for more: as a ridge, which is 1 at this many rows, and as a power of twice that ridge.
+_PRIOR_ROWS = 50.0
 _LEAST_STRENGTH = 0.003
+# A steady feature is among the first ten of this share of resamples, or has this much strength.
+_OFTEN, _STRONG = 0.3, 0.25
 _STAND_IN, _COPY = 0.5, 0.9  # Correlations with a marker, of which the target is not the cause.
 _N_TESTED = 30
+_MOST_LUCK, _MOST_AHEAD = 0.3, 5
 _MOST_FEATURES_OF_A_UNIT = 10
 
 
@@ -52,11 +56,12 @@ class Rule(NamedTuple):
     n_forced: int = 0  # Until the panel has so many, the best joins even if it does not pass.
     enough: float = 1.0  # But none is forced once this share of the target is explained.
     must_add: bool = False  # Whether it is too little to pass alone.
+    takes_steady: bool = False  # Whether one that is both frequent and strong needs no test.
 
 
 def prior(adjusted: Adjusted, strengths: np.ndarray) -> tuple[float, np.ndarray]:
     """The ridge, and what each feature's gain is multiplied by."""
-    ridge = min(_PRIOR_ROWS / adjusted.design.n_independent, 2.0)
+    ridge = min((_PRIOR_ROWS / adjusted.design.n_independent) ** 1.5, 2.0)
     return ridge, np.maximum(strengths, _LEAST_STRENGTH) ** (2 * ridge)
 
 
@@ -64,10 +69,12 @@ class Grower:
     """`unit_of` and `costs` are each feature's unit, and that unit's number of columns."""
 
     def __init__(
-        self, adjusted: Adjusted, strengths: np.ndarray, unit_of: np.ndarray, costs: np.ndarray
+        self, adjusted: Adjusted, resampled: Resampled, unit_of: np.ndarray, costs: np.ndarray
     ) -> None:
         self._adjusted, self._unit_of, self._costs = adjusted, unit_of, costs
-        self._strengths = strengths
+        self._strengths = resampled.strengths
+        self._is_frequent = resampled.frequencies(10) >= _OFTEN
+        self._is_strong = resampled.strengths >= _STRONG
         self._n_tests = max(int(adjusted.is_candidate.sum()), 1)
 
     def grow(self, rule: Rule, capacity: int, first: Sequence[Pick] = ()) -> list[Pick]:
@@ -81,6 +88,28 @@ class Grower:
             if all(pick.needs_count <= len(picks) for pick in picks):
                 return picks
             count = len(picks)
+
+    def complete(self, picks: list[Pick], level: float, capacity: int) -> list[Pick]:
+        """Adds markers that fail one at a time, each hidden by the others, but pass together.
+
+        The best column of noise explains about 2 log(tests) rows' worth, which flatters the rest.
+        So only as many are tried as could explain `_MOST_LUCK` of the target by chance.
+        """
+        adjusted = self._adjusted
+        n_ahead = int(_MOST_LUCK * adjusted.design.n_independent / (2 * np.log(self._n_tests + 1)))
+        rule = Rule(0.0, len(picks) + min(n_ahead, _MOST_AHEAD))
+        if n_ahead < 2 or not 0 < len(picks) <= adjusted.design.n_independent / 4:
+            return picks
+        features = [p.feature for p in self._grow(rule, capacity, 0, picks, adjusted.is_candidate)]
+        while tried := features[len(picks) :]:
+            p_values = [
+                self._test_beyond([o for o in features if o != f], np.array([f]))[0][0]
+                for f in tried
+            ]
+            if (q_value := max(p_values) * self._n_tests / len(features)) <= level:
+                return [*picks, *(Pick(f, min(q_value, adjusted.q_values[f])) for f in tried)]
+            features.remove(tried[int(np.argmax(p_values))])
+        return picks
 
     def weigh(self, units: np.ndarray, first: Sequence[Pick]) -> list[Pick]:
         """The evidence for units that were chosen by other means."""
@@ -108,6 +137,8 @@ class Grower:
             else:
                 added, explained = self._added_q_values(exact, is_open, fitted, len(picks))
                 passes = (needed <= count) & (likeness < _STAND_IN)
+                is_steady = self._is_frequent & self._is_strong & rule.takes_steady
+                passes |= is_steady & (likeness < _STAND_IN)
                 if rule.must_add:
                     passes &= self._adds_something(exact)
                 is_forced = len(picks) < rule.n_forced and explained < rule.enough
@@ -119,7 +150,7 @@ class Grower:
                 best = int(np.where(may_join, steady.gains() * appeal, -1).argmax())
                 # The test of what it adds is a step-down one, so it rests on the earlier markers.
                 q_value = max([added[best], *(pick.q_value for pick in picks)])
-                is_own = not is_forced and added[best] > rule.level
+                is_own = not (is_forced or is_steady[best]) and added[best] > rule.level
                 pick = Pick(best, min(q_value, adjusted.q_values[best]), needed[best] * is_own)
             picks.append(pick)
             in_unit = self._unit_of == self._unit_of[pick.feature]
@@ -144,18 +175,23 @@ class Grower:
         gains = np.where(is_open & (exact.lengths > 1e-3), exact.gains(), 0.0)
         tested = np.argpartition(-gains, min(_N_TESTED, len(gains) - 1))[:_N_TESTED]
         tested = tested[gains[tested] > 0]
+        p_values, explained = self._test_beyond(fitted, tested)
+        q_values[tested] = np.minimum(p_values * self._n_tests / (n_picks + 1), 1)
+        return q_values, explained
+
+    def _test_beyond(self, fitted: list[int], tested: np.ndarray) -> tuple[np.ndarray, float]:
+        adjusted = self._adjusted
         left = self.residuals(fitted, np.vstack([adjusted.targets, adjusted.columns[tested]]))
         targets, columns = np.split(left, [len(adjusted.targets)])
         n_fitted = adjusted.n_fitted + len(fitted)
         p_values = adjusted.design.p_values(columns, unit_rows(targets, 1e-4), n_fitted)
-        q_values[tested] = np.minimum(p_values * self._n_tests / (n_picks + 1), 1)
-        return q_values, 1 - float(np.square(targets).sum()) / len(targets)
+        return p_values, 1 - float(np.square(targets).sum()) / len(targets)
 
     def _adds_something(self, exact: Forward) -> np.ndarray:
         """Whether resamples use a feature, and the markers so far leave some of its effect."""
         own = self._adjusted.products
         kept = (exact.products * own).sum(axis=1) / (np.square(own).sum(axis=1) + 1e-300)
-        return (self._strengths > _LEAST_STRENGTH) & (kept > 0.02)
+        return (self._is_frequent | self._is_strong) & (kept > 0.02)
 
     def _likeness(self, feature: int, correlations: np.ndarray) -> np.ndarray:
         """Two markers of one disease are correlated for that reason alone, and are still two."""

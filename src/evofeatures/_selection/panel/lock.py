@@ -1,6 +1,7 @@
 """Fits a panel's locked model: a ridge-penalised sum of its columns, as a `Formula`."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,8 +22,9 @@ from evofeatures._selection.panel.study import PanelStudy
 
 Monomial = tuple[int, ...]  # The features that a term multiplies. A square has one twice.
 
-_REACH = 2.0  # How many standard deviations a new cell may pass the training range by.
+_REACH = 0.5  # How many standard deviations a new cell may pass the training range by.
 _SKEWED = 1.0
+_FAR_TAIL, _HELD_AT = 3.5, 2.5  # In standard deviations of the bulk of a column.
 _PRODUCT_LEVEL = 0.01
 _MOST_PRODUCTS, _MOST_MULTIPLIED, _ALL_PRODUCTS, _PRODUCT_CELLS = 12, 20, 6, 3e6
 
@@ -38,6 +40,7 @@ class Recipe(NamedTuple):
 
     penalty: float
     takes_logs: bool = False
+    holds_tails: bool = False
     products: tuple[Monomial, ...] = ()
 
 
@@ -72,12 +75,13 @@ class Locker:
         return Locked(formula, baseline, dict(zip(features, effects, strict=True)))
 
     def shaped(self, features: Sequence[int]) -> Recipe:
-        """Logs of skewed columns if they fit better, and the products that the rows insist on."""
+        """Logs and held tails if they fit better, and the products that the rows insist on."""
         recipe, (deviance, pull) = self.usual, self._trial(features, self.usual)
-        if any(map(_is_skewed, tamed(self._data.columns[features]))):
-            logged = self._trial(features, recipe._replace(takes_logs=True))
-            if logged[0] < deviance:
-                recipe, pull = recipe._replace(takes_logs=True), logged[1]
+        columns = tamed(self._data.columns[features])
+        for option, applies in (("takes_logs", _is_skewed), ("holds_tails", _tail_bounds)):
+            other = recipe._replace(**{option: True})  # type: ignore[arg-type]
+            if any(map(applies, columns)) and (trial := self._trial(features, other))[0] < deviance:
+                recipe, (deviance, pull) = other, trial
         if not 0 < len(features) <= _MOST_MULTIPLIED:
             return recipe
         monomials, shapes = self._candidates(features)
@@ -121,8 +125,12 @@ class Locker:
                 terms.append(Term((len(inputs) - 1, "ln"), *np.log([low, high]).tolist(), 0.0))
             elif len(factors) == 1 and _reads_plainly(source := inputs[factors[0]]):
                 inputs.append(Input(source.feature, 0.0, 1.0, source.low, source.high))
+                program: Program = (len(inputs) - 1,)
+                for name, bound in _tail_bounds(column) if recipe.holds_tails else ():
+                    column = (np.maximum if name == "max" else np.minimum)(column, bound)
+                    program += (bound, name)
                 values.append(column)
-                terms.append(Term((len(inputs) - 1,), source.low, source.high, 0.0))
+                terms.append(Term(program, source.low, source.high, 0.0))
             else:
                 values.append(plain[factors].prod(axis=0))
                 terms.append(Term(_program(factors), -reach, reach, 0.0))
@@ -192,6 +200,20 @@ def _is_skewed(column: np.ndarray) -> bool:
         return False
     plain, logged = (_skew(values) for values in (column, np.log(column)))
     return plain > _SKEWED and abs(logged) < plain / 2
+
+
+def _tail_bounds(column: np.ndarray) -> list[tuple[str, float]]:
+    """The operators that hold in each far tail, with their bounds, which are round numbers."""
+    low, middle, high = np.quantile(column, [0.1, 0.5, 0.9]) / 2
+    if not 1e-6 < (spread := (high - low) / 1.28) < 1e6:  # A normal's standard deviation.
+        return []
+    digits, middle = 1 - math.floor(math.log10(spread)), 2 * middle
+    sides = (("max", -1, column.min()), ("min", 1, column.max()))
+    return [
+        (name, round(float(middle + sign * _HELD_AT * spread), digits))
+        for name, sign, end in sides
+        if sign * (end - middle) > _FAR_TAIL * spread
+    ]
 
 
 def _skew(values: np.ndarray) -> float:

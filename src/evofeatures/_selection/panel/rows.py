@@ -23,7 +23,7 @@ class RowDesign:
             self._codes = np.unique(groups, return_inverse=True)[1]
         self.n_groups = int(self._codes.max()) + 1
         self.is_grouped = self.n_groups < self.n_rows
-        self._strata = np.bincount(self._codes, strata) / np.bincount(self._codes)
+        self._strata = strata
         self.n_independent = float(self.n_groups)
         self.varies_within = False
         if self.is_grouped:
@@ -37,12 +37,7 @@ class RowDesign:
                 self.n_independent = max(self.n_groups, self.n_rows / 4)
 
     def deal(self, n_hands: int, rng: np.random.Generator) -> np.ndarray:
-        """A hand for each row. A group stays whole, and the hands share each stratum evenly."""
-        deck = rng.permutation(self.n_groups)
-        hands = np.empty(self.n_groups, np.int64)
-        places = np.arange(self.n_groups) + rng.integers(n_hands)
-        hands[deck[np.argsort(self._strata[deck], kind="stable")]] = places % n_hands
-        return hands[self._codes]
+        return deal(self._codes, self._strata, n_hands, rng)
 
     def z_scores(self, columns: np.ndarray, targets: np.ndarray, n_fitted: int) -> np.ndarray:
         """(columns, outputs) normal deviates, for arrays that `n_fitted` others were taken from.
@@ -80,6 +75,17 @@ class RowDesign:
         rest = values - means[:, self._codes] * np.sqrt(self._weights)
         size = np.abs(values).max(axis=1, keepdims=True)
         return means, np.where(np.abs(rest) > 1e-5 * size, rest, 0.0)  # Or rounding is tested.
+
+
+def deal(
+    groups: np.ndarray, strata: np.ndarray, n_hands: int, rng: np.random.Generator
+) -> np.ndarray:
+    """A hand for each row. A group stays whole, and the hands share each stratum evenly."""
+    strata = np.bincount(groups, strata) / np.bincount(groups)
+    deck, hands = rng.permutation(len(strata)), np.empty(len(strata), np.int64)
+    places = np.arange(len(strata)) + rng.integers(n_hands)
+    hands[deck[np.argsort(strata[deck], kind="stable")]] = places % n_hands
+    return hands[groups]
 
 
 def unit_rows(values: np.ndarray, least: np.ndarray | float = 1e-150) -> np.ndarray:

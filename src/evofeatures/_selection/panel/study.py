@@ -53,10 +53,12 @@ class PanelStudy:
     def panel(self) -> list[Pick]:
         """The markers, best first. Only with `fdr` can there be none."""
         if self.fdr is not None:
-            return self.discoveries
-        n_forced = 0 if self._pairs else USUAL_PANEL if self.space.is_capped else 1
+            return self._grower.complete(self.discoveries, self.fdr, self._capacity)
+        # Where no column stands out, ten doubtful ones predict better than the luckiest one.
+        is_filled = self.space.is_capped or (self.is_wide and not self._singles)
+        n_forced = 0 if self._pairs else USUAL_PANEL if is_filled else 1
         enough = _WELL_EXPLAINED if self.is_numbers else 1.0
-        rule = Rule(USUAL_LEVEL, n_forced, enough, must_add=True)
+        rule = Rule(USUAL_LEVEL, n_forced, enough, must_add=True, takes_steady=not self._pairs)
         return self._grower.grow(rule, self._capacity, self._pairs)
 
     @functools.cached_property
@@ -90,7 +92,7 @@ class PanelStudy:
 
     @functools.cached_property
     def _grower(self) -> Grower:
-        return Grower(self.adjusted, self.resampled.strengths, self.data.unit_of, self._costs)
+        return Grower(self.adjusted, self.resampled, self.data.unit_of, self._costs)
 
     @functools.cached_property
     def _singles(self) -> list[Pick]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._core.seeds import generator
-from evofeatures._selection.panel.glm import fit_linear
+from evofeatures._selection.panel.glm import fit_linear, held_out_deviance
 from evofeatures._selection.panel.growth import Forward, prior
 from evofeatures._selection.panel.lock import Locker, Recipe
 from evofeatures._selection.panel.rows import unit_rows
@@ -49,9 +49,7 @@ def validate(
         for index, penalty in enumerate(penalties):
             linear = fit_linear(design.values[train], part, np.minimum(design.penalties, penalty))
             scores = linear.scores(design.values)
-            # By difference, since the risk sets of Cox's model join the rows of all folds.
-            deviances[index] += loss.deviance(scores) * loss.weights.sum()
-            deviances[index] -= part.deviance(scores[train]) * loss.weights[train].sum()
+            deviances[index] += held_out_deviance(loss, scores, train)
             held_out[index, test] = scores[test] - scores[train].mean(axis=0)
     best = int(deviances.argmin())
     scores = adjusted.adjust(held_out[best].T)

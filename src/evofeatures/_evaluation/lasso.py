@@ -1,0 +1,142 @@
+"""The lasso for numbers, classes or survival, with covariates that it leaves unpenalised.
+
+scikit-learn's has no such columns, and no Cox model.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import optimize
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import StandardScaler
+
+from evofeatures._core.seeds import generator
+from evofeatures._evaluation.baselines import Encoder
+from evofeatures._evaluation.problem import bind
+from evofeatures._losses.base import Loss
+from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
+from evofeatures._model import classes
+from evofeatures._selection.panel.adjusted import FIXED_PENALTY
+from evofeatures._selection.panel.glm import fit_linear, held_out_deviance
+from evofeatures._selection.panel.rows import deal
+
+_SHARES = 0.85 ** np.arange(30)  # Of the least penalty that keeps no column.
+_N_FOLDS, _ROWS_FOR_ONE_FOLD, _PATIENCE = 5, 2000, 3
+
+
+class Lasso(BaseEstimator):
+    """Takes a raw table. Inner folds set the penalty, within the cap of `max_features` columns.
+
+    With `max_features=0` it is the model of the `covariates` alone, which are positions.
+    """
+
+    def __init__(
+        self, task: str, covariates: Sequence[int] = (), max_features: int | None = None
+    ) -> None:
+        self.task = task
+        self.covariates = covariates
+        self.max_features = max_features
+
+    def fit(self, X: Any, y: np.ndarray, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.encoder_ = Encoder().fit(X)
+        self.scaler_ = StandardScaler().fit(self.encoder_.transform(X))
+        design, sources = self._design(X), self.encoder_.encoding_.sources
+        is_free = np.isin(sources, self.covariates)
+        loss = bind(LossChoice(LOSS_OF_TASK[self.task]), y, sample_weight, None)
+        loss, self.center_, self.scale_ = loss.standardised()
+        whole = LassoPath(design, loss, is_free)
+        self.point_, penalties = whole.point, whole.greatest_penalty() * _SHARES
+        if self.max_features == 0:
+            return self
+        codes = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        hands = deal(codes, loss.strata(), _N_FOLDS, generator(0))
+        trains = [hands != hand for hand in np.unique(hands)]
+        trains = trains[: 1 if len(y) > _ROWS_FOR_ONE_FOLD else None]
+        paths = [
+            LassoPath(design[rows], loss.take(rows), is_free).along(penalties) for rows in trains
+        ]
+        deviances: list[float] = []
+        for point, *points in zip(whole.along(penalties), *paths, strict=True):
+            kept = np.unique(sources[point[1:].any(axis=1) & ~is_free])
+            if len(kept) > (self.max_features or np.inf):
+                break
+            scores = (own[0] + design @ own[1:] for own in points)
+            deviances.append(sum(map(held_out_deviance, [loss] * len(trains), scores, trains)))
+            if (age := len(deviances) - 1 - int(np.argmin(deviances))) == 0:
+                self.point_ = point
+            elif age >= _PATIENCE:
+                break
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._scores(X)[:, 0]
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return self.center_ + self.scale_ * (self.point_[0] + self._design(X) @ self.point_[1:])
+
+    def _design(self, X: Any) -> np.ndarray:
+        return self.scaler_.transform(self.encoder_.transform(X))
+
+
+class LassoClassifier(ClassifierMixin, Lasso):
+    def fit(self, X: Any, y: np.ndarray, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        return super().fit(X, codes, sample_weight, groups)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[classes.winners(self._scores(X))]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return classes.probabilities(self._scores(X))
+
+
+class LassoPath:
+    """Minimises half the mean deviance plus a penalty times the sizes of the slopes.
+
+    A `point` has a row of intercepts, then a row of slopes for each column.
+    """
+
+    def __init__(self, design: np.ndarray, loss: Loss, is_free: np.ndarray) -> None:
+        self._design, self._loss = np.column_stack([np.ones(len(design)), design]), loss
+        self._is_free = np.append(True, is_free)
+        self.point = np.zeros((len(self._is_free), loss.n_outputs))
+        self.point[self._is_free] = np.vstack(fit_linear(design[:, is_free], loss, FIXED_PENALTY))
+
+    def greatest_penalty(self) -> float:
+        return float(self._pulls()[~self._is_free].max(initial=0)) * (1 + 1e-6)
+
+    def along(self, penalties: np.ndarray) -> Iterator[np.ndarray]:
+        """Each fit starts from the last, and takes in only the columns that pull hard enough."""
+        is_active = self._is_free.copy()
+        for penalty in penalties:
+            is_solved = False
+            while (is_new := (self._pulls() > penalty) & ~is_active).any() or not is_solved:
+                is_active |= is_new
+                self._solve(np.flatnonzero(is_active), penalty)
+                is_solved = True
+            yield self.point.copy()
+
+    def _pulls(self) -> np.ndarray:
+        pulls = self._loss.pulls(self._design @ self.point)
+        return np.abs(self._design.T @ pulls).max(axis=1) / len(pulls)
+
+    def _solve(self, active: np.ndarray, penalty: float) -> None:
+        """A slope is the difference of two parts of 0 or more, so the cost is smooth."""
+        design, loss, start = self._design[:, active], self._loss, self.point[active]
+        prices = penalty * ~self._is_free[active, None]
+        ridge = FIXED_PENALTY / len(loss) * (self._is_free[active] & (active > 0))[:, None]
+
+        def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            up, down = flat.reshape(2, *start.shape)
+            scores, held = design @ (up - down), ridge * (up - down)
+            slope = held - design.T @ loss.pulls(scores) / len(loss)
+            charges = (prices * (up + down) + held * (up - down) / 2).sum()
+            return loss.deviance(scores) / 2 + charges, np.ravel([prices + slope, prices - slope])
+
+        parts, bounds = np.maximum([start, -start], 0).ravel(), optimize.Bounds(0, np.inf)
+        options = {"maxiter": 100, "gtol": 1e-4}
+        found = optimize.minimize(
+            cost, parts, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        self.point[active] = np.subtract(*found.x.reshape(2, *start.shape))

@@ -1,0 +1,50 @@
+"""What an assessment adds for our selector: its own baselines, and its score at each size."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evofeatures._estimators.selector import FeatureSelector
+from evofeatures._evaluation import fitted, uncertainty
+from evofeatures._evaluation.lasso import Lasso, LassoClassifier
+from evofeatures._evaluation.verdict import COVARIATES
+
+_SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
+
+
+def panel_baselines(search: Any, task: str) -> dict[str, Any]:
+    """Models for the raw table, under the fitted search's own covariates and cap."""
+    selector = fitted.steps(search)[0]
+    if not isinstance(selector, FeatureSelector):
+        return {}
+    kind, covariates = (
+        LassoClassifier if task == "classification" else Lasso,
+        selector._result.covariates,
+    )
+    models = {"lasso": kind(task, covariates, selector.max_features)}
+    return models | ({COVARIATES: kind(task, covariates, 0)} if covariates else {})
+
+
+def smaller_and_larger(search: Any) -> Iterator[tuple[int, Any]]:
+    """By their number of markers, the rows of the front that stand for some round sizes."""
+    if isinstance(search, FeatureSelector):
+        result = search._result
+        sizes = np.array([len(panel.columns) - len(result.covariates) for panel in result.front])
+        rows = sizes.searchsorted([*_SIZES, sizes[result.chosen]], "right") - 1
+        for row in np.unique(rows[rows >= 0]).tolist():
+            yield int(sizes[row]), search.pick(row)
+
+
+def score_by_size(by_fold: list[dict[int, float]], test_to_train: float) -> pd.DataFrame:
+    """At each size, every fold gives its largest panel of no more markers."""
+    scores = pd.DataFrame(by_fold).T.sort_index()
+    largest = scores.index.max() if len(scores) else 0
+    sizes = sorted({*(size for size in _SIZES if size < largest), largest} - {0})
+    rows = {
+        size: (own.mean(), *uncertainty.corrected_interval(own.to_numpy(), test_to_train))
+        for size, own in scores.ffill().reindex(sizes, method="ffill").dropna().iterrows()
+    }
+    table = pd.DataFrame.from_dict(rows, "index", columns=["score", "low", "high"])
+    return table.rename_axis("markers")

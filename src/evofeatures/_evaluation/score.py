@@ -1,0 +1,227 @@
+"""`score`: tries a frozen model on a new cohort, and refits nothing."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn.utils.validation import check_is_fitted
+
+from evofeatures._core.seeds import generator, run_seed
+from evofeatures._estimators.fitting import row_weights
+from evofeatures._estimators.panel import PanelEstimator
+from evofeatures._evaluation import calibration, figures
+from evofeatures._evaluation.assess import task_of
+from evofeatures._evaluation.cohort import CohortScore
+from evofeatures._evaluation.figures import Figure, Share
+from evofeatures._evaluation.outer_folds import codes
+from evofeatures._evaluation.shift import shifted_columns
+from evofeatures._losses.by_name import LossChoice
+from evofeatures._losses.classes import Logistic
+from evofeatures._losses.survival import Cox
+from evofeatures._measures.concordance import concordance
+from evofeatures._model.classes import case_class
+from evofeatures._model.training import TrainingSummary, watched_features
+from evofeatures._tables.dirt import check_same_rows
+from evofeatures._tables.frames import as_table, take_rows
+from evofeatures._tables.names import listed
+from evofeatures._tables.target import Target, read_target
+
+_ROWS_IN_A_GROUP = 20
+_SUREST = 1e-9
+
+
+class _Findings(NamedTuple):
+    figures: dict[str, Figure]  # The first is the headline.
+    chance: float
+    calibrated: str = ""
+    calibration: pd.DataFrame = pd.DataFrame(columns=["rows", "predicted", "observed"])
+    slope: tuple[float, float, float] = (math.nan, math.nan, math.nan)
+    case: Any = None
+
+
+class _Cohort(NamedTuple):
+    X: Any
+    target: Target
+    weights: np.ndarray
+    groups: np.ndarray
+
+    @property
+    def n_bins(self) -> int:
+        return int(np.clip(len(self.weights) // _ROWS_IN_A_GROUP, 3, 10))
+
+
+def score(
+    model: Any,
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+) -> CohortScore:
+    """Score a fitted model on new rows, with intervals, calibration and the columns that shifted.
+
+    Parameters
+    ----------
+    model : a fitted predictor or panel, or any fitted scikit-learn predictor. It is not changed.
+    X, y : the new rows and their target. A panel needs only its markers and covariates.
+    groups : a label per row, such as the patient. The intervals resample whole groups.
+    sample_weight : a weight per row.
+    random_state : sets the resamples.
+    """
+    task = task_of(model)
+    check_is_fitted(model)
+    if not hasattr(model, "predict"):
+        raise ValueError(f"A {type(model).__name__} makes no predictions, so it has no score.")
+    if isinstance(model, PanelEstimator):
+        task, (model, X) = model._task, model._locked_on(X)
+    X = X if np.ndim(X) > 2 else as_table(X)  # Images stay as they are.
+    if len(X) != len(y):
+        raise ValueError(f"X has {len(X):,} rows, but y has {len(y):,}.")
+    check_same_rows(X, y)
+    target = read_target(y, task)
+    kept, weights = target.rows, np.ones(len(target.rows))
+    if dropped := len(y) - len(kept):
+        warnings.warn(
+            f"Left out {dropped:,} of {len(y):,} rows, which have no target.", stacklevel=2
+        )
+    if sample_weight is not None:
+        weights = row_weights(sample_weight, len(y), kept)
+        weights = weights / weights.max()
+    own = codes("groups", groups, kept, len(y))
+    cohort = _Cohort(
+        take_rows(X, kept) if dropped else X,
+        target,
+        weights / weights.mean(),
+        np.arange(len(kept)) if own is None else np.unique(own, return_inverse=True)[1],
+    )
+    judge = {"classification": _of_classes, "regression": _of_numbers, "survival": _of_survival}
+    found = judge[target.task](model, cohort)
+    rng = generator(run_seed(random_state))
+    return CohortScore(
+        task=target.task,
+        n_rows=len(kept),
+        n_groups=int(cohort.groups.max()) + 1,
+        scores=figures.with_intervals(found.figures, cohort.weights, cohort.groups, rng),
+        chance=found.chance,
+        case=found.case,
+        calibrated=found.calibrated,
+        calibration=found.calibration,
+        calibration_slope=found.slope,
+        shifts=_shifts(model, cohort),
+    )
+
+
+def _of_classes(model: Any, cohort: _Cohort) -> _Findings:
+    labels, weights = model.classes_.tolist(), cohort.weights
+    actual = _as_known_classes(cohort.target, labels)
+    shares = model.predict_proba(cohort.X) if hasattr(model, "predict_proba") else None
+    with warnings.catch_warnings(action=None if shares is None else "ignore"):  # Say it once.
+        called = pd.Index(labels).get_indexer(model.predict(cohort.X))
+    is_right = called == actual
+    if len(labels) == 2:
+        case = case_class(labels)
+        happened, chances = actual == case, None if shares is None else shares[:, case]
+        own = figures.two_class_figures(happened, called == case, chances)
+        own = {"accuracy": Share(is_right)} | own if shares is None else own
+        chance = np.bincount(actual, weights).max() / weights.sum() if shares is None else 0.5
+        found = _Findings(own | {"accuracy": Share(is_right)}, chance, case=labels[case])
+        what = f"the share of {labels[case]!r}"
+    else:
+        recalls = {
+            f"recall of {labels[k]!r}": Share(is_right, actual == k) for k in np.unique(actual)
+        }
+        balanced: Figure = lambda w: float(np.nanmean([each(w) for each in recalls.values()]))  # noqa: E731
+        own = {"balanced accuracy": balanced, "accuracy": Share(is_right), **recalls}
+        found, what = _Findings(own, 1 / len(labels)), "the share of right answers"
+        happened, chances = is_right, None if shares is None else shares.max(axis=1)
+    if chances is None:
+        return found
+    scores = logit(np.clip(chances, _SUREST, 1 - _SUREST))
+    return found._replace(
+        calibrated=what,
+        calibration=calibration.by_decile(happened, chances, weights, count=cohort.n_bins),
+        slope=calibration.slope(Logistic(happened * 1.0, weights), scores, cohort.groups),
+    )
+
+
+def _as_known_classes(target: Target, labels: list[Any]) -> np.ndarray:
+    """A file may give as text what the model has as numbers, or the reverse."""
+    assert target.classes is not None
+    places = {key: place for place, label in enumerate(labels) for key in (str(label), label)}
+    given = target.classes.tolist()
+    found = [places.get(label, places.get(str(label), -1)) for label in given]
+    if unknown := [str(label) for label, place in zip(given, found, strict=True) if place < 0]:
+        raise ValueError(
+            f"The target has {listed(unknown, 5)}, but the model's classes are "
+            f"{listed(list(map(str, labels)), 8)}. Relabel those rows, or leave their target empty."
+        )
+    return np.array(found)[target.values]
+
+
+def _of_numbers(model: Any, cohort: _Cohort) -> _Findings:
+    """The share of the model's own deviance that it explains, against the best constant here."""
+    actual, predicted = cohort.target.values, np.ravel(model.predict(cohort.X))
+    choice, exposure = getattr(model, "_loss", LossChoice()), None
+    if hasattr(model, "_formula") and model._formula.exposure is not None:
+        exposure = _features(model, cohort.X)[:, model._formula.exposure]
+    if np.ptp(actual) == 0:
+        raise ValueError("The target is the same in every row, so a score has no meaning.")
+    loss = choice.on(actual, cohort.weights, exposure)
+    loss.check()
+    rates = predicted if exposure is None else predicted / exposure
+    loss, center, scale = loss.standardised()
+    scores = ((np.log(rates) if loss.link == "log" else rates) - center) / scale
+
+    def explained(weights: np.ndarray) -> float:
+        own = loss.weights * weights / np.where(cohort.weights > 0, cohort.weights, 1)
+        return replace(loss, weights=own / own.mean()).explained(scores)
+
+    name = "R2" if loss.name == "squared_error" else f"share of {loss.name} deviance explained"
+    errors, quantile = np.abs(actual - predicted), choice.parameters.get("quantile")
+    found: dict[str, Figure] = {
+        name: explained,
+        "mean absolute error": lambda w: errors @ w / w.sum(),
+    }
+    table = calibration.by_decile(
+        actual, predicted, cohort.weights, exposure, quantile, cohort.n_bins
+    )
+    if quantile is not None:
+        found["share of rows at or below the prediction"] = Share(actual <= predicted)
+        return _Findings(found, 0.0, f"the {quantile:g} quantile", table)
+    slope = calibration.slope(loss, scores, cohort.groups)
+    return _Findings(found, 0.0, "the target" if exposure is None else "the rate", table, slope)
+
+
+def _of_survival(model: Any, cohort: _Cohort) -> _Findings:
+    loss, risks = Cox(cohort.target.values, cohort.weights), model.predict(cohort.X)
+    loss.check()
+    time, event = loss.target.T
+    found = _Findings({"concordance": lambda w: concordance(time, event, risks, w)}, 0.5)
+    horizon = float(f"{np.median(time[event > 0]):.2g}")
+    with warnings.catch_warnings(action="ignore"):
+        chances = 1 - model.predict_survival(cohort.X, [horizon])[:, 0]
+    return found._replace(
+        calibrated=f"the chance of an event by {horizon:g}",
+        calibration=calibration.events_by_decile(
+            time, event, chances, horizon, cohort.weights, cohort.n_bins
+        ),
+        slope=calibration.slope(loss, risks, cohort.groups),
+    )
+
+
+def _shifts(model: Any, cohort: _Cohort) -> pd.DataFrame | None:
+    before = getattr(getattr(model, "_state", None), "training", None)
+    if before is None:
+        return None
+    watched = watched_features([model._formula], model._encoding)
+    values = _features(model, cohort.X)
+    return shifted_columns(before, TrainingSummary.of(values, watched, cohort.groups))
+
+
+def _features(model: Any, X: Any) -> np.ndarray:
+    return model._encoding.transform(model._check_table(X))

@@ -1,0 +1,38 @@
+"""Finds the columns of a new cohort whose level or spread is not that of training."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from evofeatures._model.training import TrainingSummary
+
+_LEAST_SHIFT, _LEAST_RATIO = 0.5, 2.0
+_LEVEL = 0.01  # For all columns together.
+
+
+def shifted_columns(before: TrainingSummary, after: TrainingSummary) -> pd.DataFrame:
+    """Those whose change is both large and more than chance, the largest first.
+
+    `shift` is the change of the mean, in standard deviations of training.
+    """
+    labels = [label for label in after.moments if before.moments.get(label, (0, 0))[1] > 0]
+    (old_mean, old_spread), (mean, spread) = (
+        np.reshape([rows.moments[label] for label in labels], (-1, 2)).T for rows in (before, after)
+    )
+    with np.errstate(over="ignore", divide="ignore"):
+        shifts, ratios = (mean - old_mean) / old_spread, spread / old_spread
+        stretches = np.abs(np.log(ratios))
+    chance = stats.norm.isf(_LEVEL / 4 / max(len(labels), 1)) * np.sqrt(
+        1 / before.n_independent + 1 / after.n_independent
+    )
+    is_shifted = np.abs(shifts) > max(_LEAST_SHIFT, chance)
+    # A rare label is absent from a small cohort by chance, and its mean says all there is to say.
+    is_indicator = np.isclose(
+        old_spread, np.sqrt(np.clip(old_mean, 0, 1) * np.clip(1 - old_mean, 0, 1))
+    )
+    is_shifted |= (stretches > np.log(_LEAST_RATIO) + chance) & ~is_indicator
+    table = pd.DataFrame(
+        {"training_mean": old_mean, "mean": mean, "shift": shifts, "spread_ratio": ratios},
+        pd.Index(labels, object, name="column"),
+    )
+    return table[is_shifted].sort_values("shift", key=abs, ascending=False)
