@@ -106,16 +106,18 @@ class Studies:
                 yield {"data": name, "method": method, "panels": 1 - runs["warned"].mean()}
 
     def fdr(self) -> Iterator[dict[str, Any]]:
-        """The block simulation: a column is false if its block has no signal"""
-        for method, runs in self._runs("blocks", FDR, 5 * self._seeds):
-            is_false = [~np.isin(r.markers // BLOCK, r.true // BLOCK) for r in runs.itertuples()]
-            share = np.mean([each.sum() / max(len(each), 1) for each in is_false])
-            yield {"method": method, "false share": share, **_blocks(runs), **_means(runs, "size")}
+        """False discoveries. Among blocks, a column is false if its block has no signal"""
+        for name, width in (("blocks", BLOCK), ("causes", 1), ("effects", 1)):
+            for method, runs in self._runs(name, FDR, 5 * self._seeds):
+                wrong = [~np.isin(r.markers // width, r.true // width) for r in runs.itertuples()]
+                share = np.mean([each.sum() / max(len(each), 1) for each in wrong])
+                found = _true(runs, width) | _means(runs, "size")
+                yield {"data": name, "method": method, "false share": share, **found}
 
     def blocks(self) -> Iterator[dict[str, Any]]:
         """The block simulation: AUC on new rows"""
         for method, runs in self._runs("blocks", TEN, self._seeds):
-            yield {"method": method, **_means(runs, "refitted", "locked"), **_blocks(runs)}
+            yield {"method": method, **_means(runs, "refitted", "locked"), **_true(runs, BLOCK)}
 
     def age(self) -> Iterator[dict[str, Any]]:
         """The age simulation, with age in every model"""
@@ -181,13 +183,10 @@ def _means(runs: pd.DataFrame, *names: str) -> dict[str, float]:
     return {name: runs[name].mean() for name in names if name in runs}
 
 
-def _blocks(runs: pd.DataFrame) -> dict[str, float]:
-    found = (np.isin(run.true // BLOCK, run.markers // BLOCK).sum() for run in runs.itertuples())
-    return {"true blocks": np.mean(list(found))}
-
-
-def _true(runs: pd.DataFrame) -> dict[str, float]:
-    return {"true": np.mean([np.isin(run.true, run.markers).sum() for run in runs.itertuples()])}
+def _true(runs: pd.DataFrame, width: int = 1) -> dict[str, float]:
+    """How many true markers were found, or a column of their block."""
+    found = [np.isin(run.true // width, run.markers // width).sum() for run in runs.itertuples()]
+    return {"true found": np.mean(found)}
 
 
 def _held_out(runs: pd.DataFrame) -> dict[str, float]:

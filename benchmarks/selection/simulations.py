@@ -24,6 +24,19 @@ def blocks(rng: np.random.Generator, n_rows: int = 200) -> Study:
     return Study(X, _drawn(rng, X[:, true].sum(axis=1)), true)
 
 
+def causes(rng: np.random.Generator, n_rows: int = 200) -> Study:
+    """The logit is the sum of five of 500 independent columns."""
+    X = rng.normal(size=(n_rows, 500))
+    return Study(X, _drawn(rng, X[:, :5].sum(axis=1)), np.arange(5))
+
+
+def effects(rng: np.random.Generator, n_rows: int = 100) -> Study:
+    """The class moves six of 500 independent columns by one standard deviation."""
+    X, y = rng.normal(size=(n_rows, 500)), np.arange(n_rows) % 2
+    X[:, :6] += y[:, None]
+    return Study(X, y, np.arange(6))
+
+
 def age(rng: np.random.Generator, n_rows: int = 150) -> Study:
     """Column 0 is age, and the next 50 correlate 0.8 with it. The logit is twice age plus five."""
     X = rng.normal(size=(n_rows, 1001))

@@ -66,7 +66,9 @@ def conclude(
         biased_score=float(np.mean([result.biased_score for result in results])),
         picked_size=study.picked_size,
         term_frequency=term_frequency([result.formula for result in results if result.formula]),
-        score_by_size=panels.score_by_size([r.by_size for r in results], _test_to_train(folds)),
+        score_by_size=panels.score_by_size(
+            [r.by_size for r in results], lambda own: _interval(own, folds, scoring)
+        ),
         locked_score=_locked_score(results),
         **_two_classes(study.rows, folds, predictions, areas) if EVOLUTION in areas else {},
     )

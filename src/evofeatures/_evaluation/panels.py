@@ -1,13 +1,13 @@
 """What an assessment adds for our selector: its own baselines, and its score at each size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evofeatures._estimators.selector import FeatureSelector
-from evofeatures._evaluation import fitted, uncertainty
+from evofeatures._evaluation import fitted
 from evofeatures._evaluation.lasso import Lasso, LassoClassifier
 from evofeatures._evaluation.verdict import COVARIATES
 
@@ -37,13 +37,15 @@ def smaller_and_larger(search: Any) -> Iterator[tuple[int, Any]]:
             yield int(sizes[row]), search.pick(row)
 
 
-def score_by_size(by_fold: list[dict[int, float]], test_to_train: float) -> pd.DataFrame:
+def score_by_size(
+    by_fold: list[dict[int, float]], interval: Callable[[np.ndarray], tuple[float, float]]
+) -> pd.DataFrame:
     """At each size, every fold gives its largest panel of no more markers."""
     scores = pd.DataFrame(by_fold).T.sort_index()
     largest = scores.index.max() if len(scores) else 0
     sizes = sorted({*(size for size in _SIZES if size < largest), largest} - {0})
     rows = {
-        size: (own.mean(), *uncertainty.corrected_interval(own.to_numpy(), test_to_train))
+        size: (own.mean(), *interval(own.to_numpy()))
         for size, own in scores.ffill().reindex(sizes, method="ffill").dropna().iterrows()
     }
     table = pd.DataFrame.from_dict(rows, "index", columns=["score", "low", "high"])

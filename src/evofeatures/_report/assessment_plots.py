@@ -43,7 +43,7 @@ def score_by_size(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
             ax.axhline(assessment.baselines[name], color=ACCENT, linestyle=style, label=name)
     ax.set(xlabel="markers", ylabel=f"held-out {assessment.scoring}")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    ax.legend(frameon=False, loc="lower right")
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0)
     return ax
 
 

@@ -48,16 +48,18 @@ def _classes(response: Response, rows: pd.DataFrame, origin: str) -> tuple[list[
     notes, plots = [], [Plot("errors", "Confusion", origin, errors)]
     names = {f"probability_{label}": label for label in labels} | {"probability": labels[-1]}
     shares = rows[[name for name in names if name in rows]].rename(columns=names).fillna(0.0)
+    case = labels[case_class(labels)] if len(labels) == 2 else labels[-1]
+    if shares.shape[1] == 1 and case != labels[-1]:
+        shares = (1 - shares).set_axis([case], axis=1)
     if shares.shape[1]:
         caption = f"Each dot is a tenth of the rows, and should lie on the grey line. {origin}"
         draw = partial(fit_plots.calibration, actual, shares, weights)
         plots.insert(0, Plot("calibration", "Calibration", caption, draw))
     if shares.shape[1] == 1:
-        case = labels[case_class(labels)]
         draw = partial(fit_plots.roc, actual == case, case_risks(rows, case == labels[1]), weights)
         plots.insert(0, Plot("roc", "ROC curve", f"With {case!r} as positive. {origin}", draw))
-        table = by_decile(actual == labels[-1], shares.iloc[:, 0], weights)
-        notes.append(_table_note(f"The share of {labels[-1]!r}, by decile of probability", table))
+        table = by_decile(actual == case, shares.iloc[:, 0], weights)
+        notes.append(_table_note(f"The share of {case!r}, by decile of probability", table))
     return notes, plots
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._selection.panel.adjusted import Adjusted
+from evofeatures._selection.panel.multiplicity import ALIKE
 from evofeatures._selection.panel.resampling import Resampled
 from evofeatures._selection.panel.rows import unit_rows
 
@@ -15,8 +16,10 @@ _PRIOR_ROWS = 50.0
 _LEAST_STRENGTH = 0.003
 # A steady feature is among the first ten of this share of resamples, or has this much strength.
 _OFTEN, _STRONG = 0.3, 0.25
-_STAND_IN, _COPY = 0.5, 0.9  # Correlations with a marker, of which the target is not the cause.
+_COPY = 0.9  # A correlation with a marker.
 _N_TESTED = 30
+_EVEN, _OF_CAUSES, _OF_EFFECTS = (0.6, 0.6), (0.25, 0.75), (0.9, 0.1)
+_ADDING_UP = 0.78
 _MOST_LUCK, _MOST_AHEAD = 0.3, 5
 _MOST_FEATURES_OF_A_UNIT = 10
 
@@ -57,6 +60,7 @@ class Rule(NamedTuple):
     enough: float = 1.0  # But none is forced once this share of the target is explained.
     must_add: bool = False  # Whether it is too little to pass alone.
     takes_steady: bool = False  # Whether one that is both frequent and strong needs no test.
+    shares: tuple[float, float] = (1.0, 1.0)  # Of the level: to test it alone, and what it adds.
 
 
 def prior(adjusted: Adjusted, strengths: np.ndarray) -> tuple[float, np.ndarray]:
@@ -89,7 +93,24 @@ class Grower:
                 return picks
             count = len(picks)
 
-    def complete(self, picks: list[Pick], level: float, capacity: int) -> list[Pick]:
+    def shared(self, rule: Rule, capacity: int, distinct: float) -> Rule:
+        """The rule with its level shared between its two tests, or noise would get two chances.
+
+        Causes of a target add up, and each shows best beside the others. Its effects overlap, and
+        each shows best alone. The surest markers tell which kind these are. A marker takes away
+        what its like would add, so in the second test only the `distinct` share of columns counts.
+        """
+        sure = [pick.feature for pick in self.grow(rule._replace(shares=_EVEN), capacity)]
+        sure = sure[: min(_N_TESTED, self._adjusted.design.n_rows // 10)]
+        alone, added = _EVEN
+        if len(sure) > 1:
+            targets, products = self._adjusted.targets, self._adjusted.products[sure]
+            together = np.square(targets).sum() - np.square(self.residuals(sure, targets)).sum()
+            adds_up = together >= _ADDING_UP * np.square(products).sum()
+            alone, added = _OF_CAUSES if adds_up else _OF_EFFECTS
+        return rule._replace(shares=(alone, added / distinct))
+
+    def complete(self, picks: list[Pick], rule: Rule, capacity: int) -> list[Pick]:
         """Adds markers that fail one at a time, each hidden by the others, but pass together.
 
         The best column of noise explains about 2 log(tests) rows' worth, which flatters the rest.
@@ -97,16 +118,19 @@ class Grower:
         """
         adjusted = self._adjusted
         n_ahead = int(_MOST_LUCK * adjusted.design.n_independent / (2 * np.log(self._n_tests + 1)))
-        rule = Rule(0.0, len(picks) + min(n_ahead, _MOST_AHEAD))
+        forced = Rule(0.0, len(picks) + min(n_ahead, _MOST_AHEAD))
         if n_ahead < 2 or not 0 < len(picks) <= adjusted.design.n_independent / 4:
             return picks
-        features = [p.feature for p in self._grow(rule, capacity, 0, picks, adjusted.is_candidate)]
+        features = [
+            p.feature for p in self._grow(forced, capacity, 0, picks, adjusted.is_candidate)
+        ]
         while tried := features[len(picks) :]:
             p_values = [
                 self._test_beyond([o for o in features if o != f], np.array([f]))[0][0]
                 for f in tried
             ]
-            if (q_value := max(p_values) * self._n_tests / len(features)) <= level:
+            q_value = max(p_values) * self._n_tests / len(features) / rule.shares[1]
+            if q_value <= rule.level:
                 return [*picks, *(Pick(f, min(q_value, adjusted.q_values[f])) for f in tried)]
             features.remove(tried[int(np.argmax(p_values))])
         return picks
@@ -127,7 +151,7 @@ class Grower:
         adjusted, is_open = self._adjusted, is_open.copy()
         ridge, appeal = prior(adjusted, self._strengths)
         steady, exact = Forward(adjusted.products, ridge), Forward(adjusted.products)
-        needed = adjusted.p_values * self._n_tests / max(rule.level, 1e-300)
+        needed = adjusted.p_values * self._n_tests / max(rule.level * rule.shares[0], 1e-300)
         likeness = np.zeros(len(is_open))
         picks: list[Pick] = []
         fitted: list[int] = []
@@ -136,9 +160,10 @@ class Grower:
                 pick = first[len(picks)]
             else:
                 added, explained = self._added_q_values(exact, is_open, fitted, len(picks))
-                passes = (needed <= count) & (likeness < _STAND_IN)
+                added = np.minimum(added / rule.shares[1], 1)
+                passes = (needed <= count) & (likeness < ALIKE)
                 is_steady = self._is_frequent & self._is_strong & rule.takes_steady
-                passes |= is_steady & (likeness < _STAND_IN)
+                passes |= is_steady & (likeness < ALIKE)
                 if rule.must_add:
                     passes &= self._adds_something(exact)
                 is_forced = len(picks) < rule.n_forced and explained < rule.enough

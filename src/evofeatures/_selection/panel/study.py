@@ -10,6 +10,7 @@ from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.panel import pairs
 from evofeatures._selection.panel.adjusted import Adjusted
 from evofeatures._selection.panel.growth import Grower, Pick, Rule
+from evofeatures._selection.panel.multiplicity import distinct_share
 from evofeatures._selection.panel.resampling import Resampled, resample
 from evofeatures._selection.panel.robust import tamed
 from evofeatures._selection.space import Space
@@ -20,7 +21,7 @@ _MOST_ROWS, _MOST_PAIRED_ROWS, _PAIRED_OUTPUTS, _TESTED_PAIRS = 20_000, 3000, 3,
 # Shares of the level. Together they bound the chance of any panel from noise, with some to spare.
 _FIRST_SHARE, _PAIR_SHARE = 0.7, 0.1
 _WELL_EXPLAINED = 0.7
-ROW_STREAM, HALF_STREAM, FOLD_STREAM = range(10, 13)
+ROW_STREAM, HALF_STREAM, FOLD_STREAM, NOISE_STREAM = range(10, 14)
 
 
 class PanelStudy:
@@ -53,7 +54,8 @@ class PanelStudy:
     def panel(self) -> list[Pick]:
         """The markers, best first. Only with `fdr` can there be none."""
         if self.fdr is not None:
-            return self._grower.complete(self.discoveries, self.fdr, self._capacity)
+            found = self.discoveries
+            return found and self._grower.complete(found, self._rule, self._capacity)
         # Where no column stands out, ten doubtful ones predict better than the luckiest one.
         is_filled = self.space.is_capped or (self.is_wide and not self._singles)
         n_forced = 0 if self._pairs else USUAL_PANEL if is_filled else 1
@@ -78,8 +80,16 @@ class PanelStudy:
         return self.data.unit_of[[pick.feature for pick in picks]]
 
     @property
+    def _level(self) -> float:
+        return self.fdr or USUAL_LEVEL
+
+    @functools.cached_property
     def _rule(self) -> Rule:
-        return Rule(self.fdr or USUAL_LEVEL, must_add=self.fdr is None)
+        if self.fdr is None:
+            return Rule(USUAL_LEVEL, must_add=True)
+        columns = self.adjusted.columns[self.adjusted.is_candidate]
+        distinct = distinct_share(columns, generator(self.seed, NOISE_STREAM))
+        return self._grower.shared(Rule(self.fdr), self._capacity, distinct)
 
     @property
     def _capacity(self) -> int:
@@ -96,7 +106,7 @@ class PanelStudy:
 
     @functools.cached_property
     def _singles(self) -> list[Pick]:
-        if self.adjusted.q_values.min() > _FIRST_SHARE * self._rule.level:
+        if self.adjusted.q_values.min() > _FIRST_SHARE * self._level:
             return []
         return self._grower.grow(self._rule, self._capacity)
 
@@ -130,7 +140,7 @@ class PanelStudy:
             units = self.data.unit_of[[a, b]].tolist()
             is_new &= units[0] != units[1] and picks.keys().isdisjoint(units)
             fits = self._costs[[*used, a, b]].sum() <= self._capacity
-            if q_value <= self._rule.level and is_new and fits and not {a, b} <= set(singles):
+            if q_value <= self._level and is_new and fits and not {a, b} <= set(singles):
                 picks[units[0]] = Pick(a, min(q_value, adjusted.q_values[a]), partner=b)
                 picks[units[1]] = Pick(b, min(q_value, adjusted.q_values[b]), partner=a)
         return list(picks.values())
