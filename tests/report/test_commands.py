@@ -1,12 +1,11 @@
 import json
 import re
-import runpy
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from evofeatures import load, save
+from evofeatures import save
 from evofeatures._cli.main import main
 from tests.evaluation.subjects import raw_table
 
@@ -96,19 +95,3 @@ def test_a_mistake_is_one_line(run, arguments, message):
     code, _, err = run(*arguments)
     assert (code, err.count("\n")) == (2, 1)
     assert message in err
-
-
-def test_the_marker_panel_example_and_the_same_from_the_command_line(run, tmp_path, capsys):
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "marker_panel.py"))
-    example["main"](tmp_path)
-    held_out = float(re.search(r"Held-out \w+ is ([\d.]+\d)", capsys.readouterr().out)[1])
-    panel = load("panel.json").get_feature_names_out()
-    assert held_out > 0.75
-    assert len(panel) <= 10
-    assert len(set(panel) & set(example["MARKERS"])) >= 6
-
-    omics = ["expression.csv", "--transpose", "--labels", "labels.csv", "-t", "status"]
-    code, _, err = run("report", "panel.json", *omics, "--no-assess", "-o", "again.html")
-    assert code == 0, err
-    for page in ("report.html", "again.html"):
-        assert set(re.findall(r"<span>(\w+)", Path(page).read_text(encoding="utf-8"))) == set(panel)

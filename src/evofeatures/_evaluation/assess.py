@@ -137,7 +137,9 @@ def assess(
         for number, (train, test) in enumerate(outer.split(rows.X, values))
     ]
     if selection_bias:
-        whole = fit_search(study, rows, derive(seed, _ALL_ROWS))
+        with warnings.catch_warnings():
+            fitted.hush_remarks()
+            whole = fit_search(study, rows, derive(seed, _ALL_ROWS))
         study = dataclasses.replace(study, seen_all_rows=whole)
     results = _run_folds(study, folds, n_jobs, scheduler, verbose)
     for name, cause in {k: v for result in results for k, v in result.failures.items()}.items():

@@ -74,9 +74,9 @@ def score(
     random_state : sets the resamples.
     """
     task = task_of(model)
-    check_is_fitted(model)
     if not hasattr(model, "predict"):
         raise ValueError(f"A {type(model).__name__} makes no predictions, so it has no score.")
+    check_is_fitted(model)
     if isinstance(model, PanelEstimator):
         task, (model, X) = model._task, model._locked_on(X)
     X = X if np.ndim(X) > 2 else as_table(X)  # Images stay as they are.

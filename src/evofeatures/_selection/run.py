@@ -19,6 +19,7 @@ from evofeatures._selection.searches.base import SearchSettings, SubsetSearch, T
 from evofeatures._selection.statistics import Statistics
 
 _GRACE_SECONDS = 0.3
+_FEW_ROWS = 3
 
 
 @stored("selection-state")
@@ -175,7 +176,13 @@ class Run:
 
     def _nothing_scored(self) -> ValueError:
         cause = self.plan.objective.failure or "every loss was NaN or too large"
-        return ValueError(f"No subset could be scored: {cause.rstrip('.')}.")
+        data, hint = self.job.data, ""
+        if data.classes is not None and (counts := np.bincount(data.target)).min() < _FEW_ROWS:
+            label, count = data.classes.tolist()[counts.argmin()], int(counts.min())
+            hint = (
+                f" The class {label!r} has {count} row{'s' * (count != 1)}, too few for the folds."
+            )
+        return ValueError(f"No subset could be scored: {cause.rstrip('.')}.{hint}")
 
 
 def _starting_state(

@@ -12,6 +12,7 @@ from evofeatures._core.settings import Count
 from evofeatures._core.stored import stored
 from evofeatures._search.loop import Budget, OutOfTime
 from evofeatures._selection.auto import rankings
+from evofeatures._selection.auto.near_copies import without_near_copies
 from evofeatures._selection.auto.separation import rank_by_separation
 from evofeatures._selection.evaluator import Archive, Evaluator
 from evofeatures._selection.job import SCREEN_STREAM, SelectionJob
@@ -131,6 +132,7 @@ def make_shortlist(job: SelectionJob, settings: AutoSelectionSettings) -> Shortl
     except KeyboardInterrupt:  # The first ranking is already a fair result.
         job.budget.interrupt()
         cut_short = "interrupted"
+    found = without_near_copies(found, study, len(study.panel) * has_panel)
     units = np.unique(np.concatenate([ranking.units for ranking in found]))
     shortlist = Shortlist(
         units=units,

@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import stats
 
 from evofeatures._selection.dataset import SelectionData, scaled
 from evofeatures._selection.panel.glm import fit_linear, loss_of
@@ -30,17 +30,17 @@ class Adjusted:
         plain = scaled(tamed(fixed), "standard")
         # A copy of a covariate is scored as any column is, so those scores must be taken out too.
         spanned = np.vstack([np.ones(data.n_rows), plain, robust_scores(fixed)]) * self.roots
-        self._basis = linalg.orth(spanned.T, rcond=1e-6).T
-        self.n_fitted = len(self._basis) - 1
+        self.n_fitted = int(np.linalg.matrix_rank(spanned, rtol=1e-6)) - 1
         scores = np.tile(loss.null_scores(), (data.n_rows, 1))
         self.unadjusted = self._targets(loss.pulls(scores), data)
-        if len(fixed):
-            scores = fit_linear(plain.T, loss, FIXED_PENALTY).scores(plain.T)
-        self.targets = self._adjust(self._targets(loss.pulls(scores), data))
         strata = loss.strata()
         if data.classes is None and data.survival is None:
             strata = stats.rankdata(data.target) * 4 // (data.n_rows + 1)
         self.design = RowDesign(self.unadjusted, strata, loss.weights, data.groups)
+        self._basis = self.design.basis(spanned)
+        if len(fixed):
+            scores = fit_linear(plain.T, loss, FIXED_PENALTY).scores(plain.T)
+        self.targets = self._adjust(self._targets(loss.pulls(scores), data))
         self.columns = np.empty(data.columns.shape, np.float32)
         for part in self._blocks():
             self.columns[part] = self.adjust(robust_scores(data.columns[part]))

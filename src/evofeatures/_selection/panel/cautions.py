@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, stats
 from scipy.spatial.distance import cdist
 
-from evofeatures._selection.panel.study import USUAL_LEVEL, PanelStudy
+from evofeatures._selection.panel.study import FIRST_SHARE, USUAL_LEVEL, PanelStudy
 
 _HELD_OUT_Z = 2.5  # Folds share rows, so chance gives more spread than a normal deviate has.
 _NEIGHBOURS, _NEIGHBOUR_ROWS = 5, 2000
@@ -24,7 +24,8 @@ def nothing_found(study: PanelStudy) -> str:
     beyond = " beyond the covariates" if study.adjusted.n_fitted else ""
     return (
         f"No marker passes fdr={study.fdr:g}, so the panel is empty: these rows show no column to "
-        f"be related to the target{beyond}. The smallest q-value is {q_values.min():.2g}."
+        f"be related to the target{beyond}. The smallest q-value is {q_values.min():.2g}, and a "
+        f"first marker needs {FIRST_SHARE * (study.fdr or 0):.2g}."
     )
 
 

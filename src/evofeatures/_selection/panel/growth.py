@@ -79,6 +79,8 @@ class Grower:
         self._strengths = resampled.strengths
         self._is_frequent = resampled.frequencies(10) >= _OFTEN
         self._is_strong = resampled.strengths >= _STRONG
+        # Resamples pool the rows, and so overlook a change within groups that differ much more.
+        self._is_strong |= adjusted.p_values < adjusted.p_values[self._is_strong].min(initial=1)
         self._n_tests = max(int(adjusted.is_candidate.sum()), 1)
 
     def grow(self, rule: Rule, capacity: int, first: Sequence[Pick] = ()) -> list[Pick]:
@@ -142,8 +144,8 @@ class Grower:
 
     def residuals(self, features: Sequence[int], values: np.ndarray) -> np.ndarray:
         """What these features leave of each row of `values`."""
-        basis = np.linalg.qr(self._adjusted.columns[list(features)].T.astype(np.float64))[0]
-        return values - (values @ basis) @ basis.T
+        basis = self._adjusted.design.basis(self._adjusted.columns[list(features)])
+        return values - (values @ basis.T) @ basis
 
     def _grow(
         self, rule: Rule, capacity: int, count: int, first: Sequence[Pick], is_open: np.ndarray
@@ -167,9 +169,9 @@ class Grower:
                 if rule.must_add:
                     passes &= self._adds_something(exact)
                 is_forced = len(picks) < rule.n_forced and explained < rule.enough
-                may_join = is_open & (
-                    passes | (added <= rule.level) | is_forced & (likeness < _COPY)
-                )
+                may_join = is_open & (passes | (added <= rule.level))
+                if is_forced and not (adjusted.design.varies_within and may_join.any()):
+                    may_join |= is_open & (likeness < _COPY)
                 if not may_join.any():
                     break
                 best = int(np.where(may_join, steady.gains() * appeal, -1).argmax())

@@ -90,11 +90,11 @@ class Locker:
         n_tests = len(monomials) + len(adjusted.columns) * len(features)
         for _ in range(_MOST_PRODUCTS if monomials else 0):
             fitted = self.design(features, recipe).values * adjusted.roots[:, None]
-            basis = np.linalg.qr(fitted)[0]
+            basis = adjusted.design.basis(fitted.T).T
             left = shapes - (shapes @ basis) @ basis.T
             left *= np.linalg.norm(left, axis=1, keepdims=True) > 1e-3
             targets = pull.T / adjusted.roots * (np.abs(pull).max() > 1e-6)
-            p_values = adjusted.design.p_values(left, targets, basis.shape[1])
+            p_values = adjusted.design.p_values(left, targets, fitted.shape[1])
             if p_values.min() * n_tests > _PRODUCT_LEVEL:
                 break
             terms = _with_lower_terms(monomials[p_values.argmin()])

@@ -1,7 +1,7 @@
 """Which rows are independent evidence: how they are dealt into resamples, and tested."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 
 _FEWEST_PATIENTS = 15  # Fewer groups, each with several targets, are sites: blocks of rows.
 _CONSTANT = 0.02  # Below this share of its variance within groups, a target is the group's own.
@@ -38,6 +38,17 @@ class RowDesign:
 
     def deal(self, n_hands: int, rng: np.random.Generator) -> np.ndarray:
         return deal(self._codes, self._strata, n_hands, rng)
+
+    def basis(self, values: np.ndarray) -> np.ndarray:
+        """Orthonormal rows that span `values`, between the groups and within them apart.
+
+        One slope for both would carry a chance likeness between patients into the test within them.
+        """
+        values = unit_rows(values.astype(np.float64))
+        if self.is_grouped and len(values):
+            rest = self._split(values)[1]
+            values = np.vstack([values - rest, rest])
+        return linalg.orth(values.T, rcond=1e-6).T if len(values) else values
 
     def z_scores(self, columns: np.ndarray, targets: np.ndarray, n_fitted: int) -> np.ndarray:
         """(columns, outputs) normal deviates, for arrays that `n_fitted` others were taken from.

@@ -19,7 +19,7 @@ USUAL_LEVEL = 0.05
 USUAL_PANEL, LARGEST_PANEL, _MOST_DISCOVERIES = 10, 30, 200
 _MOST_ROWS, _MOST_PAIRED_ROWS, _PAIRED_OUTPUTS, _TESTED_PAIRS = 20_000, 3000, 3, 10
 # Shares of the level. Together they bound the chance of any panel from noise, with some to spare.
-_FIRST_SHARE, _PAIR_SHARE = 0.7, 0.1
+FIRST_SHARE, _PAIR_SHARE = 0.7, 0.1
 _WELL_EXPLAINED = 0.7
 ROW_STREAM, HALF_STREAM, FOLD_STREAM, NOISE_STREAM = range(10, 14)
 
@@ -106,7 +106,7 @@ class PanelStudy:
 
     @functools.cached_property
     def _singles(self) -> list[Pick]:
-        if self.adjusted.q_values.min() > _FIRST_SHARE * self._level:
+        if self.adjusted.q_values.min() > FIRST_SHARE * self._level:
             return []
         return self._grower.grow(self._rule, self._capacity)
 
