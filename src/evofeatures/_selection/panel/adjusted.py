@@ -25,6 +25,7 @@ class Adjusted:
 
     def __init__(self, data: SelectionData) -> None:
         loss = loss_of(data).standardised()[0]
+        self.is_classes = data.classes is not None
         self.roots = np.sqrt(loss.weights)
         fixed = data.columns[data.unit_of == data.n_units]
         plain = scaled(tamed(fixed), "standard")

@@ -81,6 +81,9 @@ class Grower:
         self._is_strong = resampled.strengths >= _STRONG
         # Resamples pool the rows, and so overlook a change within groups that differ much more.
         self._is_strong |= adjusted.p_values < adjusted.p_values[self._is_strong].min(initial=1)
+        self._is_used = self._is_frequent | self._is_strong
+        if adjusted.is_classes:  # A few markers part the classes, and resamples then need no more.
+            self._is_used |= resampled.strengths > _LEAST_STRENGTH
         self._n_tests = max(int(adjusted.is_candidate.sum()), 1)
 
     def grow(self, rule: Rule, capacity: int, first: Sequence[Pick] = ()) -> list[Pick]:
@@ -218,7 +221,7 @@ class Grower:
         """Whether resamples use a feature, and the markers so far leave some of its effect."""
         own = self._adjusted.products
         kept = (exact.products * own).sum(axis=1) / (np.square(own).sum(axis=1) + 1e-300)
-        return (self._is_frequent | self._is_strong) & (kept > 0.02)
+        return self._is_used & (kept > 0.02)
 
     def _likeness(self, feature: int, correlations: np.ndarray) -> np.ndarray:
         """Two markers of one disease are correlated for that reason alone, and are still two."""
