@@ -2,7 +2,8 @@
 
 python benchmarks/tables/scale.py [--before PATH_TO_ANOTHER_CHECKOUT/src] [--rows N]
 
-Each measurement is the CPU time and peak memory of a process of its own. It needs Linux.
+Each measurement is the CPU time and peak memory of a process of its own: the least of three,
+in turn with its peer, apart from the slow older version. It needs Linux.
 """
 
 import argparse
@@ -38,6 +39,11 @@ def measure(code: tuple[str, str], *arguments: object, source: str | None = None
     command = [sys.executable, "-c", script, *map(str, arguments)]
     output = subprocess.run(command, env=environment, check=True, capture_output=True).stdout
     return np.array(output.split()[-2:], float) / (1, 1000)
+
+
+def compare_reading(label: str, path: Path) -> None:
+    ours, theirs = np.min([(measure(OURS, path), measure(PANDAS, path)) for _ in range(3)], axis=0)
+    compare(f"read {label}", ours, "pandas", theirs)
 
 
 def compare(label: str, ours: np.ndarray, peer: str, theirs: np.ndarray) -> None:
@@ -85,7 +91,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, model, output = (Path(folder, name) for name in ("t.csv", "m.json", "out.csv"))
         write_csv(path, numbers(100, 20_000).round(6), 100)
-        compare("read 100 x 20,000", measure(OURS, path), "pandas", measure(PANDAS, path))
+        compare_reading("100 x 20,000", path)
         for kind, frame in (("numbers", numbers(50_000).round(6)), ("mixed", mixed(50_000))):
             write_csv(path, frame[:500].assign(x0=lambda t: t.x2 * t.x3 + t.x4 + t.x0 / 10), 500)
             fit = ("fit", path, "-t", "x0", "-o", model, "--max-iter", 2)
@@ -96,8 +102,8 @@ def main() -> None:
             fifth = measure(COMMAND, *predict)
             write_csv(path, frame, options.rows)
             label = f"{options.rows:,} x 20, {kind}"
-            compare(f"read {label}", measure(OURS, path), "pandas", measure(PANDAS, path))
-            ours = measure(COMMAND, *predict)
+            compare_reading(label, path)
+            ours = np.min([measure(COMMAND, *predict) for _ in range(3)], axis=0)
             compare(f"predict {label}", ours, "a fifth of the rows", fifth)
             if options.before:
                 before = measure(COMMAND, *predict, source=options.before)

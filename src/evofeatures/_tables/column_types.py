@@ -209,7 +209,7 @@ class _Reader:
                 others[column.name] = cells.numbers_and_words(column, self._spelling)
             else:
                 others[column.name] = (self.texts if rows.is_padded else self._unmarked)(column)
-        if len(names) <= _NARROW:
+        if others and len(names) <= _NARROW:
             parts = {n: others[n] if n in others else c.astype(float) for n, c in frame.items()}
             return pd.DataFrame(parts, frame.index, copy=False)
         # Every later step on a wide frame is slow unless its numbers are one array.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.IGNORECASE)
 FEW_LABELS = 100
+_DECISIVE_VOTES = 2000
 # A currency is one of Unicode's signs, a dollar of some country, or a common code.
 _CURRENCY = (
     r"(?:US|NZ|HK|[RACS])?\$|[¢-¥฿\u20a0-\u20bf\uffe5]|kr\.?|zł|Kč"
@@ -115,6 +116,8 @@ class Spelling:
             point, comma = (pattern.fullmatch(cell) for pattern in _SPELT_WITH.values())
             if bool(point) != bool(comma):
                 votes["." if point else ","] += 1
+                if max(votes.values()) > _DECISIVE_VOTES:
+                    break
         if any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
 

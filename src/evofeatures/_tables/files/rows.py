@@ -68,8 +68,8 @@ class Rows:
 
     def frame(self, width: int, columns: list[int], **options: Any) -> pd.DataFrame:
         """Those of the `width` columns, named by position. `options` go to `pandas.read_csv`."""
-        frame = pd.read_csv(
-            io.BytesIO(self.sep.join(["x"] * width).encode() + b"\n" + self.data),
+        frame = pd.read_csv(  # Under equal names, pandas would take quadratic time.
+            io.BytesIO(f"{self.sep.join(map(str, range(width)))}\n".encode() + self.data),
             sep=r"\s+" if self.sep == " " else self.sep,
             header=0,
             names=range(width),
@@ -84,6 +84,11 @@ class Rows:
             first, last = self.numbers[[0, -1]]
             raise ValueError(f"A quote is out of place in rows {first} to {last}.")
         return frame.set_axis(self.numbers)
+
+    def equal(self, line: bytes) -> np.ndarray:
+        is_equal = (np.diff(self.edges) == len(line)) & (self._bytes[self.edges[:-1]] == line[0])
+        is_equal[is_equal] = [self.line(at) == line for at in np.flatnonzero(is_equal)]
+        return is_equal
 
     @property
     def _bytes(self) -> np.ndarray:

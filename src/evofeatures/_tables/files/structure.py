@@ -79,7 +79,7 @@ def find_table(
             f"Row {rows.numbers[at]} has {len(names)} names, but no row has a cell under the "
             f"last, {names[-1][:60]!r}. Correct the header, or pass --sep or --header-row."
         )
-    heading = b"" if at is None or len(names) < 2 else rows.line(at)
+    heading = b"\n" if at is None or len(names) < 2 else rows.line(at)
     blocks_of_data = _data_rows(body, later, names, heading)
     if (first := next(blocks_of_data, None)) is None:
         raise ValueError(NO_ROWS)
@@ -108,14 +108,12 @@ def _is_units(row: Cells, data: Cells) -> bool:
 
 
 def _data_rows(rows: Rows, later: Iterator[Rows], names: Cells, heading: bytes) -> Iterator[Rows]:
-    short: list[int] = []
-    repeats: list[int] = []
+    short, repeats = list[int](), list[int]()
     for following in chain(later, [None]):
         if following is not None and len(following) <= _FOOTER_ROWS:
             rows += following
             continue
-        if heading and heading in rows.data:  # As in files that were joined end to end.
-            is_heading = np.array([rows.line(at) == heading for at in range(len(rows))])
+        if (is_heading := rows.equal(heading)).any():  # As in files joined end to end.
             repeats, rows = repeats + rows.numbers[is_heading].tolist(), rows[~is_heading]
         is_odd = rows.widths() != len(names)
         end = _next_table(rows, is_odd, names)
