@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from evofeatures import EvolutionaryClassifier, EvolutionaryRegressor, EvolutionarySurvival
 from evofeatures._model.describe import DIGITS, formula_text
 from evofeatures._model.formula import Input, Output, Term
-from evofeatures._trees.numbers import format_number
+from evofeatures._trees.numbers import format_number, round_outward, round_to
 from tests.model.subjects import fitted, policies, rating
 
 PAGE = """\
@@ -146,3 +146,23 @@ def test_a_trend_is_given_in_years_and_its_guards_as_dates():
 def test_only_a_constant_that_the_fit_has_rounded_keeps_its_digits():
     values = [8.2794478974162, 2016.977, 1700000012.345]
     assert [format_number(v, DIGITS) for v in values] == ["8.279", "2016.977", "1700000012.345"]
+
+
+def test_guards_are_round_numbers_that_hold_the_training_rows(steered):
+    X, models = steered
+    for model, _ in models:
+        formula = model._formula
+        for part in (*formula.inputs, *formula.terms, *formula.outputs):
+            assert [round_to(end, 6) for end in (part.low, part.high)] == [part.low, part.high]
+        assert np.abs(model.explain(X)["guard"]).max() < 1e-12
+
+
+def test_rounding_outward_never_narrows_a_range_or_changes_a_sign():
+    rng = np.random.default_rng(0)
+    for exponent in range(-307, 308):
+        low, high = np.sort(rng.normal(rng.choice([0, 1e6]), 1, 2) / 1e6) * 10.0**exponent
+        below, above = round_outward(low, high)
+        assert 0 <= low - below <= 0.011 * (high - low)
+        assert 0 <= above - high <= 0.011 * (high - low)
+        assert (np.sign([below, above]) == np.sign([low, high])).all()
+    assert round_outward(-17.0813, 982.0813) == (-17.1, 983.0)

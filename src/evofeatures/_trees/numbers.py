@@ -14,6 +14,21 @@ def round_to(value: float, digits: int, magnitude: float | None = None) -> float
     return round(value, digits - 1 - math.floor(math.log10(magnitude))) + 0.0
 
 
+def round_outward(low: float, high: float, digits: int = 3) -> tuple[float, float]:
+    """A slightly wider range whose ends are short, and keep their signs."""
+    width = high - low
+
+    def up(end: float) -> float:
+        magnitude = min(abs(end), width)
+        if not 1e-300 < magnitude <= abs(end) < 1e300:
+            return end
+        step = 10.0 ** (math.floor(math.log10(magnitude)) + 1 - digits)
+        nearest = round_to(end, digits, magnitude)
+        return nearest if nearest >= end else max(round_to(nearest + step, digits, magnitude), end)
+
+    return -up(-low) + 0.0, up(high)
+
+
 def shorten(value: float, digits: int | None, magnitude: float | None = None) -> float:
     """Round for reading. A number that the fit has already rounded needs every digit it kept."""
     short = _SHORT_DIGITS if abs(value) < 1e7 else _SHORT_DIGITS_OF_A_TIMESTAMP

@@ -1,5 +1,6 @@
 """Turns a draft into a guarded formula in the user's units, with its levels in tables."""
 
+import itertools
 import math
 import sys
 from collections import defaultdict
@@ -20,11 +21,12 @@ from evofeatures._model.predict import look_up, scores, term_values
 from evofeatures._model.sample import Draft
 from evofeatures._model.scaling import finite, guard_range
 from evofeatures._trees.expression import Expression, Var, substitute, to_postfix, variables
-from evofeatures._trees.numbers import round_to
+from evofeatures._trees.numbers import round_outward, round_to
 from evofeatures._trees.primitives import BY_NAME, LIMIT
 
 _DIGITS = 13  # Restores a round number that arithmetic has blurred.
 _CONSTANT = 1e-12  # A term whose spread is within this share of its mean joins the intercept.
+_SHORT_REACH = 1.0  # In standard deviations.
 _VISIBLE = 1e-5  # In the units of the standardised scores.
 _LARGEST_EXPONENT = math.floor(math.log(sys.float_info.max))
 
@@ -54,16 +56,15 @@ def finish(
     means, spreads = moments(values[:, : len(loss)].T, loss.weights)
     spreads = np.where(spreads > _CONSTANT * np.abs(means), spreads, 0.0)
     own_spreads = moments(curves[:, : len(loss)].T, loss.weights)[1]
-    low, high = guard_range(curves.T, reach * own_spreads)
+    guards = list(map(_term_guard, curves, own_spreads.tolist(), itertools.repeat(reach)))
     weights = finite(np.array([addend.weight for addend in addends]))
     effects = np.abs(weights) * spreads / (problem.scale or 1.0)
     kept = [j for j in np.argsort(-effects, kind="stable").tolist() if effects[j] > 0]
-    lows, highs, shares = np.array([low, high, effects / (effects.sum() or 1.0)]).tolist()
+    shares = (effects / (effects.sum() or 1.0)).tolist()
     terms = [
         Term(
             to_postfix(addends[j].curve),
-            lows[j],
-            highs[j],
+            *guards[j],
             shares[j],
             addends[j].table,
             float(means[j]),
@@ -170,6 +171,14 @@ def _curves(inputs: list[Input], addends: list[_Addend], rows: np.ndarray) -> np
     return term_values(features_only(terms), rows).T
 
 
+def _term_guard(values: np.ndarray, spread: float, reach: float) -> tuple[float, float]:
+    """A noisy model gains nothing by following an age or an income a little way below zero."""
+    low, high = map(float, guard_range(values, reach * spread))
+    if reach <= _SHORT_REACH and values.min() >= 0:
+        low = max(low, 0.0)
+    return round_outward(low, high)
+
+
 def _guarded(
     head: Output, fitted: np.ndarray, problem: Problem, reach: float, is_never_negative: bool
 ) -> Output:
@@ -183,6 +192,9 @@ def _guarded(
     )
     bounds = np.clip(guard_range(seen, reach), *loss.bounds)
     low, high = (round_to(float(finite(center + scale * b)), 14, scale) for b in bounds.tolist())
+    # A bound of the target's own, such as 0 or 100, stays exactly where it is.
+    ends = zip((low, high), round_outward(low, high), bounds, loss.bounds, strict=True)
+    low, high = (exact if bound == own else short for exact, short, bound, own in ends)
     if loss.link == "log":
         high = min(high, _LARGEST_EXPONENT)
     elif is_never_negative and low < 0:

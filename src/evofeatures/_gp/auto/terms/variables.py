@@ -15,7 +15,7 @@ from evofeatures._measures.moments import moments
 from evofeatures._model.formula import Input, Level
 from evofeatures._model.scaling import UNGUARDED_REACH, finite
 from evofeatures._tables.encoding import Encoding
-from evofeatures._trees.numbers import round_to
+from evofeatures._trees.numbers import round_outward, round_to
 
 _SMALLEST, _LARGEST = 1e-2, 2e6  # A column whose greatest magnitude lies between is not scaled.
 _FARTHEST_CENTER = 1e4  # In standard deviations.
@@ -119,7 +119,8 @@ def _guards(
     if is_constrained:
         below = np.where(lows >= 0, np.maximum(below, lows / 2), below)
         above = np.where(highs <= 0, np.minimum(above, highs / 2), above)
-    return below, above
+    ends = np.reshape(list(map(round_outward, below.tolist(), above.tolist())), (-1, 2))
+    return ends[:, 0], ends[:, 1]
 
 
 def _categories(encoding: Encoding, features: np.ndarray, values: np.ndarray) -> list[Category]:
