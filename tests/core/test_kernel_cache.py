@@ -1,4 +1,4 @@
-from evofeatures._core import kernel_cache
+from evofeatures._core.compiler import cache as kernel_cache
 
 
 def test_an_edit_to_a_callee_in_another_file_moves_the_cache(tmp_path, monkeypatch):
@@ -8,6 +8,6 @@ def test_an_edit_to_a_callee_in_another_file_moves_the_cache(tmp_path, monkeypat
     folders = set()
     for source in ("g = 1", "g = 2"):
         (tmp_path / "callee.py").write_text(source)
-        kernel_cache._fingerprint.cache_clear()
-        folders.add(kernel_cache._fingerprint(tmp_path / "caller.py"))
+        kernel_cache._file_fingerprint.cache_clear()
+        folders.add(kernel_cache._file_fingerprint(tmp_path / "caller.py"))
     assert len(folders) == 2

@@ -65,7 +65,7 @@ def test_angle_driven_pairs_each_draw_with_its_farthest_distinct_partner(seed):
     values, target, importance = random_trees(seed)
     values[30:], importance[30:] = values[:10], importance[:10] / 2
     candidates, semantics = prepared(values, target, importance)
-    pick_by_angle(candidates, semantics, len(target), new_stream())
+    pick_by_angle(candidates, semantics, len(target), new_stream(), np.zeros(40, np.uint64))
     cosines, left = cosine_similarity(values - target), set(range(30))
     for drawn, partner in candidates.order[:20].reshape(-1, 2):
         left.remove(drawn)
@@ -78,6 +78,6 @@ def test_angle_driven_draws_in_proportion_to_importance():
     candidates, semantics = prepared(values, target, [0.1, 0.6, 0.0, 0.3])
     stream, firsts = new_stream(), []
     for _ in range(3000):
-        pick_by_angle(candidates, semantics, len(target), stream)
+        pick_by_angle(candidates, semantics, len(target), stream, np.zeros(4, np.uint64))
         firsts.append(candidates.order[0])
     assert np.bincount(firsts) / 3000 == pytest.approx([0.1, 0.6, 0, 0.3], abs=0.03)

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numba
-
-from evofeatures._core.kernel_cache import KernelCache
+from evofeatures._core.compiler.dispatcher import Kernel, SharedKernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FLAGS = {
+    "nopython": True,
     "nogil": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -24,6 +23,11 @@ def kernel(function: Function) -> Function:
     return _compile(function, fastmath=False)
 
 
+def shared_kernel(function: Function) -> Function:
+    """A large `kernel` that several others call. It is compiled once, and not into each."""
+    return SharedKernel(function, {"fastmath": False} | _FLAGS)
+
+
 def summing_kernel(function: Function) -> Function:
     """Compile `function` so that its sums may be reordered and vectorised. NaN checks hold."""
     return _compile(function, fastmath={"contract", "reassoc"})
@@ -31,10 +35,8 @@ def summing_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a small helper into the body of each kernel that calls it."""
-    return numba.njit(function, forceinline=True, fastmath=False, **_FLAGS)
+    return _compile(function, forceinline=True, fastmath=False)
 
 
 def _compile(function: Function, **flags: Any) -> Function:
-    compiled = numba.njit(function, **flags, **_FLAGS)
-    compiled._cache = KernelCache(function)
-    return compiled
+    return Kernel(function, flags | _FLAGS)

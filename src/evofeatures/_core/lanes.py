@@ -7,20 +7,24 @@ with `padded_rows`.
 """
 
 import operator
+import platform
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from llvmlite.binding import get_host_cpu_features
-from numba import types
-from numba.core import cgutils
+from numba import config, types
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from evofeatures._core.compiler.lowering import element_pointer, index_values
 
 BYTES = 64
 LANES32, LANES64 = BYTES // 4, BYTES // 8
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # AVX-512 holds 32 vectors in registers and AVX2 holds 8, so a tile that suits one wastes the other.
-MANY_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
+MANY_REGISTERS = "+avx512f" in _FEATURES.split(",")
+HAS_FMA = "+fma" in _FEATURES.split(",") or platform.machine().lower() not in ("x86_64", "amd64")
 _INDEX = ir.IntType(32)
 
 
@@ -115,14 +119,8 @@ _register_arithmetic(operator.truediv, ir.IRBuilder.fdiv)
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, values[0])
-    if isinstance(index_type, types.BaseTuple):
-        indices = zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
-    else:
-        indices = zip([values[1]], [index_type], strict=True)
-    position = [context.cast(builder, *index, types.intp) for index in indices]
-    position += [context.get_constant(types.intp, 0)] * (array_type.ndim - len(position))
-    pointer = cgutils.get_item_pointer(context, builder, array_type, array, position)
+    indices = index_values(context, builder, index_type, values[1])
+    pointer = element_pointer(builder, array_type, values[0], indices)
     return builder.bitcast(pointer, context.get_value_type(Lanes(array_type.dtype)).as_pointer())
 
 
@@ -172,8 +170,8 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once."""
-    return _typed(_llvm("fma"), a, b, c)
+    """a * b + c, rounded once if `HAS_FMA`. To do that in software would take ten times as long."""
+    return _typed(_llvm("fma" if HAS_FMA else "fmuladd"), a, b, c)
 
 
 @intrinsic
@@ -186,9 +184,15 @@ def magnitude(_: Any, a: Any) -> Any:
     return _typed(_llvm("fabs"), a)
 
 
+def _shifter(x: Any) -> Any:
+    """Adding this rounds a number below 2**22 or 2**51, and leaves its units in the lowest bit."""
+    return x.type([1.5 * 2.0 ** (23 if _bits(x) == 32 else 52)] * x.type.count)
+
+
 @intrinsic
 def nearest_integer(_: Any, a: Any) -> Any:
-    return _typed(_llvm("rint"), a)
+    """Of a number below 2**22 or 2**51. The oldest x86-64 has no instruction for it."""
+    return _typed(lambda builder, x: builder.fsub(builder.fadd(x, _shifter(x)), _shifter(x)), a)
 
 
 def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
@@ -242,9 +246,7 @@ def negated_where_odd(_: Any, vector: Any, whole_numbers: Any) -> Any:
     def emit(builder: Any, x: Any, whole: Any) -> Any:
         count = x.type.count
         integers = ir.VectorType(ir.IntType(_bits(x)), count)
-        # Adding this leaves the units digit in the lowest bit.
-        shifter = x.type([1.5 * 2.0 ** (23 if _bits(x) == 32 else 52)] * count)
-        units = builder.bitcast(builder.fadd(whole, shifter), integers)
+        units = builder.bitcast(builder.fadd(whole, _shifter(x)), integers)
         signs = builder.shl(units, integers([_bits(x) - 1] * count))
         return builder.bitcast(builder.xor(builder.bitcast(x, integers), signs), x.type)
 

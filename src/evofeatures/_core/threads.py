@@ -78,3 +78,20 @@ class Threads:
             raise
         for other in others:
             other.result()
+
+    def deal(
+        self, work: Callable[[int, np.ndarray, int], object], n_items: int, chunk: int
+    ) -> None:
+        """Like `share`, for a kernel that takes its items one by one, with `take_ticket`.
+
+        `work(member, tickets, stop)` goes on until its ticket is `stop` or more. The threads then
+        finish within one item of each other, and call Python once for about `chunk` items.
+        """
+        step = chunk * self.count
+        for start in range(0, n_items, step):
+            tickets, stop = np.array([start]), min(start + step, n_items)
+            self.share(
+                lambda member, *_, tickets=tickets, stop=stop: work(member, tickets, stop),
+                min(self.count, stop - start),
+                chunk=1,
+            )

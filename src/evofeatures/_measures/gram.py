@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evofeatures._core.jit import inlined, kernel
+from evofeatures._core.jit import inlined, shared_kernel
 from evofeatures._core.lanes import LANES32, MANY_REGISTERS, filled, fma, load, total
 
 TILE = 4
@@ -73,7 +73,7 @@ def _add_small_tile(
     out[j + 1, k + 1] += total(d)
 
 
-@kernel
+@shared_kernel
 def gram(rows: np.ndarray, count: int, width: int, out: np.ndarray) -> None:
     """Write `rows @ rows.T` for the first `count` rows. Both arrays must hold whole tiles."""
     for j in range(0, count, TILE):

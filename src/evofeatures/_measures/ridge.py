@@ -77,8 +77,8 @@ def ridge_scratch(n_features: int, n_rows: int) -> RidgeScratch:
         products=np.zeros((size, size)),
         covariances=np.zeros(size),
         scales=np.zeros(size),
-        factor=aligned_zeros((size, size, MAX_PENALTIES), np.float64),
-        inverse=aligned_zeros((size, size, MAX_PENALTIES), np.float64),
+        factor=aligned_zeros((size, size + TILE, MAX_PENALTIES), np.float64),
+        inverse=aligned_zeros((size, size + TILE, MAX_PENALTIES), np.float64),
         solution=aligned_zeros((size, MAX_PENALTIES), np.float64),
         whitening=np.zeros((size + 1, size), np.float32),
         errors=padded_rows(MAX_PENALTIES, n_rows),
@@ -112,26 +112,64 @@ def _standardise(features: np.ndarray, count: int, problem: RidgeProblem, s: Rid
         s.scales[j] = 1.0 / spread if spread > NOISE_FLOOR * max(abs(mean), 1.0) else 0.0
 
 
+@inlined
+def _less_products(factor: Any, values: Any, sums: Any) -> Any:
+    return (
+        sums[0] - factor * values[0],
+        sums[1] - factor * values[1],
+        sums[2] - factor * values[2],
+        sums[3] - factor * values[3],
+    )
+
+
+@inlined
+def _tile_at(matrix: np.ndarray, row: int, column: int) -> Any:
+    return (
+        load(matrix, (row, column)),
+        load(matrix, (row, column + 1)),
+        load(matrix, (row, column + 2)),
+        load(matrix, (row, column + 3)),
+    )
+
+
+@inlined
+def _store_tile(matrix: np.ndarray, row: int, column: int, tile: Any, factor: Any) -> None:
+    store(matrix, (row, column), tile[0] * factor)
+    store(matrix, (row, column + 1), tile[1] * factor)
+    store(matrix, (row, column + 2), tile[2] * factor)
+    store(matrix, (row, column + 3), tile[3] * factor)
+
+
 @kernel
 def _solve(count: int, penalties: np.ndarray, s: RidgeScratch) -> None:
-    """Fill `inverse` with inv(L) and `solution` with the coefficients, for every penalty."""
+    """Fill `factor` with L', `inverse` with inv(L) and `solution` with the coefficients.
+
+    Each works on a tile of entries at once, because one entry's sum is a chain of waits.
+    """
     penalty = load(penalties, 0)
+    zero = filled(penalty, 0.0)
     for j in range(count):
-        for k in range(j + 1):
-            entry = filled(penalty, s.products[j, k] * s.scales[j] * s.scales[k])
-            for i in range(k):
-                entry = entry - load(s.factor, (j, i)) * load(s.factor, (k, i))
-            if k < j:
-                store(s.factor, (j, k), entry * load(s.inverse, (k, k)))
-            else:  # In exact arithmetic a pivot is never below the penalty.
-                store(s.inverse, (j, j), 1.0 / root(larger(entry, 0.0) + penalty))
-        for k in range(j):
-            entry = filled(penalty, 0.0)
+        for k in range(j, count):
+            store(s.factor, (j, k), s.products[j, k] * s.scales[k] * s.scales[j])
+        reciprocal = zero
+        for k in range(j, count, TILE):
+            sums = _tile_at(s.factor, j, k)
+            for i in range(j):
+                sums = _less_products(load(s.factor, (i, j)), _tile_at(s.factor, i, k), sums)
+            if k == j:  # In exact arithmetic a pivot is never below the penalty.
+                reciprocal = 1.0 / root(larger(sums[0], 0.0) + penalty)
+            _store_tile(s.factor, j, k, sums, reciprocal)
+        for k in range(0, j, TILE):
+            sums = (zero, zero, zero, zero)
             for i in range(k, j):
-                entry = entry - load(s.factor, (j, i)) * load(s.inverse, (i, k))
-            store(s.inverse, (j, k), entry * load(s.inverse, (j, j)))
+                sums = _less_products(load(s.factor, (i, j)), _tile_at(s.inverse, i, k), sums)
+            _store_tile(s.inverse, j, k, sums, reciprocal)
+        store(s.inverse, (j, j), reciprocal)
+        for k in range(1, TILE):  # The last tiles ran past the diagonal, and past `count`.
+            store(s.inverse, (j, j + k), zero)
+            store(s.factor, (j, count - 1 + k), zero)
         store(s.solution, j, 0.0)
-        projection = filled(penalty, 0.0)
+        projection = zero
         for k in range(j + 1):
             projection = fma(load(s.inverse, (j, k)), s.covariances[k] * s.scales[k], projection)
         for k in range(j + 1):
@@ -139,23 +177,27 @@ def _solve(count: int, penalties: np.ndarray, s: RidgeScratch) -> None:
 
 
 @inlined
+def _plus_squares(start: Any, tile: Any) -> Any:
+    a, b, c, d = tile
+    return fma(d, d, fma(c, c, fma(b, b, fma(a, a, start))))
+
+
+@inlined
 def _leverages(
     features: np.ndarray, count: int, problem: RidgeProblem, s: RidgeScratch, left: int, right: int
 ) -> tuple[Any, Any]:
     """Of the vectors of rows that start at `left` and at `right`."""
-    zero = filled(features, 0.0)
+    zero, w = filled(features, 0.0), s.whitening
     left_leverage = load(problem.weights, left) * (1.0 / problem.n_rows)
     right_leverage = load(problem.weights, right) * (1.0 / problem.n_rows)
     for j in range(0, count, TILE):
         left_sums = right_sums = (zero, zero, zero, zero)
         for k in range(min(j + TILE, count)):
-            row = s.whitening[k][j:]
-            tile = (row[0], row[1], row[2], row[3])
+            tile = (w[k, j], w[k, j + 1], w[k, j + 2], w[k, j + 3])
             left_sums = accumulate_tile(load(features, (k, left)), tile, left_sums)
             right_sums = accumulate_tile(load(features, (k, right)), tile, right_sums)
-        for t in range(TILE):
-            left_leverage = fma(left_sums[t], left_sums[t], left_leverage)
-            right_leverage = fma(right_sums[t], right_sums[t], right_leverage)
+        left_leverage = _plus_squares(left_leverage, left_sums)
+        right_leverage = _plus_squares(right_leverage, right_sums)
     return left_leverage, right_leverage
 
 

@@ -6,7 +6,7 @@ output) and of `adjoints` (the derivative of the sum with respect to that output
 
 import numpy as np
 
-from evofeatures._core.jit import kernel
+from evofeatures._core.jit import kernel, shared_kernel
 from evofeatures._core.lanes import (
     fma,
     lane_count,
@@ -54,7 +54,7 @@ from evofeatures._trees.primitives import (
 )
 
 
-@kernel
+@shared_kernel
 def forward(
     nodes: np.ndarray, columns: np.ndarray, start: int, count: int, values: np.ndarray
 ) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from evofeatures._core.jit import inlined, kernel
+from evofeatures._core.jit import inlined, shared_kernel
 from evofeatures._core.lanes import (
+    HAS_FMA,
     LANES32,
     any_less,
     filled,
@@ -41,7 +42,9 @@ _PI_TAIL_64 = math.sin(math.pi)
 _PI_HEAD_32 = float(np.float32(math.pi))
 _PI_TAIL_32 = math.pi - _PI_HEAD_32
 # Past these, two parts of pi no longer reduce an argument accurately and libm takes over.
-_REDUCIBLE_32, _REDUCIBLE_64 = 1e5, 1e12
+_REDUCIBLE_32, _REDUCIBLE_64 = (1e5, 1e12) if HAS_FMA else (6e3, 1e8)
+# Without FMA the head is split again, so that each part times a count of half turns is exact.
+_PI_TOP_32, _PI_TOP_64 = (math.floor(math.pi * 2**bits) / 2**bits for bits in (10, 24))
 _SINE_SERIES_64 = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(11)])
 # Chebyshev nodes spread the error evenly, so five terms suffice for float32.
 _SINE_SERIES_32 = (
@@ -72,12 +75,15 @@ def _reduced_sine(x: Any, phase: float, single: bool) -> Any:
     head, tail = (_PI_HEAD_32, _PI_TAIL_32) if single else (math.pi, _PI_TAIL_64)
     half_turns = nearest_integer(fma(x, 1 / math.pi, phase))
     offset = phase - half_turns
+    if not HAS_FMA:
+        top = _PI_TOP_32 if single else _PI_TOP_64
+        x, head = fma(offset, top, x), head - top
     rest = fma(offset, tail, fma(offset, head, x))
     series = _SINE_SERIES_32 if single else _SINE_SERIES_64
     return negated_where_odd(rest, half_turns) * _polynomial(rest * rest, series, single)
 
 
-@kernel
+@shared_kernel
 def sine(source: np.ndarray, target: np.ndarray, count: int, is_cosine: bool) -> None:
     step = lane_count(source)
     single = step == LANES32
@@ -112,7 +118,7 @@ def _logarithm(x: Any, single: bool) -> Any:
     return fma(exponent + (anchor - 1.0), math.log(2), fraction)
 
 
-@kernel
+@shared_kernel
 def logarithm(source: np.ndarray, target: np.ndarray, count: int, of_magnitude: bool) -> None:
     """log(max(abs(x), TINY)), or log(max(x, LEAST))."""
     step = lane_count(source)
@@ -136,7 +142,7 @@ def _power_of_two(_: Any, whole_numbers: Any) -> Any:
     return whole_numbers(whole_numbers), generate
 
 
-@kernel
+@shared_kernel
 def exponential(a: np.ndarray, b: np.ndarray, target: np.ndarray, count: int, code: int) -> None:
     """EXP, TANH or LOGISTIC of `a`, or POW of `a` and `b`. One loop compiles faster than four."""
     step = lane_count(a)
@@ -160,7 +166,7 @@ def exponential(a: np.ndarray, b: np.ndarray, target: np.ndarray, count: int, co
         store(target, i, result)
 
 
-@kernel
+@shared_kernel
 def arc(source: np.ndarray, target: np.ndarray, count: int, is_sine: bool) -> None:
     """The arcsine or the arctangent: three halvings of the angle bring it within a short series."""
     step = lane_count(source)

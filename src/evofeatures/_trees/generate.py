@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._core.draws import below, spin, uniform
-from evofeatures._core.jit import kernel
+from evofeatures._core.jit import shared_kernel
 from evofeatures._trees.nodes import arity, measure
 from evofeatures._trees.primitives import CONSTANT, VARIABLE
 
@@ -20,7 +20,7 @@ class Grammar(NamedTuple):
     min_new_height: int = 0  # No leaf of a new tree is nearer to the root, if there is room.
 
 
-@kernel
+@shared_kernel
 def grow_tree(grammar: Grammar, stream: np.ndarray, out: np.ndarray) -> None:
     """Write a full or a grown tree, at even odds, whose height is drawn up to the grammar's."""
     lowest = grammar.min_new_height

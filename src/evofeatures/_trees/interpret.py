@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evofeatures._core.jit import inlined, kernel
+from evofeatures._core.jit import inlined, kernel, shared_kernel
 from evofeatures._core.lanes import (
     fma,
     lane_count,
@@ -178,7 +178,7 @@ def run_tree(
             top = level
 
 
-@kernel
+@shared_kernel
 def run_trees(
     trees: np.ndarray, columns: np.ndarray, width: int, stack: Stack, out: np.ndarray
 ) -> None:

@@ -1,4 +1,4 @@
-"""The phases that turn parents into scored children. Each kernel runs a range of matings.
+"""The phases that turn parents into scored children. Threads take matings by ticket.
 
 A mating has its own random stream in each phase, so it does not matter which thread runs it.
 """
@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._core.draws import below, new_stream, restart
-from evofeatures._core.jit import kernel
+from evofeatures._core.jit import kernel, shared_kernel
 from evofeatures._core.lanes import padded_rows
+from evofeatures._core.memory import take_ticket
 from evofeatures._gp.multi_tree.gsmx import (
     Candidates,
     measure_angles,
@@ -17,12 +18,13 @@ from evofeatures._gp.multi_tree.gsmx import (
     pick_by_angle,
     pick_by_map_elites,
 )
-from evofeatures._gp.multi_tree.lexicase import LexicaseScratch, lexicase, lexicase_scratch
+from evofeatures._gp.multi_tree.lexicase import LexicaseScratch, lexicase
 from evofeatures._gp.multi_tree.population import (
     Population,
     copy_individual,
     individual_hash,
     model_size,
+    prefetch_trees,
 )
 from evofeatures._gp.multi_tree.variation import Variation, cross, mutate, trim
 from evofeatures._measures.gram import whole_tiles
@@ -57,27 +59,39 @@ class SizePressure(NamedTuple):
     tournament_size: int = LEXICASE  # Lexicase reads the errors alone, and so ignores size.
 
 
+class RidgeData(NamedTuple):
+    columns: np.ndarray  # float32, from `scaled_columns`.
+    problem: RidgeProblem
+
+
+class BreedingRules(NamedTuple):
+    variation: Variation
+    grammar: Grammar
+    grid_size: int
+    max_size: int
+    pressure: SizePressure
+
+
 class Workspace(NamedTuple):
-    """One thread's scratch memory."""
+    """One thread's scratch memory. What a run leaves as None, it does not compile either."""
 
     stream: np.ndarray
     stack: Stack
     semantics: np.ndarray
     spare: np.ndarray
-    lexicase: LexicaseScratch
     candidates: Candidates
+    hashes: np.ndarray | None  # For the angle-driven macro-crossover.
     ridge: RidgeScratch
 
 
-def new_workspace(shape: tuple[int, ...], n_rows: int) -> Workspace:
-    n_individuals, n_trees, max_nodes = shape
+def new_workspace(n_trees: int, max_nodes: int, n_rows: int, by_angle: bool) -> Workspace:
     return Workspace(
         stream=new_stream(),
         stack=new_stack(np.float32),
         semantics=padded_rows(whole_tiles(2 * n_trees), n_rows),
         spare=np.zeros((2, max_nodes), NODE),
-        lexicase=lexicase_scratch(n_individuals, n_rows),
         candidates=new_candidates(n_trees),
+        hashes=np.zeros(2 * n_trees, np.uint64) if by_angle else None,
         ridge=ridge_scratch(n_trees, n_rows),
     )
 
@@ -93,18 +107,21 @@ def fill_at_random(trees: np.ndarray, grammar: Grammar, seed: int, stream: np.nd
 @kernel
 def select_parents(
     matings: Matings,
-    start: int,
+    tickets: np.ndarray,
     stop: int,
     parents: Population,
     tournament_size: int,
     stream: np.ndarray,
-    scratch: LexicaseScratch,
+    scratch: LexicaseScratch | None,
 ) -> None:
-    for mating in range(start, stop):
+    while True:
+        mating = take_ticket(tickets)
+        if mating >= stop:
+            return
         restart(stream, matings.seed, _N_PHASES * mating)
         chosen = matings.parents[mating]
         for k in range(4 if matings.n_macro_children[mating] == 2 else 2):
-            if tournament_size == LEXICASE:
+            if scratch is not None:
                 chosen[k] = lexicase(parents.errors, parents.fitness, stream, scratch)
             for entrant in range(tournament_size):
                 rival = below(stream, len(parents.fitness))
@@ -115,68 +132,110 @@ def select_parents(
 
 
 @kernel
-def macro_vary(
+def breed(
     matings: Matings,
-    start: int,
+    tickets: np.ndarray,
     stop: int,
     parents: Population,
     children: Population,
-    columns: np.ndarray,
-    problem: RidgeProblem,
-    grid_size: int,
-    stream: np.ndarray,
+    data: RidgeData,
+    rules: BreedingRules,
+    w: Workspace,
+) -> None:
+    """Take matings below `stop` until none is left. A child is scored while it is in the cache."""
+    while True:
+        mating = take_ticket(tickets)
+        if mating >= stop:
+            return
+        pair, chosen = matings.slots[mating], matings.parents[mating]
+        n_macro_children = matings.n_macro_children[mating]
+        for k in range(2):
+            prefetch_trees(parents.trees[chosen[k]])
+            prefetch_trees(children.trees[pair[k]])
+        restart(w.stream, matings.seed, _N_PHASES * mating + 1)
+        for k in range(n_macro_children):
+            mates = chosen[2 * k], chosen[2 * k + 1]
+            _offer_trees(parents, mates, data, w.stack, w.semantics, w.candidates)
+            _pick_trees(
+                w.candidates, w.semantics, data.problem.n_rows, rules.grid_size, w.stream, w.hashes
+            )
+            _inherit_picks(parents, mates, w.candidates, children, pair[k])
+        if n_macro_children == 0:
+            for k in range(2):
+                copy_individual(parents, chosen[k], children, pair[k])
+        if n_macro_children != 1:
+            restart(w.stream, matings.seed, _N_PHASES * mating + 2)
+            micro_vary(children, pair, rules.variation, rules.grammar, w.stream, w.spare)
+        born = pair[: 1 if n_macro_children == 1 or pair[1] == ELITE else 2]
+        seal(born, children, rules.max_size, matings.seed, w.stream)
+        score(born, children, data, rules.pressure, w.stack, w.semantics, w.ridge)
+
+
+@kernel
+def _offer_trees(
+    parents: Population,
+    mates: tuple[int, int],
+    data: RidgeData,
     stack: Stack,
     semantics: np.ndarray,
     candidates: Candidates,
 ) -> None:
     n_trees = parents.trees.shape[1]
-    for mating in range(start, stop):
-        restart(stream, matings.seed, _N_PHASES * mating + 1)
-        for child in range(matings.n_macro_children[mating]):
-            pair, slot = matings.parents[mating][2 * child :], matings.slots[mating, child]
-            for k in range(2):
-                outputs = semantics[k * n_trees :]
-                run_trees(parents.trees[pair[k]], columns, problem.width, stack, outputs)
-                for j in range(n_trees):
-                    candidates.importance[k * n_trees + j] = parents.importance[pair[k], j]
-            measure_angles(semantics, problem, candidates)
-            if grid_size == ANGLE_DRIVEN:
-                pick_by_angle(candidates, semantics, problem.n_rows, stream)
-            else:
-                pick_by_map_elites(candidates, grid_size)
-            for j in range(n_trees):
-                picked = candidates.order[j]
-                source = parents.trees[pair[picked // n_trees], picked % n_trees]
-                copy_tree(source, children.trees[slot, j])
-                children.importance[slot, j] = candidates.importance[picked]
+    for k in range(2):
+        outputs = semantics[k * n_trees :]
+        run_trees(parents.trees[mates[k]], data.columns, data.problem.width, stack, outputs)
+        for j in range(n_trees):
+            candidates.importance[k * n_trees + j] = parents.importance[mates[k], j]
+    measure_angles(semantics, data.problem, candidates)
 
 
 @kernel
-def micro_vary(
-    matings: Matings,
-    start: int,
-    stop: int,
+def _pick_trees(
+    candidates: Candidates,
+    semantics: np.ndarray,
+    n_rows: int,
+    grid_size: int,
+    stream: np.ndarray,
+    hashes: np.ndarray | None,
+) -> None:
+    if hashes is None:
+        pick_by_map_elites(candidates, grid_size)
+    else:
+        pick_by_angle(candidates, semantics, n_rows, stream, hashes)
+
+
+@kernel
+def _inherit_picks(
     parents: Population,
+    mates: tuple[int, int],
+    candidates: Candidates,
     children: Population,
+    slot: int,
+) -> None:
+    n_trees = parents.trees.shape[1]
+    for j in range(n_trees):
+        picked = candidates.order[j]
+        is_second = picked >= n_trees
+        source = parents.trees[mates[1] if is_second else mates[0], picked - is_second * n_trees]
+        copy_tree(source, children.trees[slot, j])
+        children.importance[slot, j] = candidates.importance[picked]
+
+
+@shared_kernel
+def micro_vary(
+    children: Population,
+    pair: np.ndarray,
     variation: Variation,
     grammar: Grammar,
     stream: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    for mating in range(start, stop):
-        if matings.n_macro_children[mating] == 1:
-            continue
-        restart(stream, matings.seed, _N_PHASES * mating + 2)
-        pair = matings.slots[mating]
-        if matings.n_macro_children[mating] == 0:
-            for k in range(2):
-                copy_individual(parents, matings.parents[mating, k], children, pair[k])
-        cross(children, pair, variation, grammar.max_height, stream, spare)
-        for slot in pair:
-            mutate(children.trees[slot], variation.mutation_rate, grammar, stream, spare)
+    cross(children, pair, variation, grammar.max_height, stream, spare)
+    for slot in pair:
+        mutate(children.trees[slot], variation.mutation_rate, grammar, stream, spare)
 
 
-@kernel
+@shared_kernel
 def seal(
     slots: np.ndarray, population: Population, max_size: int, seed: int, stream: np.ndarray
 ) -> None:
@@ -187,17 +246,17 @@ def seal(
         population.hashes[slot] = individual_hash(population.trees[slot])
 
 
-@kernel
+@shared_kernel
 def score(
     slots: np.ndarray,
     population: Population,
-    columns: np.ndarray,
-    problem: RidgeProblem,
+    data: RidgeData,
     pressure: SizePressure,
     stack: Stack,
     semantics: np.ndarray,
     scratch: RidgeScratch,
 ) -> None:
+    columns, problem = data.columns, data.problem
     for slot in slots:
         run_trees(population.trees[slot], columns, problem.width, stack, semantics)
         importance = population.importance[slot]

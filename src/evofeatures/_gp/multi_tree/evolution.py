@@ -1,7 +1,6 @@
 """One run of multi-tree GP: a generation at a time, on threads, with no Python per individual."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +10,15 @@ from evofeatures._core.seeds import derive, generator
 from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
 from evofeatures._gp.multi_tree import breeding
-from evofeatures._gp.multi_tree.breeding import ELITE, Matings
+from evofeatures._gp.multi_tree.breeding import (
+    ANGLE_DRIVEN,
+    ELITE,
+    LEXICASE,
+    BreedingRules,
+    Matings,
+    RidgeData,
+)
+from evofeatures._gp.multi_tree.lexicase import lexicase_scratch
 from evofeatures._gp.multi_tree.plan import Plan
 from evofeatures._gp.multi_tree.population import (
     Population,
@@ -21,7 +28,7 @@ from evofeatures._gp.multi_tree.population import (
     mark_repeats,
     model_size,
 )
-from evofeatures._measures.ridge import RidgeProblem, ridge_problem
+from evofeatures._measures.ridge import ridge_problem
 from evofeatures._model.sample import Sample
 from evofeatures._model.scaling import scaled_columns
 from evofeatures._search.loop import Budget, Record
@@ -31,11 +38,6 @@ from evofeatures._trees.generate import Grammar
 _SEEN_CAPACITY = 1 << 17
 _MAX_BREEDING_ROUNDS = 5  # A tiny search space runs out of new genotypes.
 _CELLS_PER_CALL = 5_000_000  # Tree outputs; about 10 ms, so that Ctrl-C is prompt.
-
-
-class RidgeData(NamedTuple):
-    columns: np.ndarray  # float32, from `scaled_columns`.
-    problem: RidgeProblem
 
 
 def make_dataset(sample: Sample, penalties: tuple[float, ...]) -> RidgeData:
@@ -71,7 +73,16 @@ class Evolution:
         self._plan, self._dataset, self._seed, self._threads = plan, dataset, seed, threads
         shape, n_rows = (plan.population_size, plan.n_trees, plan.max_nodes), dataset.problem.n_rows
         self._buffers = [empty_population(*shape, n_rows) for _ in range(2)]
-        self._workspaces = [breeding.new_workspace(shape, n_rows) for _ in range(threads.count)]
+        by_angle = plan.grid_size == ANGLE_DRIVEN and plan.macro_rate > 0
+        self._workspaces = [
+            breeding.new_workspace(plan.n_trees, plan.max_nodes, n_rows, by_angle)
+            for _ in range(threads.count)
+        ]
+        by_lexicase = plan.pressure.tournament_size == LEXICASE
+        self._lexicase = [
+            lexicase_scratch(plan.population_size, n_rows) if by_lexicase else None
+            for _ in range(threads.count)
+        ]
         self._now = _Generation(-1, self._buffers[1], np.zeros(_SEEN_CAPACITY, np.uint64))
 
     @property
@@ -163,34 +174,20 @@ class Evolution:
 
     def _mate(self, matings: Matings, children: Population, grammar: Grammar) -> None:
         plan, parents = self._plan, self.population
-        columns, problem = self._dataset
-        has_child = matings.slots != ELITE
-        has_child[:, 1] &= matings.n_macro_children != 1
-        slots, offsets = matings.slots[has_child], [0, *has_child.sum(axis=1).cumsum().tolist()]
+        rules = BreedingRules(plan.variation, grammar, plan.grid_size, plan.max_size, plan.pressure)
 
-        def work(member: int, start: int, stop: int) -> None:
+        def select(member: int, tickets: np.ndarray, stop: int) -> None:
+            stream, scratch = self._workspaces[member].stream, self._lexicase[member]
+            size = plan.pressure.tournament_size
+            breeding.select_parents(matings, tickets, stop, parents, size, stream, scratch)
+
+        def breed(member: int, tickets: np.ndarray, stop: int) -> None:
             self._budget.check()
-            w, batch = self._workspaces[member], (matings, start, stop, parents)
-            breeding.select_parents(*batch, plan.pressure.tournament_size, w.stream, w.lexicase)
-            breeding.macro_vary(
-                *batch,
-                children,
-                columns,
-                problem,
-                plan.grid_size,
-                w.stream,
-                w.stack,
-                w.semantics,
-                w.candidates,
-            )
-            breeding.micro_vary(*batch, children, plan.variation, grammar, w.stream, w.spare)
-            born = slots[offsets[start] : offsets[stop]]
-            breeding.seal(born, children, plan.max_size, matings.seed, w.stream)
-            breeding.score(
-                born, children, columns, problem, plan.pressure, w.stack, w.semantics, w.ridge
-            )
+            w = self._workspaces[member]
+            breeding.breed(matings, tickets, stop, parents, children, self._dataset, rules, w)
 
-        self._share(work, len(matings.slots))
+        for phase in (select, breed):
+            self._threads.deal(phase, len(matings.slots), self._matings_per_call())
 
     def _score(self, population: Population, first: int = 0) -> None:
         """Score everyone. Past the deadline, those not yet scored keep an infinite fitness."""
@@ -203,18 +200,18 @@ class Evolution:
             breeding.score(
                 slots[start:stop],
                 population,
-                *self._dataset,
+                self._dataset,
                 self._plan.pressure,
                 w.stack,
                 w.semantics,
                 w.ridge,
             )
 
-        self._share(work, len(slots))
+        self._threads.share(work, len(slots), self._matings_per_call(), taper=True)
 
-    def _share(self, work: Callable[[int, int, int], None], n_items: int) -> None:
+    def _matings_per_call(self) -> int:
         cells_per_mating = 2 * self._plan.n_trees * self._dataset.problem.n_rows
-        self._threads.share(work, n_items, max(_CELLS_PER_CALL // cells_per_mating, 1), taper=True)
+        return max(_CELLS_PER_CALL // cells_per_mating, 1)
 
     def _leaf_weights(self) -> np.ndarray:
         weights = self._plan.leaf_prior.copy()

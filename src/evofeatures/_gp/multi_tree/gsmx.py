@@ -22,7 +22,6 @@ class Candidates(NamedTuple):
     importance: np.ndarray
     cosines: np.ndarray
     order: np.ndarray
-    hashes: np.ndarray
     cells: np.ndarray
     wheel: np.ndarray
     coordinates: np.ndarray
@@ -35,7 +34,6 @@ def new_candidates(n_trees: int) -> Candidates:
         importance=np.zeros(count),
         cosines=np.zeros((whole_tiles(count), whole_tiles(count))),
         order=np.zeros(count, np.int64),
-        hashes=np.zeros(count, np.uint64),
         cells=np.zeros(count, np.int64),
         wheel=np.zeros(count),
         coordinates=np.zeros((2, count)),
@@ -111,7 +109,9 @@ def pick_by_map_elites(c: Candidates, grid_size: int) -> None:
 
 
 @kernel
-def _move_distinct_to_front(semantics: np.ndarray, n_rows: int, c: Candidates) -> int:
+def _move_distinct_to_front(
+    semantics: np.ndarray, n_rows: int, c: Candidates, hashes: np.ndarray
+) -> int:
     n_distinct = 0
     for j in range(len(c.order)):
         bits = semantics[c.order[j]].view(np.uint32)
@@ -120,22 +120,24 @@ def _move_distinct_to_front(semantics: np.ndarray, n_rows: int, c: Candidates) -
             digest += mix(np.uint64(bits[i]) + np.uint64(i << 32))
         is_new = True
         for k in range(n_distinct):
-            is_new &= c.hashes[k] != digest
+            is_new &= hashes[k] != digest
         if is_new:
-            c.hashes[n_distinct] = digest
+            hashes[n_distinct] = digest
             _move(c.order, j, n_distinct)
             n_distinct += 1
     return n_distinct
 
 
 @kernel
-def pick_by_angle(c: Candidates, semantics: np.ndarray, n_rows: int, stream: np.ndarray) -> None:
+def pick_by_angle(
+    c: Candidates, semantics: np.ndarray, n_rows: int, stream: np.ndarray, hashes: np.ndarray
+) -> None:
     """Draw a tree by importance, pair it with the one at the widest angle, and repeat.
 
     Trees with equal semantics count once. They fill the child only if nothing else is left.
     """
     _rank_by_importance(c)
-    n_distinct = _move_distinct_to_front(semantics, n_rows, c)
+    n_distinct = _move_distinct_to_front(semantics, n_rows, c, hashes)
     for taken in range(min(len(c.order) // 2, n_distinct)):
         choice = taken
         if taken % 2 == 0:

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._core.jit import kernel
+from evofeatures._core.jit import inlined, kernel
 from evofeatures._core.lanes import padded_rows
+from evofeatures._core.memory import prefetch
 from evofeatures._trees.nodes import NODE, NODES_PER_WEIGHT, copy_tree, genotype_hash
 from evofeatures._trees.primitives import CONSTANT, VARIABLE
+
+_USUAL_NODES, _NODES_PER_LINE = 16, 4
 
 
 class Population(NamedTuple):
@@ -28,6 +31,14 @@ def empty_population(size: int, n_trees: int, max_nodes: int, n_rows: int) -> Po
         fitness=np.full(size, np.inf),
         hashes=np.zeros(size, np.uint64),
     )
+
+
+@inlined
+def prefetch_trees(trees: np.ndarray) -> None:
+    """Trees lie far apart, where the processor would not look for the next. Most are short."""
+    for j in range(len(trees)):
+        for node in range(0, _USUAL_NODES, _NODES_PER_LINE):
+            prefetch(trees, (j, node))
 
 
 @kernel
@@ -72,10 +83,11 @@ def mark_repeats(
 @kernel
 def add_leaf_weights(population: Population, chosen: np.ndarray, weights: np.ndarray) -> None:
     """Add each tree's importance to the weight of each of its leaves. Constants come last."""
-    for individual in chosen:
+    for k in range(len(chosen)):
+        prefetch_trees(population.trees[chosen[min(k + 1, len(chosen) - 1)]])
         for j in range(population.trees.shape[1]):
-            tree, importance = population.trees[individual, j], population.importance[individual, j]
-            for i in range(tree[0].size):
-                if tree[i].code <= CONSTANT:
-                    leaf = tree[i].variable if tree[i].code == VARIABLE else len(weights) - 1
-                    weights[leaf] += importance
+            tree, importance = population.trees[chosen[k], j], population.importance[chosen[k], j]
+            for i in range(tree[0].size):  # An operator adds 0, which is faster than a branch.
+                code, variable = tree[i].code, tree[i].variable
+                leaf = variable if code == VARIABLE else len(weights) - 1
+                weights[leaf] += importance * (code <= CONSTANT)

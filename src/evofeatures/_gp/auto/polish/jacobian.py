@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._core.jit import inlined, kernel
+from evofeatures._core.jit import inlined, kernel, shared_kernel
 from evofeatures._core.lanes import (
     LANES32,
     filled,
@@ -89,7 +89,7 @@ def score_rows(
                 ranges[k, 1] = max(ranges[k, 1], lane(high, i))
 
 
-@kernel
+@shared_kernel
 def record_block(
     formula: Parameters,
     columns: np.ndarray,

@@ -20,8 +20,9 @@ from numba.core import caching, compiler, serialize
 
 from evofeatures._core.files import write_atomically
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(r"^from evofeatures\.([\w.]+) import", re.MULTILINE)
+_MAKE_NO_CODE = ("_core.files",)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -32,10 +33,8 @@ def cache_folder() -> Path:
 class KernelCache(caching.NullCache):
     """A missing, damaged or unwritable file only means that the kernel is compiled."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Any) -> None:
         self._function = function
-        # Read now: the file may be replaced, by an upgrade, while this process runs.
-        self._source = _fingerprint(Path(function.__code__.co_filename))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -46,12 +45,16 @@ class KernelCache(caching.NullCache):
         checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() != checksum:
             return None
-        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        shared_calls, parts = pickle.loads(payload)
+        for module, name, arguments in shared_calls:  # Their symbols must be there to link to.
+            getattr(sys.modules[module], name).compile(arguments)
+        return compiler.CompileResult._rebuild(context, *parts)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # Such code holds addresses of this process.
             return
-        path, payload = self._path(signature, compiled.codegen), serialize.dumps(compiled._reduce())
+        path = self._path(signature, compiled.codegen)
+        payload = serialize.dumps((compiled.library.shared_calls, compiled._reduce()))
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, hashlib.sha256(payload).digest() + payload)
@@ -59,9 +62,12 @@ class KernelCache(caching.NullCache):
     def _path(self, signature: Any, codegen: Any) -> Path:
         function = self._function
         tools = (numba.__version__, sys.implementation.cache_tag, codegen.magic_tuple())
-        key = repr((function.__module__, self._source, tools, _spelled(signature)))
-        name = f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
-        return cache_folder() / f"{name}.kernel"
+        key = digest(signature, function.__module__, function.fingerprint, tools)
+        return cache_folder() / f"{function.__name__}-{key}.kernel"
+
+
+def digest(signature: Any, *more: Any) -> str:
+    return hashlib.sha256(repr((_spelled(signature), more)).encode()).hexdigest()[:24]
 
 
 def _spelled(kind: Any) -> Any:
@@ -72,11 +78,16 @@ def _spelled(kind: Any) -> Any:
     return str(kind)
 
 
+def fingerprint(function: Callable[..., Any]) -> str:
+    """Changes whenever the source that the function's machine code depends on does."""
+    return _file_fingerprint(Path(function.__code__.co_filename))
+
+
 @functools.cache
-def _fingerprint(path: Path) -> str:
+def _file_fingerprint(path: Path) -> str:
     """Hash a source file with every file of this package that it imports, directly or not."""
     source = path.read_text(encoding="utf-8")
-    names = [name for name in _OWN_IMPORT.findall(source) if name != "_core.kernel_cache"]
+    names = [name for name in _OWN_IMPORT.findall(source) if name not in _MAKE_NO_CODE]
     imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in names)
-    parts = [source, *(_fingerprint(file) for file in imported if file.exists())]
+    parts = [source, *(_file_fingerprint(file) for file in imported if file.exists())]
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]

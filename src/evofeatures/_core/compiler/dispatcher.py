@@ -1,0 +1,77 @@
+"""What a kernel's name refers to, when Python calls it and when another kernel does."""
+
+import contextlib
+import functools
+import gc
+from collections.abc import Iterator
+from typing import Any
+
+from numba.core import compiler, registry, types
+from numba.core.typing.templates import AbstractTemplate
+
+from evofeatures._core.compiler.cache import KernelCache, fingerprint
+from evofeatures._core.compiler.pipeline import Pipeline, SharedCall
+
+
+class Kernel(registry.CPUDispatcher):
+    """From Python, machine code that is cached on disk. From another kernel, a part of that one."""
+
+    def __init__(self, py_func: Any, targetoptions: dict[str, Any], **_: Any) -> None:
+        super().__init__(py_func, targetoptions=targetoptions, pipeline_class=Pipeline)
+        # Read now: the file may be replaced, by an upgrade, while this process runs.
+        py_func.fingerprint = fingerprint(py_func)
+        self._cache = KernelCache(py_func)
+        self._as_callee: dict[tuple[Any, ...], Any] = {}
+
+    def compile(self, sig: Any) -> Any:
+        with _collector_paused():
+            return super().compile(sig)
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        def generic(_: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            args = tuple(map(_widened, args))
+            if args not in self._as_callee and not keywords:
+                done, library = self._compile_for_caller(args)
+                self.targetctx.insert_user_function(self, done.fndesc, [library])
+                self._as_callee[args] = done.signature
+            return self._as_callee.get(args)
+
+        members = {"key": self, "generic": generic, "_no_unliteral": False}
+        return types.Function(type(self.__name__, (AbstractTemplate,), members))
+
+    def _compile_for_caller(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        flags = compiler.Flags()
+        self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
+        flags.no_cpython_wrapper = flags.no_compile = True
+        contexts = self.typingctx, self.targetctx
+        done = compiler.compile_extra(
+            *contexts, self.py_func, args, None, flags, {}, pipeline_class=Pipeline
+        )
+        return done, done.library
+
+
+class SharedKernel(Kernel):
+    """Other kernels call its one copy of machine code."""
+
+    def _compile_for_caller(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        self.compile(args)
+        return self.overloads[args], SharedCall(self.py_func.__module__, self.__name__, args)
+
+
+def _widened(kind: Any) -> Any:
+    """One signature serves every literal and every width of signed integer."""
+    kind = types.unliteral(kind)
+    return types.int64 if kind in types.signed_domain else kind
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and each full collection would visit all of SciPy."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
