@@ -45,8 +45,8 @@ class Case:
             if hasattr(self.model, "predict_survival") and not validation.event:
                 raise ValueError(f"{files[0]} is a survival model: name the --event column.")
         fitted = self.model._encoding if self.is_saved else None
-        also = [validation.time, subject.exposure, getattr(self.model, "exposure", None)]
-        also = [name for name in also if isinstance(name, str)] + named_in(subject.adjust)
+        named = [validation.time, subject.exposure, getattr(self.model, "exposure", None)]
+        also = [name for name in named if isinstance(name, str)] + named_in(subject.adjust)
         also += getattr(self.model, "_covariate_names", [])
         rows = load_rows(files[-1], target, reading, validation, also, fitted)
         self.y, self.groups, self.weights = rows.y, rows.groups, rows.sample_weight

@@ -48,6 +48,7 @@ def score(
     model = evofeatures.load(model_file)
     if not hasattr(model, "predict"):
         raise ValueError(f"{model_file} holds a {type(model).__name__}, which predicts nothing.")
+    by_row: dict[str, Any] = {}
     if isinstance(model, evofeatures.ImageClassifier):
         from evofeatures._cli.images import load_training
 
@@ -56,7 +57,7 @@ def score(
             refuse_given(reason, options)
         if target or labels:
             raise ValueError(f"{'--target' if target else '--labels'} {reason}.")
-        (X, y), by_row = load_training(data, resize), {}
+        X, y = load_training(data, resize)
     elif resize:
         raise ValueError("--resize is for a model of images.")
     else:

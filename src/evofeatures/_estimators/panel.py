@@ -21,6 +21,7 @@ from evofeatures._model.formula import Formula
 from evofeatures._selection.result import Marker, Result
 from evofeatures._tables.encoding import Encoding, quote_level
 from evofeatures._tables.frames import as_table, column_names
+from evofeatures._tables.names import listed
 
 _PREDICTORS: dict[str, Any] = {
     "regression": EvolutionaryRegressor,
@@ -133,13 +134,9 @@ class PanelEstimator(SubsetEstimator):
     @property
     def _task(self) -> str:
         result = self._result
-        return (
-            "classification"
-            if result.classify
-            else "survival"
-            if result.baselines
-            else "regression"
-        )
+        if result.classify:
+            return "classification"
+        return "survival" if result.baselines else "regression"
 
     @property
     def _is_for_locked_model(self) -> bool:
@@ -184,15 +181,16 @@ class PanelEstimator(SubsetEstimator):
         """The locked model on its own columns, and those columns of `X`."""
         is_empty, columns, encoding = not self._panel.columns, self._own_columns, self._encoding
         model, table = self._locked(only_own_columns=True), as_table(X)
-        names, given = (
-            [encoding.names[column] for column in columns],
-            set(column_names(table) or ()),
-        )
-        is_other_table = (
-            encoding.named and isinstance(table, pd.DataFrame) and given != set(encoding.names)
-        )
-        if is_other_table and (is_empty or given.issuperset(names)):
-            return model, table.reindex(columns=names) if is_empty else table[names]
+        names = [encoding.names[column] for column in columns]
+        if encoding.named and isinstance(table, pd.DataFrame):
+            given = set(column_names(table) or ())
+            if is_empty and given != set(encoding.names):
+                return model, table.reindex(columns=names)
+            if given.issuperset(names):
+                return model, table[names]
+            if given:
+                lacking = listed([name for name in names if name not in given])
+                raise ValueError(f"X lacks {lacking}, which the panel's model needs.")
         table = self._check_table(X)
         own = (
             pd.DataFrame(table[:, columns])
@@ -223,7 +221,7 @@ class PanelEstimator(SubsetEstimator):
 
     def _adopt_result(self, result: Result, classes: np.ndarray | None) -> None:
         self._result = result
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         if classes is not None:
             self.classes_ = classes
 

@@ -1,7 +1,7 @@
 """The report's section on a marker panel: the evidence for each marker, and each by group."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -83,7 +83,7 @@ def _dots_by_group(heights: np.ndarray, groups: np.ndarray, ax: "Axes") -> None:
             alpha=0.45,
             markersize=4,
         )
-        lines = {"boxprops": {"color": MUTED}, "medianprops": {"color": "black"}}
+        lines: dict[str, Any] = {"boxprops": {"color": MUTED}, "medianprops": {"color": "black"}}
         ax.boxplot(
             own, positions=[place], widths=0.6, whis=0, showfliers=False, showcaps=False, **lines
         )

@@ -84,5 +84,5 @@ class Adjusted:
         return unit_rows(pull.T / self.roots, 1e-9)
 
     def _blocks(self) -> list[slice]:
-        step = max(_BLOCK_CELLS // self.columns.shape[1], 1)
+        step = max(_BLOCK_CELLS // len(self.roots), 1)
         return [slice(start, start + step) for start in range(0, len(self.columns), step)]

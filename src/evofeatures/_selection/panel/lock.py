@@ -122,7 +122,7 @@ class Locker:
                 low, high = float(column.min()) / 4, float(column.max()) * 4
                 inputs.append(Input(inputs[factors[0]].feature, 0.0, 1.0, low, high))
                 values.append(np.log(column))
-                terms.append(Term((len(inputs) - 1, "ln"), *np.log([low, high]).tolist(), 0.0))
+                terms.append(Term((len(inputs) - 1, "ln"), math.log(low), math.log(high), 0.0))
             elif len(factors) == 1 and _reads_plainly(source := inputs[factors[0]]):
                 inputs.append(Input(source.feature, 0.0, 1.0, source.low, source.high))
                 program: Program = (len(inputs) - 1,)
@@ -153,7 +153,7 @@ class Locker:
         shapes: dict[Monomial, np.ndarray] = {
             (f,): s for f, s in zip(features, slopes, strict=True)
         }
-        found = {
+        found: dict[Monomial, np.ndarray] = {
             (f, f): bend for f, bend in zip(features, bends(slopes), strict=True) if bend.any()
         }
         few = slopes.size * len(features) * 2 <= _PRODUCT_CELLS

@@ -73,7 +73,8 @@ class PanelStudy:
     def weigh(self, units: np.ndarray) -> list[Pick]:
         """The evidence for a subset that a search found."""
         unit_of = self.data.unit_of
-        first = [p for p in self._pairs if np.isin(unit_of[[p.feature, p.partner]], units).all()]
+        kept = {pick.feature for pick in self._pairs if unit_of[pick.feature] in units}
+        first = [pick for pick in self._pairs if {pick.feature, pick.partner} <= kept]
         return self._grower.weigh(units, first)
 
     def units(self, picks: list[Pick]) -> np.ndarray:
