@@ -73,6 +73,24 @@ def test_a_confounded_batch_is_named():
         FeatureSelector(covariates=["batch"], fdr=0.1, random_state=0).fit(X, y)
 
 
+@pytest.mark.parametrize("fdr", [0.1, None])
+def test_a_batch_that_is_the_target_leaves_no_marker(fdr):
+    X, y = cases()
+    X["batch"], X["age"] = y.map({"case": "May", "control": "June"}), X.pop("g9")
+    model = panel(X, y, covariates=["batch", "age"], fdr=fdr)
+    assert model.markers_.empty
+    assert "leave nothing of the target" in model.summary()
+    assert "it alone explains 100%" in model.summary()
+
+
+def test_a_numbered_batch_is_adjusted_for_by_its_levels():
+    X, batch = genes(150, 30), np.arange(150) % 3 + 1
+    y = 2.0 * (batch == 2) + X.g0 + genes(150, 1, seed=1).g0
+    X.iloc[:, 10:] += 3.0 * (batch == 2)[:, None]
+    model = panel(X.assign(batch=batch), y, covariates=["batch"], fdr=0.01)
+    assert model.markers_.index.tolist() == ["g0"]
+
+
 def test_a_pair_that_matters_only_together_passes_and_predicts():
     X = genes(400, 60)
     y = X.g3 * X.g7 > 0

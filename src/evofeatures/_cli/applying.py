@@ -14,6 +14,8 @@ from evofeatures._cli import options
 from evofeatures._cli.compiling import compile_notice
 from evofeatures._core.extras import import_extra
 from evofeatures._core.files import replacing
+from evofeatures._model.formula import Formula
+from evofeatures._model.surprises import used_columns
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.layout import FileLayout
 from evofeatures._tables.read_new import read_new_rows
@@ -29,6 +31,13 @@ class Request(NamedTuple):
     resize: str | None
     output: Path | None
     labels: str | None = None
+
+
+def needed_columns(estimator: str, formula: Formula, encoding: Encoding) -> list[str] | None:
+    """A panel is measured without the other columns."""
+    if estimator != "FeatureSelector":
+        return None
+    return [encoding.names[column] for column in sorted(used_columns(formula, encoding))]
 
 
 def apply_to_table(

@@ -23,7 +23,7 @@ def explain(
     """Write each row's prediction, and what each term adds to its score, as CSV."""
     import pandas as pd
 
-    from evofeatures._cli.applying import Request, apply_to_table
+    from evofeatures._cli.applying import Request, apply_to_table, needed_columns
     from evofeatures._cli.training import check_output
     from evofeatures._estimators.model_file import chosen_formula, read_content
     from evofeatures._model import classes
@@ -56,4 +56,5 @@ def explain(
         # A term such as `age` must not pass for the kept column of that name.
         return result.rename(columns={name: f"term: {name}" for name in keep or ()})
 
-    apply_to_table(encoding, compute, Request(data, layout, keep, None, output))
+    needed = needed_columns(content.estimator, formula, encoding)
+    apply_to_table(encoding, compute, Request(data, layout, keep, None, output), needed)

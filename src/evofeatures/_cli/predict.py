@@ -34,11 +34,11 @@ def predict(
     import numpy as np
     import pandas as pd
 
-    from evofeatures._cli.applying import Request, apply_to_images, apply_to_table
+    from evofeatures._cli.applying import Request, apply_to_images, apply_to_table, needed_columns
     from evofeatures._cli.training import check_output
     from evofeatures._estimators.model_file import chosen_baseline, chosen_formula, read_content
     from evofeatures._model import classes
-    from evofeatures._model.surprises import Surprises, used_columns
+    from evofeatures._model.surprises import Surprises
 
     check_output(output, data, model_file, labels)
     request = Request(data, layout, keep, resize, output, labels)
@@ -76,9 +76,7 @@ def predict(
         raise ValueError(f"--probabilities is for classifiers, and {model_file} holds a {held}.")
     asked = {} if times is None else _times(times)
     baseline = chosen_baseline(content, model_file) if asked else None
-    needed = None
-    if content.estimator == "FeatureSelector":  # A panel is measured without the other columns.
-        needed = [encoding.names[column] for column in sorted(used_columns(formula, encoding))]
+    needed = needed_columns(content.estimator, formula, encoding)
 
     def compute(rows: pd.DataFrame) -> pd.DataFrame:
         outputs = surprises.predict(rows)

@@ -76,7 +76,7 @@ def select(
     if task == "survival" and not roles.event:
         raise ValueError("Survival needs --event COLUMN, beside the time as --target.")
     rows = load_rows(table, target, reading, roles, named_in(adjust))
-    X = rows.X
+    X, where = rows.X, "The labels file, like the table," if reading.labels else "The table"
     selector = FeatureSelector(
         task=task,
         objective=objective,
@@ -84,7 +84,7 @@ def select(
         cv=cv,
         max_features=max_features,
         fdr=fdr,
-        covariates=find_columns(adjust, X.columns) or None,
+        covariates=find_columns(adjust, X.columns, where) or None,
         fixed_features=find_columns(fixed, X.columns) or None,
         feature_groups=[find_columns([names], X.columns) for names in together or ()] or None,
         **search.params(),

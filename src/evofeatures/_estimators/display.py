@@ -149,4 +149,5 @@ def _columns_html(selector: Any) -> str:
     shown = " ".join(f"<span>{escape(name)}</span>" for name in names[:_MOST_COLUMNS])
     more = " &hellip;" if len(names) > _MOST_COLUMNS else ""
     count = f"{len(names):,} of {selector.n_features_in_:,} columns"
-    return f'<div class="evo-columns">{count}: {shown}{more}</div>'
+    evidence = note_html(selector._evidence) if len(names) <= _MOST_COLUMNS else ""
+    return f'<div class="evo-columns">{count}: {shown}{more}</div>{evidence}'

@@ -99,7 +99,7 @@ class PanelEstimator(SubsetEstimator):
 
     def summary(self) -> str:
         """The markers, any cautions, and the locked model."""
-        return f"{markers_note(self).text()}\n\n{self._locked().summary()}"
+        return f"{self._evidence.text()}\n\n{self._locked().summary()}"
 
     @property
     def formula_(self) -> str:
@@ -143,6 +143,10 @@ class PanelEstimator(SubsetEstimator):
         """Whether the columns were chosen for the locked model, and not for some learner."""
         is_own = self.estimator is None and self.objective is None
         return is_own and self._result.is_joint and self._panel.formula is not None
+
+    @property
+    def _evidence(self) -> Note:
+        return markers_note(self)
 
     @property
     def _covariate_names(self) -> list[str]:
@@ -249,10 +253,12 @@ def markers_note(panel: Any, with_cautions: bool = True) -> Note:
         case, other = labels[case_class(labels)], labels[1 - case_class(labels)]
         measure, rises = f"the log odds of {case!r}", f"in {case!r} than in {other!r}"
     covariates = ", ".join(panel._covariate_names)
+    kinds = {panel._encoding.features[marker.feature].kind for marker in panel._panel.markers}
+    label = ", or for having the label or gap shown" * bool(kinds & {"equals", "missing"})
     sentences = [
         f"Up means higher {rises}. The effect is the model's change in {measure} for one standard "
-        f"deviation{f', adjusted for {covariates}' if covariates else ''}. Frequency is the share "
-        "of half-samples that chose the marker. Stand-ins are highly correlated with it."
+        f"deviation{label}{f', adjusted for {covariates}' if covariates else ''}. Frequency is the "
+        "share of half-samples that chose the marker. Stand-ins are highly correlated with it."
     ]
     rows = [
         (

@@ -43,14 +43,16 @@ def find_column(name: str, available: Iterable[str], where: str = "The table") -
     raise ValueError(f"{where} has no column {name!r}. {hint}")
 
 
-def find_columns(flags: Iterable[str] | None, available: Iterable[str]) -> list[str]:
+def find_columns(
+    flags: Iterable[str] | None, available: Iterable[str], where: str = "The table"
+) -> list[str]:
     """The columns that repeated flags name; each flag is one name or several joined by commas."""
     columns = list(available)
     whole = match_names(flags or (), columns)
     names = (
         part for flag in flags or () for part in ([flag] if flag in whole else flag.split(","))
     )
-    return [find_column(name, columns) for name in names]
+    return [find_column(name, columns, where) for name in names]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -112,6 +112,7 @@ def make_shortlist(job: SelectionJob, settings: AutoSelectionSettings) -> Shortl
     study = job.study
     is_final = job.fdr is not None or not settings.evolve
     has_panel = is_final or _panel_stands(job)
+    is_final |= has_panel and not study.panel
     found = [_joint_ranking(study, length)]
     strengths = data.best_per_unit(-study.adjusted.p_values)
     others: list[Callable[[], rankings.Ranking]] = [

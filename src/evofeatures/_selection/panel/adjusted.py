@@ -13,7 +13,8 @@ from evofeatures._selection.panel.rows import RowDesign, unit_rows
 FIXED_PENALTY = 0.1  # Only enough to keep a separating covariate's slope finite.
 _BLOCK_CELLS = 2**19
 _MOST_OUTPUTS = 50
-_NOTHING_LEFT = 1e-3
+_NOTHING_LEFT, _SEPARATED = 1e-3, 0.25
+MOST_BATCHES = 12  # A covariate of numbers with no more values than this may be a batch.
 
 
 class Adjusted:
@@ -30,7 +31,10 @@ class Adjusted:
         fixed = data.columns[data.unit_of == data.n_units]
         plain = scaled(tamed(fixed), "standard")
         # A copy of a covariate is scored as any column is, so those scores must be taken out too.
-        spanned = np.vstack([np.ones(data.n_rows), plain, robust_scores(fixed)]) * self.roots
+        spanned = np.vstack(
+            [np.ones(data.n_rows), plain, robust_scores(fixed), *map(_levels, fixed)]
+        )
+        spanned *= self.roots
         self.n_fitted = int(np.linalg.matrix_rank(spanned, rtol=1e-6)) - 1
         scores = np.tile(loss.null_scores(), (data.n_rows, 1))
         self.unadjusted = self._targets(loss.pulls(scores), data)
@@ -41,7 +45,10 @@ class Adjusted:
         self._basis = self.design.basis(spanned)
         if len(fixed):
             scores = fit_linear(plain.T, loss, FIXED_PENALTY).scores(plain.T)
-        self.targets = self._adjust(self._targets(loss.pulls(scores), data))
+        pull = loss.pulls(scores)
+        if self.is_classes:  # Of a class that is told apart in every row, only rounding is left.
+            pull = pull * (np.abs(pull) > _SEPARATED * loss.weights[:, None]).any(axis=0)
+        self.targets = self._adjust(self._targets(pull, data))
         self.columns = np.empty(data.columns.shape, np.float32)
         for part in self._blocks():
             self.columns[part] = self.adjust(robust_scores(data.columns[part]))
@@ -86,3 +93,10 @@ class Adjusted:
     def _blocks(self) -> list[slice]:
         step = max(_BLOCK_CELLS // len(self.roots), 1)
         return [slice(start, start + step) for start in range(0, len(self.columns), step)]
+
+
+def _levels(column: np.ndarray) -> np.ndarray:
+    """An indicator of each value, if there are few: batch 2 need not lie between 1 and 3."""
+    values = np.unique(column)
+    is_batch = 2 < len(values) <= min(MOST_BATCHES, len(column) / 5)
+    return column == values[: len(values) * is_batch, None]

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import linalg, stats
 from scipy.spatial.distance import cdist
 
+from evofeatures._selection.panel.adjusted import MOST_BATCHES
 from evofeatures._selection.panel.study import FIRST_SHARE, USUAL_LEVEL, PanelStudy
 
 _HELD_OUT_Z = 2.5  # Folds share rows, so chance gives more spread than a normal deviate has.
 _NEIGHBOURS, _NEIGHBOUR_ROWS = 5, 2000
-_MOST_BATCHES = 12  # A covariate of numbers with no more values than this may be a batch.
 _CONFOUNDED, _INSEPARABLE = 0.1, 0.9  # Shares of the target that a covariate explains.
 
 
@@ -21,6 +21,8 @@ class PanelWarning(UserWarning):
 
 def nothing_found(study: PanelStudy) -> str:
     q_values = study.adjusted.q_values
+    if not study.adjusted.targets.any():
+        return "The panel is empty: the covariates leave nothing of the target to explain."
     beyond = " beyond the covariates" if study.adjusted.n_fitted else ""
     return (
         f"No marker passes fdr={study.fdr:g}, so the panel is empty: these rows show no column to "
@@ -56,7 +58,7 @@ def confounded(study: PanelStudy, name: str, features: np.ndarray) -> str | None
     if len(features) == 0:
         return None
     ranks = stats.rankdata(columns, axis=1)
-    is_batch = len(features) > 1 or len(np.unique(ranks)) <= _MOST_BATCHES
+    is_batch = len(np.unique(ranks[0])) <= MOST_BATCHES
     if len(features) == 1 and is_batch:
         ranks = ranks == np.unique(ranks)[:, None]
     basis = linalg.orth(np.vstack([np.ones(ranks.shape[1]), ranks]).T * adjusted.roots[:, None])

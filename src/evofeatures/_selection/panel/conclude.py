@@ -31,7 +31,7 @@ class Conclusion:
     ) -> None:
         self._study, self._encoding, self._encoded = study, encoding, encoded
         self._covariates, self._sources = tuple(covariates), encoding.sources[encoded]
-        self._locker = Locker(study, encoded)
+        self._locker = Locker(study, encoding, encoded)
         self._picks: dict[int, Pick] = {}
         self._frequencies: np.ndarray | None = None
         self._alike: dict[int, list[int]] = {}
@@ -48,7 +48,7 @@ class Conclusion:
             validated = validate(study, locker, features, locker.shaped(features), result.is_joint)
             if study.fdr is None:
                 said.append(cautions.owed_to_chance(study, features, validated.z_score))
-        if study.fdr is not None and not study.panel:
+        if result.is_joint and not study.panel:
             said.append(cautions.nothing_found(study))
         for column in self._covariates:
             own = np.flatnonzero(self._sources == column)

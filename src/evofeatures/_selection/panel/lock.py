@@ -19,6 +19,7 @@ from evofeatures._selection.panel.glm import Linear, fit_linear, loss_of
 from evofeatures._selection.panel.pairs import bends
 from evofeatures._selection.panel.robust import tamed
 from evofeatures._selection.panel.study import PanelStudy
+from evofeatures._tables.encoding import Encoding
 
 Monomial = tuple[int, ...]  # The features that a term multiplies. A square has one twice.
 
@@ -56,7 +57,8 @@ class _Design(NamedTuple):
 class Locker:
     """`encoded` holds the encoded feature behind each feature of the study."""
 
-    def __init__(self, study: PanelStudy, encoded: np.ndarray) -> None:
+    def __init__(self, study: PanelStudy, encoding: Encoding, encoded: np.ndarray) -> None:
+        self._encoding = encoding
         self._study, self._data, self._encoded = study, study.data, encoded
         self.loss, self._center, self._scale = loss_of(study.data).standardised()
         self.usual = Recipe(1e-6 if study.is_numbers else 1.0)
@@ -69,7 +71,10 @@ class Locker:
             hazards = self.loss.baseline(linear.scores(design.values)[:, 0])
             baseline = Baseline.thinned(*hazards, float(self.loss.target[:, 0].max()))
         # The effect of a category's level is that of having it; a number's is per deviation.
-        steps = np.where(self._data.one_hot[features], 1 / design.spreads[: len(features)], 1.0)
+        kinds = [self._encoding.features[index].kind for index in self._encoded[features]]
+        steps = np.where(
+            np.isin(kinds, ["equals", "missing"]), 1 / design.spreads[: len(features)], 1.0
+        )
         effects = self._scale * linear.slopes[: len(features)] * steps[:, None]
         formula = self._formula(design, linear)
         return Locked(formula, baseline, dict(zip(features, effects, strict=True)))

@@ -52,7 +52,9 @@ class PanelStudy:
 
     @functools.cached_property
     def panel(self) -> list[Pick]:
-        """The markers, best first. Only with `fdr` can there be none."""
+        """The markers, best first. There are none only with `fdr`, or if fixed columns tell all."""
+        if (self.data.unit_of == self.data.n_units).any() and not self.adjusted.targets.any():
+            return []
         if self.fdr is not None:
             found = self.discoveries
             return found and self._grower.complete(found, self._rule, self._capacity)
