@@ -9,7 +9,7 @@ import pandas as pd
 from evofeatures._estimators.notes import Note
 from evofeatures._export.latex import equation_latex
 from evofeatures._gp.law.units import without_unit
-from evofeatures._model.law import Constant, Equation, LawRecord, Verdict
+from evofeatures._model.law import Constant, Equation, LawRecord, Verdict, measured
 from evofeatures._tables.encoding import Encoding, quote_name
 from evofeatures._trees.expression import from_postfix
 from evofeatures._trees.numbers import format_number, round_to
@@ -66,8 +66,7 @@ class Law:
     def _notes(self) -> list[Note]:
         notes = [Note("Verdict", self._record.sentences)]
         if self.equation:
-            title = "Law" if self.verdict in ("exact", "noise") else "Form"
-            notes.append(Note(title, rows=[(self.equation,), (f"LaTeX: {self.latex}",)]))
+            notes.append(Note("Equation", rows=[(self.equation,), (f"LaTeX: {self.latex}",)]))
         if constants := self._fitted(self._record.equation):
             width = 3 + any(c.unit for c in constants)
             rows = [(c.name, *self._measured(c), c.unit)[:width] for c in constants]
@@ -80,14 +79,12 @@ class Law:
         return notes
 
     def _measured(self, constant: Constant) -> tuple[str, str]:
-        """The value to the second digit of its error."""
         value, error = constant.value, constant.standard_error
         if error is None:
             return f"{value:.4g}", "undetermined"
         if not error or self.verdict == "exact":
             return f"{value:.10g}", "0"
-        digits = max(math.floor(math.log10(value or error)) - math.floor(math.log10(error)) + 2, 2)
-        return f"{value:#.{digits}g}".removesuffix("."), f"{error:#.2g}".removesuffix(".")
+        return measured(value, error)
 
     def _fitted(self, own: Equation | None) -> list[Constant]:
         return [c for c in own.constants if c.name != "pi"] if own else []

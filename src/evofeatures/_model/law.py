@@ -1,5 +1,6 @@
 """What is known of a formula as a law: a verdict, named constants and rivals. Plain data only."""
 
+import math
 from typing import Literal
 
 import msgspec
@@ -8,6 +9,13 @@ from evofeatures._model.formula import Program
 from evofeatures._trees.expression import from_postfix, variables
 
 Verdict = Literal["exact", "noise", "approximation", "none"]
+
+
+def measured(value: float, error: float) -> tuple[str, str]:
+    """The value to the second digit of its error, and that error."""
+    error = error or 1e-15 * value
+    digits = max(math.floor(math.log10(value or error)) - math.floor(math.log10(error)) + 2, 2)
+    return f"{value:#.{digits}g}".removesuffix("."), f"{error:#.2g}".removesuffix(".")
 
 
 class Constant(msgspec.Struct, frozen=True):

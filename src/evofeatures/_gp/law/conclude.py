@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,13 @@ from msgspec.structs import replace
 from evofeatures._gp.job import FormulaResult
 from evofeatures._gp.law.equation import equation
 from evofeatures._gp.law.fitting import Measurements, Trial
-from evofeatures._gp.law.forms import Form, shape
+from evofeatures._gp.law.forms import Form, columns_of, shape
 from evofeatures._gp.law.length import ROUNDING, Candidate
-from evofeatures._gp.law.noise import scatter_roots
 from evofeatures._gp.law.pool import nearest_the_front
+from evofeatures._gp.law.scatter import likeliest_scatter
 from evofeatures._gp.law.search import LawSearch
 from evofeatures._gp.law.shorten import Judge, without_nested_fractions
-from evofeatures._gp.law.snapping import snapped
+from evofeatures._gp.law.snapping import snapped, snapped_coefficients
 from evofeatures._gp.law.units import without_unit
 from evofeatures._gp.law.verdict import MOST_UNEXPLAINED, Finding, judged
 from evofeatures._gp.law.writing import to_formula, with_few_digits
@@ -24,7 +25,7 @@ from evofeatures._losses.by_name import LossChoice
 from evofeatures._model.assemble import Scored, pareto_front, trusted_reach
 from evofeatures._model.describe import model_size
 from evofeatures._model.formula import Formula
-from evofeatures._model.law import Equation, LawRecord
+from evofeatures._model.law import Equation, LawRecord, measured
 from evofeatures._model.predict import predict
 from evofeatures._trees.expression import from_postfix, subtrees
 
@@ -61,7 +62,7 @@ def conclude(laws: LawSearch, result: FormulaResult) -> FormulaResult:
 class _Conclusion:
     def __init__(self, laws: LawSearch) -> None:
         self._laws, self._job, self._pool = laws, laws.job, laws.pool
-        self._judge = self._weighted(self._pool.best.form, len(self._pool.rows))
+        self._judge = self._pool.judge(self._pool.rows)
 
     def merged(self, result: FormulaResult) -> FormulaResult:
         laws, job, judge = self._laws, self._job, self._judge
@@ -80,7 +81,7 @@ class _Conclusion:
             return result._replace(front=front, chosen=front.index(own), law=NO_FORM)
         rivals = [e for e in finalists if 0 < e.found.cost - best.found.cost < _RIVAL]
         if len(laws.table.order) > len(judge.rows) and not self._is_late():
-            judge = self._weighted(best.found.form, None)
+            judge = self._on_every_row(best.found)
             found = judge.fit(best.found.form, 8, 0.01 / len(judge.rows))
             best = (found and self._entry(found, judge)) or best
         if not laws.is_thorough or finding.verdict == "exact":
@@ -95,23 +96,13 @@ class _Conclusion:
             loss=None if is_alike else LossChoice(reason=reason),
         )
 
-    def _weighted(self, form: Form, n_rows: int | None) -> Judge:
-        """So many rows, weighted for the scatter about this form."""
-        rows, scatter = self._laws.table.rows(n_rows), self._laws.scatter
-        given = rows.roots
-        if scatter == "relative":
-            rows = dataclasses.replace(rows, roots=given / np.abs(rows.target))
-        elif scatter == "auto":
-            start = self._pool.rows
-            trial = Trial(form, start)
-            error = trial.fit(10)
-            if error < 1e-18 and len(start) == len(rows):
-                rows = start
-            elif (
-                np.isfinite(fitted := Trial(trial.form(), rows).predict()).all() and error >= 1e-18
-            ):
-                roots = scatter_roots(rows.target, fitted, given**2)
-                rows = dataclasses.replace(rows, roots=given * roots)
+    def _on_every_row(self, found: Candidate) -> Judge:
+        laws = self._laws
+        rows = laws.weighted_rows(None)
+        if laws.scatter == "auto" and (
+            scatter := likeliest_scatter([found], rows, self._pool.test)
+        ):
+            rows = dataclasses.replace(rows, roots=scatter.roots)
         return self._pool.judge(rows)
 
     def _is_late(self) -> bool:
@@ -128,7 +119,7 @@ class _Conclusion:
             if not (found := judge.settled(start.form)):
                 continue
             found = snapped(judge.pruned(judge.fit(found.form, 200, 1e-9) or found), judge)
-            shorter = judge.settled(found.form)
+            shorter = judge.settled(judge.pruned(found).form)
             found = snapped(shorter, judge) if shorter and shorter.cost < found.cost else found
             if entry := self._entry(found, judge):
                 results.setdefault(shape(found.form), entry)
@@ -213,9 +204,23 @@ class _Conclusion:
             return is_cheaper or finding.is_law or best.found.error < 4 * error
         is_shorter = model_size(best.row.formula) <= model_size(formula)
         has_gaps = len(self._laws.table.order) < len(self._job.target)
-        if has_gaps and best.row.score < own.score:
+        if has_gaps and not finding.is_law and best.row.score < own.score:
             return False
         return is_cheaper and (finding.is_law or (is_shorter and best.found.error < 1e-3))
+
+    def _strays(self, found: Candidate, rows: Measurements) -> Iterator[str]:
+        """Names each row by its cells, since rows may have been dropped before the search."""
+        job, fitted = self._job, Trial(found.form, rows).predict()
+        features = [job.encoding.features[j] for j in self._laws.table.features]
+        names = [without_unit(job.encoding.names[own.column]) for own in features]
+        for row in np.flatnonzero(rows.roots == 0).tolist():
+            cells = [
+                f"{names[j]} = {rows.columns[j, row]:g}" for j in sorted(columns_of(found.form))
+            ]
+            yield (
+                f"A stray row was left out: at {', '.join(cells)}, {without_unit(job.target_name)} "
+                f"is {rows.target[row]:g} and the formula gives {fitted[row]:g}."
+            )
 
     def _record(
         self, finding: Finding, best: _Entry, rivals: list[_Entry], judge: Judge
@@ -226,15 +231,22 @@ class _Conclusion:
         def written(entry: _Entry, rows: Measurements) -> Equation:
             return equation(entry.found.form, rows, laws.table.features, laws.units, taken)
 
-        given = np.sqrt(job.weights[laws.table.order[: len(judge.rows)]])
-        is_relative = finding.verdict != "exact" and not np.array_equal(judge.rows.roots, given)
-        sentences = [*finding.sentences, *laws.remarks]
+        rows = judge.rows
+        shares = (rows.roots / np.sqrt(job.weights[laws.table.order[: len(rows)]]))[rows.roots > 0]
+        is_relative = finding.verdict != "exact" and bool(shares.max() > 1.001 * shares.min())
+        sentences = [*finding.sentences, *self._strays(best.found, rows)]
+        if finding.verdict != "exact":
+            sentences += [
+                f"{exact:.4g} is taken as exact: it fits as {' +/- '.join(measured(value, error))}."
+                for exact, value, error in snapped_coefficients(best.found, rows)
+            ]
         if is_relative:
             sentences.append(
                 "The scatter grows with the target, so large values were given less weight."
             )
         if n_left_out := len(job.target) - len(laws.table.order):
             sentences.append(f"{n_left_out:,} rows with a missing cell were left out.")
+        sentences += laws.remarks
         if finding.verdict == "none":
             return LawRecord("none", tuple(finding.sentences))
         others = tuple(written(entry, self._judge.rows) for entry in rivals)

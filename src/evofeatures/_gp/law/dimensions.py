@@ -2,12 +2,12 @@
 
 import functools
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from evofeatures._gp.law.forms import GROUP, Form, is_free
+from evofeatures._gp.law.forms import GROUP, Call, Form, is_free
 
 _MOST_TRIED = 200_000
 _SAME = 1e-9
@@ -19,18 +19,25 @@ class Dimensions:
 
     columns: np.ndarray  # A row for each.
     target: np.ndarray
+    # A bracket such as `t + 273.15`, which counts as a column, and its exponents.
+    absolutes: dict[Call, np.ndarray] = field(default_factory=dict)
 
     def of_coefficients(self, form: Form) -> list[np.ndarray]:
         """What each coefficient must carry for the form to be consistent, in the order of `sums`.
 
-        A function takes a pure number. A bracket has the unit of its first exact term.
+        A function takes a pure number, and so does the power in `(k/x)**p`. Any other bracket has
+        the unit of its first exact term.
         """
         nothing, found = np.zeros(len(self.target)), []
 
         def of_base(base: Any) -> np.ndarray:
             if type(base) is not tuple:
                 return self.columns[base]
-            return visit(base[1], None if base[0] == GROUP else nothing)
+            if base in self.absolutes:
+                found.extend((nothing, nothing))
+                return self.absolutes[base]
+            is_pure = base[0] != GROUP or (len(base[1]) == 1 and is_free(base[1][0][0]))
+            return visit(base[1], nothing if is_pure else None)
 
         def visit(products: Form, wanted: np.ndarray | None) -> np.ndarray:
             owns = [sum((p * of_base(base) for base, p in own), nothing) for _, own in products]

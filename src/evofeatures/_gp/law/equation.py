@@ -2,10 +2,21 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from itertools import count
+from itertools import count, starmap
 
 from evofeatures._gp.law.fitting import Measurements, Trial
-from evofeatures._gp.law.forms import Form
+from evofeatures._gp.law.forms import (
+    GROUP,
+    Factor,
+    Form,
+    Free,
+    Product,
+    call,
+    is_free,
+    like,
+    rewritten,
+    sums,
+)
 from evofeatures._gp.law.snapping import simplest
 from evofeatures._gp.law.units import Units
 from evofeatures._gp.law.writing import Writer
@@ -32,6 +43,7 @@ def equation(
     taken: Collection[str],
 ) -> Equation:
     """Constants are positive, and are named c1, c2, ... as they are read, avoiding `taken`."""
+    form = _with_scales(form, rows)
     trial, n_columns = Trial(form, rows), len(rows.columns)
     errors, numbers = trial.standard_errors().tolist(), trial.numbers.tolist()
     spelt = (units.of_coefficients(form) if units else []) + [""] * len(numbers)
@@ -62,6 +74,25 @@ def equation(
         Writer(rows.is_positive, spell).sum(trial.with_numbers(marked)), numbered
     )
     return Equation(to_postfix(expression), tuple(features), tuple(constants.values()))
+
+
+def _with_scales(form: Form, rows: Measurements) -> Form:
+    """`(k/x)**p` for `k/x**p` inside a bracket, so that k is a half-way point in the unit of x."""
+    top = len(list(sums(form))) - 1
+
+    def scaled(c: float, factors: tuple[Factor, ...]) -> Product:
+        match factors:
+            case [(int(column), power)] if is_free(c) and power % 1 and abs(power) > 0.5:
+                if rows.is_positive[column]:
+                    inner = Free(abs(c) ** (1 / abs(power))), ((column, math.copysign(1.0, power)),)
+                    return math.copysign(1.0, c), (
+                        call(GROUP, inner, power=like(abs(power), power)),
+                    )
+        return c, factors
+
+    return rewritten(
+        form, lambda place, name, own: (name, own if place == top else tuple(starmap(scaled, own)))
+    )
 
 
 def _exact(value: float) -> Expression:

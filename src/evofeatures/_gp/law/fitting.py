@@ -27,6 +27,10 @@ class Measurements:
     def __len__(self) -> int:
         return len(self.target)
 
+    @property
+    def n_used(self) -> int:
+        return int(np.count_nonzero(self.roots))
+
     def head(self, n_rows: int) -> Self:
         columns = np.ascontiguousarray(self.columns[:, :n_rows])
         return replace(
@@ -141,7 +145,7 @@ class Trial:
         if not (len(jacobian) and np.isfinite(reach).all()):
             return np.full((len(jacobian), 1), np.inf), np.ones(len(jacobian))
         _, strengths, directions = np.linalg.svd(np.linalg.qr(jacobian.T / reach, mode="r"))
-        variance = residuals @ residuals / max(len(residuals) - len(jacobian), 1)
+        variance = residuals @ residuals / max(self.rows.n_used - len(jacobian), 1)
         return math.sqrt(variance) * directions[: len(strengths)].T / (strengths + 1e-16), reach
 
     def form(self) -> Form:

@@ -30,6 +30,10 @@ def call(name: str, *products: Product, power: float = 1.0) -> Factor:
     return (name, products), power
 
 
+def shift_of(column: int, origin: float) -> Call:
+    return GROUP, ((origin, ()), (1.0, ((column, 1.0),)))
+
+
 def is_free(number: float) -> bool:
     return type(number) is Free
 

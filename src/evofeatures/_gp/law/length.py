@@ -10,14 +10,18 @@ import numpy as np
 
 from evofeatures._gp.law.dimensions import Dimensions
 from evofeatures._gp.law.fitting import Trial
-from evofeatures._gp.law.forms import FUNCTIONS, GROUP, Form, Free
+from evofeatures._gp.law.forms import FUNCTIONS, GROUP, Call, Form, Free, columns_of
 
+EXACT = 1e-20  # A share of the variance.
 ROUNDING = 1e-24  # A share of the variance that float64 cannot tell from none.
 _FUNCTIONS = {GROUP: 1.0, "exp": 2.0, "ln": 2.5, "sin": 3.0, "cos": 3.0, "tanh": 4.0}
 _RARE_FUNCTION, _NESTING = 5.0, 2.0
 _EXPONENTS = {1.0: 0.0, -1.0: 0.3, 2.0: 1.0, -2.0: 1.2, 0.5: 1.2, -0.5: 1.4}
 _PRODUCT, _COLUMN, _FREE_COEFFICIENT, _FREE_EXPONENT = 1.0, 0.7, 1.0, 3.0
 _UNIT = 4.0  # For each dimension that only a constant supplies.
+_HEIGHT = 2.5  # For each factor of e by which an exponent passes 4.
+_STRETCH = 1.5  # For a fractional power inside a function.
+_CELSIUS = 5.0  # For a ratio or a root of a temperature whose zero is arbitrary.
 _POLE = 8.0  # For a fitted pole between the rows.
 _WAVES = [FUNCTIONS.index("sin"), FUNCTIONS.index("cos")]
 
@@ -47,15 +51,23 @@ class Scale:
     n_columns: int
     dimensions: Dimensions | None = None
 
-    @property
+    @functools.cached_property
     def per_column(self) -> float:
         return _COLUMN + math.log(self.n_columns)
 
+    @functools.cached_property
+    def _absolutes(self) -> dict[int, Call]:
+        brackets = self.dimensions.absolutes if self.dimensions else ()
+        return {columns_of(own[1]).pop(): own for own in brackets}
+
     def exponent(self, power: float) -> float:
+        if type(power) is not Free and power in _EXPONENTS:
+            return _EXPONENTS[power]
+        # A high power is more often an exponential in disguise than a law.
+        height = _HEIGHT * math.log(abs(power) / 4) if abs(power) > 4 else 0.0
         if type(power) is Free:
-            return _FREE_EXPONENT + math.log(self.n_rows) / 2
-        known = _EXPONENTS.get(power)
-        return exact_length(power) + 0.3 if known is None else known
+            return _FREE_EXPONENT + math.log(self.n_rows) / 2 + height
+        return exact_length(power) + 0.3 + height
 
     def length(self, form: Form) -> float:
         n_units = self.dimensions.n_dimensional(form) if self.dimensions else 0
@@ -84,12 +96,17 @@ class Scale:
                 total += exact_length(c)
             for base, power in factors:
                 total += self.exponent(power)
-                if type(base) is tuple:
+                if type(base) is int:
+                    total += self.per_column + _STRETCH * (depth > 0 and power % 1 != 0)
+                    if absolute := self._absolutes.get(base):
+                        is_mixed = any(other == absolute for other, _ in factors)
+                        total += _CELSIUS * (is_mixed or power < 0 or power % 1 != 0)
+                elif base in self._absolutes.values():
+                    total += self.per_column
+                else:
                     is_curve = base[0] != GROUP
                     total += _FUNCTIONS.get(base[0], _RARE_FUNCTION) + _NESTING * depth * is_curve
                     total += self._length(base[1], depth + is_curve)
-                else:
-                    total += self.per_column
         return total
 
 

@@ -45,6 +45,7 @@ class Library:
         if dimensions:
             pairs = itertools.zip_longest(dimensions.like_target[:4], dimensions.pure_numbers[:8])
             self._suggested = [as_factors(own) for pair in pairs for own in pair if own is not None]
+            self._suggested[:0] = [((own, p),) for own in dimensions.absolutes for p in (-1.0, 1.0)]
             pure = dimensions.pure_numbers[: size // 4]
             powers = _distinct(powers[: size // 2], pure, dimensions.like_target[: size // 8])
             simple = _distinct(pure[: size // 32], simple[: size // 32])
@@ -179,6 +180,7 @@ def _products(rows: Measurements, powers: np.ndarray) -> _Entries:
     has_zero = (rows.columns.min(axis=1) <= 0) & (rows.columns.max(axis=1) >= 0)
     is_signed = ~np.array(rows.is_positive)
     powers = powers[~((powers < 0) & has_zero | (powers % 1 != 0) & is_signed).any(axis=1)]
+    powers = powers[powers.any(axis=1)]
     logs = np.log(np.abs(rows.bases))
     for block in np.array_split(powers, len(powers) // 256 + 1):
         values = np.exp(block @ logs)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evofeatures._gp.law.dimensions import Dimensions
 from evofeatures._gp.law.fitting import Measurements, Trial
 from evofeatures._gp.law.forms import (
     GROUP,
     ONE,
+    Call,
     Factor,
     Form,
     Free,
@@ -17,6 +19,7 @@ from evofeatures._gp.law.forms import (
     columns_of,
     is_free,
     rewritten,
+    shift_of,
     sums,
     with_sum,
 )
@@ -123,7 +126,7 @@ def curves_of(argument: Factors, rate: float) -> Iterator[Factor]:
     yield from (call(name, rising) for name in ("tanh", "sin", "cos"))
 
 
-def edited(form: Form, rows: Measurements) -> Iterator[Form]:
+def edited(form: Form, rows: Measurements, dimensions: Dimensions | None) -> Iterator[Form]:
     """Small changes that need no library."""
     yield from filter(None, without_each_term(form))
     yield (*form, (Free(0.0), ()))
@@ -141,7 +144,9 @@ def edited(form: Form, rows: Measurements) -> Iterator[Form]:
                     product = (Free(c * size), (*factors[:k], *changed, *factors[k + 1 :]))
                     yield with_sum(form, place, (*products[:j], product, *products[j + 1 :]))
     for column in sorted(columns_of(form)):
-        yield _shifted(form, column, 0.01 * math.exp(rows.centers[column]))
+        yield _shifted(form, column, shift_of(column, Free(0.01 * math.exp(rows.centers[column]))))
+    for bracket in dimensions.absolutes if dimensions else ():
+        yield _shifted(form, columns_of(bracket[1]).pop(), bracket)
 
 
 def _factor_edits(factor: Factor, rows: Measurements) -> Iterator[tuple[float, Factors]]:
@@ -165,9 +170,8 @@ def _factor_edits(factor: Factor, rows: Measurements) -> Iterator[tuple[float, F
             )
 
 
-def _shifted(form: Form, column: int, start: float) -> Form:
-    """The column measured from a fitted origin, as degrees Celsius are."""
-    bracket = (GROUP, ((Free(start), ()), (1.0, ((column, 1.0),))))
+def _shifted(form: Form, column: int, bracket: Call) -> Form:
+    """With the column measured from another origin, as degrees Celsius are."""
 
     def shift(_: int, name: str, products: Form) -> tuple[str, Form]:
         return name, tuple(

@@ -1,4 +1,4 @@
-"""What residuals say: how their size grows with the target, and whether they hide a pattern."""
+"""Tests whether residuals hide a pattern."""
 
 import functools
 import itertools
@@ -14,30 +14,12 @@ from scipy.stats import rankdata
 from evofeatures._gp.law.library import orthonormal
 
 _CHANCE = 1e-3  # Of seeing a pattern in pure noise, for each of three tests.
-_EVIDENCE = 8.0  # In nats, before rows count unequally.
 _MOST_NEIGHBOURS = 2000
 
 
 class Pattern(NamedTuple):
     share: float  # Of the residuals' variance, at least.
     is_real: bool
-
-
-def scatter_roots(target: np.ndarray, fitted: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The likeliest root weights: equal ones, or those of an error relative above some level."""
-    sizes, squares = np.abs(fitted), weights * (target - fitted) ** 2 + 1e-300
-
-    def length(roots: np.ndarray) -> float:
-        return len(roots) / 2 * math.log(squares @ roots**2) - float(np.log(roots).sum())
-
-    least = max(float(sizes.min()), float(np.abs(target).min()), 1e-12 * sizes.max())
-    if not 0 < 4 * least < sizes.max():
-        return np.ones(len(target))
-    levels = np.geomspace(least / 3, sizes.max(), 12)
-    shapes = [level / np.hypot(level, sizes) for level in levels]
-    best = min([*shapes, np.sqrt(shapes[0])], key=length)  # The last is that of counts.
-    equal = np.ones(len(target))
-    return best if length(best) + _EVIDENCE + 0.02 * len(best) < length(equal) else equal
 
 
 @dataclass(frozen=True)
@@ -47,7 +29,9 @@ class PatternTest:
     columns: np.ndarray
 
     def __call__(self, residuals: np.ndarray, fitted: np.ndarray) -> Pattern:
-        """`residuals` are weighted."""
+        """`residuals` are weighted. Any rows beyond those of `columns` are ignored."""
+        count = self.columns.shape[1]
+        residuals, fitted = residuals[:count], fitted[:count]
         residuals = residuals / (np.abs(residuals).max() + 1e-300)
         degree = min(8, len(residuals) // 4)
         along = orthonormal(np.polynomial.legendre.legvander(ranks(fitted), degree).T)
@@ -89,6 +73,8 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 def trend(basis: np.ndarray, residuals: np.ndarray) -> Pattern:
     used, left = len(basis), len(residuals) - len(basis)
+    if not used:
+        return Pattern(0.0, False)
     share = min(
         float(np.sum((basis @ residuals) ** 2) / (residuals @ residuals + 1e-300)), 1 - 1e-12
     )

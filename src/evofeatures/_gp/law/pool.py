@@ -17,15 +17,15 @@ from evofeatures._gp.law.dimensions import Dimensions
 from evofeatures._gp.law.enumeration import enumerated
 from evofeatures._gp.law.fitting import Measurements, Trial
 from evofeatures._gp.law.forms import FUNCTIONS, Form, filled, free_numbers, shape, sums, tidy
-from evofeatures._gp.law.length import ROUNDING, Candidate, Scale
+from evofeatures._gp.law.length import EXACT, ROUNDING, Candidate, Scale
 from evofeatures._gp.law.library import Library
 from evofeatures._gp.law.moves import edited, grown
-from evofeatures._gp.law.noise import Pattern, PatternTest, scatter_roots
+from evofeatures._gp.law.noise import Pattern, PatternTest
+from evofeatures._gp.law.scatter import likeliest_scatter
 from evofeatures._gp.law.seeds import power_laws, seeds
 from evofeatures._gp.law.shorten import Judge, loosened
 
-EXACT = 1e-20  # A share of the variance.
-FIRST_ROWS = 256
+FIRST_ROWS, _ENOUGH_ROWS, _SHORT_TABLE = 256, 50, 1000
 _KEPT, _REFITTED = 400, 40
 _WORK_PER_ROUND, _WORK_PER_SEEDING, _WORK_PER_ENUMERATION = 30_000, 1000, 500  # As `Trial.work`.
 _LONGEST = 170.0  # In nats.
@@ -47,7 +47,7 @@ class Effort(NamedTuple):
     patience: float  # Rounds without gain, for each nat of a form that leaves no pattern.
 
 
-FULL = Effort(3000, 5, 32, 4, 3, 6, 4, 4096, 0.3)
+FULL = Effort(3000, 5, 32, 5, 3, 6, 4, 4096, 0.3)
 CHEAP = Effort(800, 2, 12, 2, 1, 3, 2, 1024, 0.05)
 
 
@@ -102,9 +102,12 @@ class Pool:
         if self.pattern.is_real:
             return False
         (_, factors), *others = best.form
-        if best.n_free == 1 and factors and not others and len(list(sums(best.form))) == 1:
+        is_product = factors and not others and len(list(sums(best.form))) == 1
+        if is_product and best.n_free == 1 and len(self.rows) >= _ENOUGH_ROWS:
             return True  # No other form is much shorter than a product of exact powers.
         patience = self.effort.patience * (best.length - 10 - 3 * len(self.rows.columns))
+        if len(self.rows) < _ENOUGH_ROWS:  # A pattern would hardly show, and rivals abound.
+            patience = max(patience, 12 * self.effort.patience)
         return self.n_rounds > 2 and self._n_idle >= min(patience, 12)
 
     def judge(self, rows: Measurements) -> Judge:
@@ -208,7 +211,7 @@ class Pool:
     def _offspring(
         self, parent: Candidate, judge: Judge, library: Library, check: Callable[[], None]
     ) -> list[Candidate]:
-        effort, starts = self.effort, list(edited(parent.form, judge.rows))
+        effort, starts = self.effort, list(edited(parent.form, judge.rows, self.dimensions))
         if parent.error > EXACT:
             starts += grown(parent.form, library, effort.breadth, with_curves=False)
             loose = _loosely_fitted(parent.form, judge)
@@ -262,22 +265,24 @@ class Pool:
     def _review(self, has_changed: bool) -> None:
         """Tests the best form on every row, and changes the weights or the rows if need be."""
         roots, n_rows = self.rows.roots, self.n_rows
-        if has_changed:
-            trial = Trial(self.best.form, self.rows)
-            error = trial.fit(6)
-            fitted = trial.predict()
-            if error == math.inf:  # It has no value on some row that it was not fitted to.
-                self._discard_undefined()
+        is_short = len(self.rows) < _SHORT_TABLE
+        if has_changed or is_short:
+            self._discard_undefined()
+            if not self.candidates:
                 return
-            for _ in range(2 * (error > EXACT and not self._scatter_is_known)):
-                old, given = roots, self._given_roots
-                roots = given * scatter_roots(self.rows.target, fitted, given**2)
-                if _change(old, roots) < 0.05:
-                    break
-                trial = Trial(trial.form(), dataclasses.replace(self.rows, roots=roots))
-                error, fitted = trial.fit(6), trial.predict()
+            form = self.best.form
+            if self.best.error > EXACT and not self._scatter_is_known:
+                leaders = sorted(self.candidates.values(), key=lambda c: c.cost)
+                leaders = (
+                    [*leaders[:8], *nearest_the_front(leaders, 8)] if is_short else leaders[:1]
+                )
+                given = dataclasses.replace(self.rows, roots=self._given_roots)
+                if scatter := likeliest_scatter(dict.fromkeys(leaders), given, self.test):
+                    _, form, roots = scatter
+            trial = Trial(form, dataclasses.replace(self.rows, roots=roots))
+            is_exact, fitted = trial.fit(6) < EXACT, trial.predict()
             residuals = (self.rows.target - fitted) * roots
-            self.pattern = self.test(residuals, fitted) if error > EXACT else Pattern(0.0, False)
+            self.pattern = Pattern(0.0, False) if is_exact else self.test(residuals, fitted)
         is_faint = self.pattern.share * n_rows < 60 and self.best.error > 1e-8
         if is_faint and (self.pattern.is_real or self.best.error > 1e-3) and self.n_rounds > 2:
             n_rows = max(min(4 * n_rows, len(self.rows), self.effort.most_rows), n_rows)
@@ -295,17 +300,18 @@ class Pool:
             self._admit(refitted)
 
     def _discard_undefined(self) -> None:
+        """Until the best form has a value on the rows that it was not fitted to."""
         for key, found in sorted(self.candidates.items(), key=lambda item: item[1].cost):
-            if np.isfinite(Trial(found.form, self.rows).predict()).all():
+            if Trial(found.form, self.rows).fit(0) < math.inf:
                 break
             del self.candidates[key]
-        if self.candidates:
-            self._review(has_changed=True)
 
 
 def _change(old: np.ndarray, new: np.ndarray) -> float:
-    """Between two sets of weights, whatever their scale."""
-    return float(np.std(np.log(new / old)))
+    """Between two sets of weights, whatever their scale. Other stray rows are a large change."""
+    if not np.array_equal(old > 0, new > 0):
+        return 1.0
+    return float(np.std(np.log(new[old > 0] / old[old > 0])))
 
 
 def _loosely_fitted(form: Form, judge: Judge) -> Candidate | None:

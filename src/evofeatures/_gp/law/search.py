@@ -10,8 +10,10 @@ import numpy as np
 from evofeatures._gp.auto.problem import Problem
 from evofeatures._gp.auto.terms.own import over_variables
 from evofeatures._gp.job import FormulaJob
+from evofeatures._gp.law.fitting import Measurements
 from evofeatures._gp.law.forms import FUNCTIONS, GROUP, Form, Free, call
-from evofeatures._gp.law.pool import CHEAP, EXACT, FULL, Pool
+from evofeatures._gp.law.length import EXACT
+from evofeatures._gp.law.pool import CHEAP, FULL, Pool
 from evofeatures._gp.law.settings import WORK_PER_ITERATION, LawSettings
 from evofeatures._gp.law.table import LawTable
 from evofeatures._gp.law.units import Units, column_units, header_unit
@@ -34,17 +36,15 @@ class LawSearch:
     """With `is_thorough` every iteration has a round. Without, the first has a few cheap ones."""
 
     def __init__(self, table: LawTable, settings: LawSettings | None) -> None:
-        job, rows = table.job, table.rows(_TESTED_ROWS)
+        job = table.job
         self.job, self.table, self.is_thorough = job, table, settings is not None
         self.units, self.remarks = _units(table, settings) if settings else (None, [])
         # `auto` is free to choose a loss, and so the weights, unless the user named one.
         self.scatter = settings.scatter if settings else "auto" if job.loss.reason else "constant"
-        if self.scatter == "relative":
-            if not job.target.all():
-                raise ValueError("The scatter cannot be relative, since the target has zeros.")
-            rows = dataclasses.replace(rows, roots=rows.roots / np.abs(rows.target))
+        if self.scatter == "relative" and not job.target.all():
+            raise ValueError("The scatter cannot be relative, since the target has zeros.")
         self.pool = Pool(
-            rows,
+            self.weighted_rows(_TESTED_ROWS),
             FULL if settings else CHEAP,
             self.units and self.units.dimensions,
             [name for name in FUNCTIONS if name in (GROUP, *(job.operators or FUNCTIONS))],
@@ -59,6 +59,13 @@ class LawSearch:
         with np.errstate(all="ignore"):
             table = LawTable.of(job, is_thorough=own is not None)
         return table and cls(table, own)
+
+    def weighted_rows(self, count: int | None) -> Measurements:
+        """By what the user has said of the scatter."""
+        rows = self.table.rows(count)
+        if self.scatter == "relative":
+            return dataclasses.replace(rows, roots=rows.roots / np.abs(rows.target))
+        return rows
 
     @property
     def may_stand(self) -> bool:
@@ -191,6 +198,8 @@ def _units(table: LawTable, settings: LawSettings) -> tuple[Units | None, list[s
     )
     if bare := [name for name in names if name not in known]:
         remarks.append(f"Taken as pure numbers, for want of a unit: {', '.join(bare)}.")
-    if mismatch := units.mismatch():
+    if (mismatch := units.mismatch()) and (settings.units or settings.target_unit):
         warnings.warn(mismatch, stacklevel=2)
+    elif mismatch:  # A header's unit was not given to be checked, and such constants are common.
+        remarks.append(mismatch)
     return units, remarks

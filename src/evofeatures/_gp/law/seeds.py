@@ -12,6 +12,7 @@ from evofeatures._gp.law.fitting import Measurements, Trial
 from evofeatures._gp.law.forms import GROUP, ONE, Factor, Form, Free, Product, call
 from evofeatures._gp.law.library import (
     Factors,
+    Family,
     Library,
     as_factors,
     orthonormal,
@@ -60,6 +61,8 @@ def seeds(library: Library, dimensions: Dimensions | None, depth: int) -> Iterat
     yield from _products(library, min(depth, 3))
     yield from _bends(library, depth // 2)
     yield from _rationals(rows, depth)
+    for family in (Family.CURVES, Family.WAVES) if len(rows.columns) <= 2 else ():
+        yield from _pursued(library, family, depth)
     # A column whose exponent is already whole is likely to be a plain factor.
     powers = _power_law(rows, rows.target, rows.roots)[1]
     whole = tuple((j, float(round(p))) for j, p in powers if round(p) and abs(p - round(p)) < 0.06)
@@ -212,6 +215,25 @@ def _sums(
         if chosen:
             slopes = _least_squares(design(chosen), z * roots) / library.scales[chosen]
             yield tuple((Free(c), library.entries[j]) for c, j in zip(slopes, chosen, strict=True))
+
+
+def _pursued(library: Library, family: Family, depth: int) -> Iterator[Form]:
+    """Sums of one family, as the peaks of a spectrum are. Each term is fitted before the next."""
+    rows = library.rows
+    trial, counts = Trial(((Free(1.0), ()),), rows), tuple(4 * (own == family) for own in Family)
+    trial.fit()
+    for _ in range(min(depth, len(rows) // 8)):
+        residuals, jacobian = trial.linearise()
+        if not np.isfinite(jacobian).all():
+            return
+        matches = library.matches(rows.roots, residuals, orthonormal(jacobian), counts)
+        terms = [(Free(match.slope), library.entries[match.entry]) for match in matches]
+        trials = [Trial((*trial.form(), term), rows) for term in terms]
+        errors = [own.fit(20) for own in trials]
+        if not min(errors, default=math.inf) < math.inf:
+            return
+        trial = trials[int(np.argmin(errors))]
+        yield trial.form()
 
 
 def _rationals(rows: Measurements, depth: int) -> Iterator[Form]:

@@ -1,6 +1,7 @@
 """Makes a fitted form shorter: rounds its exponents, drops idle terms and moves common factors."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -124,8 +125,8 @@ class Judge:
         return error
 
     def pruned(self, found: Candidate) -> Candidate:
-        """Without the terms that do not pay for themselves."""
-        while found.n_free > 1:
+        """Without the terms, and the differences of coefficients, that do not pay their way."""
+        while found.n_free:
             trial = Trial(found.form, self.rows)
             first = trial.n_products
             errors = trial.standard_errors()[:first] * math.sqrt(
@@ -138,6 +139,9 @@ class Judge:
             if not (better := next((c for c in shorter if c and c.cost < found.cost), None)):
                 break
             found = better
+        for form in _tied(found.form):
+            if (tied := self.fit(form, 15, 0.1 / len(self.rows))) and tied.cost < found.cost:
+                return tied
         return found
 
     def regrouped(self, form: Form) -> Form:
@@ -182,13 +186,24 @@ def without_nested_fractions(form: Form) -> Form:
             return (factor,)
         factors = [own for _, product in base[1] for own in product]
         below = {b for b, p in factors if p < 0}
-        is_plain = all(type(b) is int and not is_free(p) for b, p in factors)
+        is_plain = all(type(b) is int and p in (1, -1, 2, -2) for b, p in factors)
         if not (is_plain and len(below) == 1 and sum(not is_free(c) for c, _ in base[1]) == 1):
             return (factor,)
         column, depth = below.pop(), -min(p for _, p in factors)
         return (column, depth), call(GROUP, *_times(base[1], column, depth), power=power)
 
     return tuple((c, tuple(new for old in own for new in cleared(old))) for c, own in form)
+
+
+def _tied(form: Form) -> Iterator[Form]:
+    """`c*(a - b)` for `c1*a - c2*b`, wherever two coefficients are about equal."""
+    for place, (_, products) in enumerate(sums(form)):
+        free = [product for product in products if is_free(product[0])]
+        for (c, first), (k, second) in itertools.combinations(free, 2):
+            if 0.85 * abs(c) < abs(k) < 1.18 * abs(c):
+                both = call(GROUP, (1.0, first), (math.copysign(1.0, c * k), second))
+                rest = [own for own in products if own[1] not in (first, second)]
+                yield with_sum(form, place, [*rest, (Free(c), (both,))])
 
 
 def _times(products: Form | list[Product], base: object, power: float) -> list[Product]:

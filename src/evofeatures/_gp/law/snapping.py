@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._gp.law.fitting import Trial
+from evofeatures._gp.law.fitting import Measurements, Trial
 from evofeatures._gp.law.forms import Form
 from evofeatures._gp.law.length import ROUNDING, Candidate
 from evofeatures._gp.law.shorten import Judge
@@ -47,12 +47,13 @@ def simplest(
         return None
     for pi_power, is_root, length in _KINDS[: 1 if is_exponent else None]:
         rational = value ** (1 + is_root) / math.pi**pi_power
+        most = 12 if is_exponent else 36 if length else 10_000
         for denominator in _DENOMINATORS:
-            if not 0 < (numerator := round(rational * denominator)) <= (36 if length else 10_000):
+            if not 0 < (numerator := round(rational * denominator)) <= most:
                 continue
             simple = Simple(numerator, denominator, pi_power, is_root)
             if (distance := abs(simple.value - value) / error) < _FARTHEST:
-                spent = doubt * length + 1.5 * math.log(numerator * denominator) + distance**2 / 2
+                spent = doubt * length + 1.5 * math.log(numerator * denominator) + distance**2
                 found.append((math.log(value / error) - spent - _MARGINS[doubt - 1], simple))
     return best if found and (best := max(found))[0] > 0 else None
 
@@ -82,6 +83,23 @@ def snapped(found: Candidate, judge: Judge) -> Candidate:
         else:
             trial.numbers[:], trial.is_free[place] = before, True
     return judge.scale.candidate(trial, trial.form(), error)
+
+
+def snapped_coefficients(found: Candidate, rows: Measurements) -> list[tuple[float, float, float]]:
+    """Each exact coefficient but 1, what it would be fitted as, and the standard error of that."""
+    trial = Trial(found.form, rows)
+    exact = np.abs(trial.numbers)
+    places = [
+        k
+        for k in range(trial.n_products)
+        if not trial.is_free[k] and exact[k] != 1 and simplest(exact[k], 0.0)
+    ]
+    trial.is_free[places] = True
+    trial = Trial(trial.form(), rows)
+    if not (places and trial.fit(20, 1e-3 / len(rows)) < math.inf):
+        return []
+    errors = trial.standard_errors()
+    return [(exact[k], abs(trial.numbers[k]), errors[k]) for k in places if errors[k] < exact[k]]
 
 
 def _has_unit(form: Form, judge: Judge) -> np.ndarray:

@@ -78,7 +78,7 @@ def _most_telling(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def _is_smooth(columns: np.ndarray, target: np.ndarray) -> bool:
     """Whether low-order curves in the ranks, or a power law, explain most of a measured target."""
-    if len(np.unique(target)) < min(0.7 * len(target), 25) or len(target) < len(columns) + 5:
+    if len(np.unique(target)) < min(0.7 * len(target), 25) or len(target) < 3 * len(columns) + 3:
         return False
     if trend(PatternTest(columns).basis, ranks(target)).share > _SMOOTH:
         return True

@@ -11,7 +11,7 @@ import numpy as np
 from evofeatures._core.extras import import_extra
 from evofeatures._core.settings import unknown_name
 from evofeatures._gp.law.dimensions import Dimensions
-from evofeatures._gp.law.forms import Form
+from evofeatures._gp.law.forms import Form, shift_of
 
 _IN_HEADER = re.compile(r"\s*\[([^\[\]]*)\]\s*$")
 _SI = {
@@ -23,6 +23,7 @@ _SI = {
     "[substance]": "mol",
     "[luminosity]": "cd",
 }
+_ORIGINS = {"degree_Celsius": (273.15, "kelvin"), "degree_Fahrenheit": (459.67, "degree_Rankine")}
 _UNKNOWN = "[target]"  # Stands for the target's unit, if it was not given.
 Powers = dict[str, float]
 
@@ -53,16 +54,27 @@ class Units:
 
     def __init__(self, columns: Mapping[str, str], target_name: str, target: str | None) -> None:
         self._texts, self._target_text = dict(columns), target
+        self._target_name = target_name
         parsed = [_parse(name, text) for name, text in columns.items()]
         parsed.append({_UNKNOWN: 1.0} if target is None else _parse(target_name, target))
-        self._names = list(dict.fromkeys(name for own in parsed for name in own)) or [_UNKNOWN]
-        self._named = _dimensions(parsed, self._names)
+        absolutes = {
+            shift_of(j, origin): {absolute: 1.0}
+            for j, own in enumerate(parsed[:-1])
+            for name, (origin, absolute) in _ORIGINS.items()
+            if own == {name: 1.0}
+        }
+        used = (name for own in (*parsed, *absolutes.values()) for name in own)
+        self._names = list(dict.fromkeys(used)) or [_UNKNOWN]
         in_bases = list(map(_bases, self._names))
         self._base_names = list(dict.fromkeys([*_SI, *(base for own in in_bases for base in own)]))
         self._to_bases = _table(in_bases, self._base_names)
-        self.dimensions = Dimensions(
-            self._named.columns @ self._to_bases, self._named.target @ self._to_bases
-        )
+
+        def dimensions(conversion: np.ndarray) -> Dimensions:
+            table = _table([*parsed, *absolutes.values()], self._names) @ conversion
+            shifted = dict(zip(absolutes, table[len(parsed) :], strict=True))
+            return Dimensions(table[: len(columns)], table[len(columns)], shifted)
+
+        self._named, self.dimensions = map(dimensions, (np.eye(len(self._names)), self._to_bases))
 
     def of_coefficients(self, form: Form) -> list[str]:
         return list(map(self._spelt, self._named.of_coefficients(form)))
@@ -82,11 +94,14 @@ class Units:
             "so a constant must carry the rest. If the law has no such constant, check the units."
         )
 
+    def _symbol(self, name: str) -> str:
+        return f"[{self._target_name}]" if name == _UNKNOWN else _registry().get_symbol(name)
+
     def _spelt(self, powers: np.ndarray) -> str:
         """In the user's units; or in SI base units, if that is the same unit in fewer symbols."""
         powers = np.round(powers, 9)
         pairs = [(name, p) for name, p in zip(self._names, powers.tolist(), strict=True) if p]
-        spellings = [[(_symbol(name), p) for name, p in pairs]]
+        spellings = [[(self._symbol(name), p) for name, p in pairs]]
         if abs(sum(p * math.log(_size(name)) for name, p in pairs)) < 1e-7:
             bases = zip(
                 self._base_names, np.round(powers @ self._to_bases, 6).tolist(), strict=True
@@ -119,11 +134,6 @@ def _table(rows: Sequence[Powers], names: Sequence[str]) -> np.ndarray:
     return np.array([[row.get(name, 0.0) for name in names] for row in rows])
 
 
-def _dimensions(rows: Sequence[Powers], names: Sequence[str]) -> Dimensions:
-    table = _table(rows, names)
-    return Dimensions(table[:-1], table[-1])
-
-
 def _bases(name: str) -> Powers:
     return {name: 1.0} if name == _UNKNOWN else dict(_registry().get_dimensionality(name))
 
@@ -131,10 +141,6 @@ def _bases(name: str) -> Powers:
 def _size(name: str) -> float:
     """In SI base units."""
     return 1.0 if name == _UNKNOWN else _registry().get_base_units(name, check_nonmult=False)[0]
-
-
-def _symbol(name: str) -> str:
-    return name if name == _UNKNOWN else _registry().get_symbol(name)
 
 
 def _raised(symbol: str, power: float) -> str:

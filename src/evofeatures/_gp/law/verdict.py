@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._gp.law.fitting import Trial
+from evofeatures._gp.law.forms import columns_of
 from evofeatures._gp.law.length import Candidate
 from evofeatures._gp.law.library import orthonormal
 from evofeatures._gp.law.noise import Pattern, PatternTest, trend
@@ -15,6 +16,7 @@ from evofeatures._model.law import Verdict
 # Under enough noise any smooth curve leaves residuals that look white, so a law must leave little.
 MOST_UNEXPLAINED, _MOST_SCATTER = 0.05, 0.1
 _EXACT, _SHORT_AND_EXACT, _SHORT = 1e-23, 1e-13, 90.0  # Shares of the variance, and nats.
+_LONG, _LONG_PER_COLUMN = 25.0, 5.0  # In nats.
 _SPARE_ROWS, _FEW_ROWS = 3, 20
 
 
@@ -32,7 +34,7 @@ def judged(found: Candidate, judge: Judge, test: PatternTest, others: np.ndarray
     rows = judge.rows
     if not any(factors for _, factors in found.form):
         return Finding("none", ["No law: no formula of the columns fits better than a constant."])
-    fitted, freedom = Trial(found.form, rows).predict(), len(rows) - found.n_free
+    fitted, freedom = Trial(found.form, rows).predict(), rows.n_used - found.n_free
     residuals = rows.target - fitted
     pattern = _pattern(residuals * rows.roots, fitted, test, others)
     unexplained = found.error * (len(rows) - 1) / max(freedom, 1)
@@ -55,16 +57,15 @@ def judged(found: Candidate, judge: Judge, test: PatternTest, others: np.ndarray
     sentences = [f"A fit down to the noise: the residuals show no pattern. {size}."]
     if len(rows) < _FEW_ROWS:
         sentences.append(f"With {len(rows)} rows, only a gross pattern could show.")
-    if found.n_free > 5:
-        sentences.append("With so many constants, other forms may well fit as closely.")
+    if found.n_free > 5 or found.length > _LONG + _LONG_PER_COLUMN * len(columns_of(found.form)):
+        sentences.append("The form is long, so others may well fit as closely.")
     return Finding("noise", sentences)
 
 
 def _pattern(
     residuals: np.ndarray, fitted: np.ndarray, test: PatternTest, others: np.ndarray
 ) -> Pattern:
-    count = test.columns.shape[1]
-    pattern = test(residuals[:count], fitted[:count])
+    pattern = test(residuals, fitted)
     if pattern.is_real or not len(others):
         return pattern
     others = others[: len(residuals) // 3]

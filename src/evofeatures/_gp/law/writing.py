@@ -14,9 +14,8 @@ from evofeatures._gp.law.forms import (
     Form,
     Product,
     call,
-    filled,
-    free_numbers,
-    shape,
+    is_free,
+    mapped,
 )
 from evofeatures._gp.law.length import Candidate
 from evofeatures._model.assemble import features_only
@@ -32,7 +31,7 @@ _CHECKED_ROWS = 2000
 
 
 class Writer:
-    """`spell` writes a number without its sign. A column is `Var(its index)`."""
+    """A column is `Var(its index)`. `spell` writes a number without its sign, for a reader only."""
 
     def __init__(
         self, is_positive: Sequence[bool], spell: Callable[[Any], Any] = abs, divides: bool = True
@@ -76,7 +75,7 @@ class Writer:
         size, spelt = abs(power), self._spell(power)
         if size in (1, 2, 0.5):
             return {1: inner, 2: ("square", inner), 0.5: ("root", inner)}[size]
-        if size % 1 or self._is_positive_column(base):
+        if size % 1 or self._is_positive_column(base) or self._spell is not abs:
             return ("pow", inner, spelt)
         even = ("square", inner) if size == 3 else ("pow", ("square", inner), size // 2)
         even = ("square", ("square", inner)) if size // 2 == 2 else even
@@ -92,15 +91,18 @@ def _multiplied(parts: list[Expression]) -> Expression:
 
 
 def with_few_digits(found: Candidate, rows: Measurements) -> Form:
-    """The free numbers rounded as far as costs a tenth of one row's squared error."""
-    outline, numbers = shape(found.form), free_numbers(found.form)
+    """The numbers rounded as far as costs a tenth of one row's squared error."""
     allowed = found.error * (1 + 0.1 / len(rows)) + 1e-26
     for digits in range(3, 15):
-        form = filled(outline, [round_to(number, digits) for number in numbers])
+        form = mapped(found.form, functools.partial(_rounded, digits))
         residuals = (rows.target - Trial(form, rows).predict()) * rows.roots
         if residuals @ residuals <= allowed * rows.squares:
             return form
     return found.form
+
+
+def _rounded(digits: int, number: float) -> float:
+    return round_to(number, digits if is_free(number) else digits + 2)
 
 
 def to_formula(form: Form, rows: Measurements, reach: float | None) -> Formula | None:
