@@ -10,9 +10,11 @@ from scipy import stats
 from sklearn.calibration import calibration_curve
 
 from evofeatures import EvolutionaryRegressor, EvolutionarySurvival, assess, plots
+from evofeatures._evaluation.terms import term_shapes
 from evofeatures._report.figures import off_screen
 from evofeatures._report.fit_plots import by_decile, kaplan_meier
 from evofeatures._report.page import render
+from tests.export.formulas import formula_of, numeric_table, raw_inputs
 from tests.model.subjects import fitted, policies, rating
 
 pytest.importorskip("matplotlib")
@@ -79,3 +81,10 @@ def test_a_survival_page_has_curves_by_risk_and_calibration():
     page = render(EvolutionarySurvival(max_iter=1, random_state=0).fit(X, y), X, y, None)
     assert {"risk_groups", "calibration"} <= set(re.findall(r'id="(\w+)"', page))
     assert "multiplies the hazard by" in page
+
+
+def test_a_quotient_recurs_however_it_is_multiplied_out():
+    programs = [[0, 1, "mul", 2, "div"], [1, 2, "div", 0, "mul"], [0, 2, 1, "div", "div"]]
+    programs += [[2.5, 2, "div"], [2, 2.5, "div"]]
+    shapes = term_shapes(formula_of(programs, raw_inputs(3)), numeric_table()[1])
+    assert shapes == [*["c0*c1/c2"] * 3, "#/c2", "c2"]

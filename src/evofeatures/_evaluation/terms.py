@@ -1,5 +1,6 @@
 """How often the same term is found again, in formulas that were fitted to other rows."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -29,15 +30,12 @@ def term_shapes(formula: Formula, encoding: Encoding) -> list[str]:
                 case ("sub", knot, inner) if knot is _CONSTANT:
                     return ("min" if name == "max" else "max", inner, _CONSTANT)
             return (name, parts[0], _CONSTANT)
-        if name == "mul":
-            factors = [f for part in parts for f in _factors(part) if f is not _CONSTANT]
-            product, *others = sorted(factors, key=text) or [_CONSTANT]
-            for factor in others:
-                product = ("mul", product, factor)
-            return product
+        if name in ("mul", "div"):  # So has a quotient, in whatever order it is multiplied out.
+            above, below = (sorted(side, key=text) for side in _factors((name, *parts)))
+            return ("div", _product(above), _product(below)) if below else _product(above)
         if name == "add":
             parts.sort(key=lambda part: (part is _CONSTANT, text(part)))
-        if name in ("add", "sub", "div") and parts[1] is _CONSTANT:
+        if name in ("add", "sub") and parts[1] is _CONSTANT:
             return parts[0]
         return (name, *parts)
 
@@ -51,6 +49,14 @@ def term_frequency(formulas: Sequence[tuple[Formula, Encoding]]) -> pd.Series:
     return pd.Series(shares, name="term_frequency", dtype=float)
 
 
-def _factors(node: Any) -> list[Any]:
-    is_product = isinstance(node, tuple) and node[0] == "mul"
-    return [*_factors(node[1]), *_factors(node[2])] if is_product else [node]
+def _factors(node: Any) -> tuple[list[Any], list[Any]]:
+    """Those above the line and those below it, without constants."""
+    if not (isinstance(node, tuple) and node[0] in ("mul", "div")):
+        return [node] * (node is not _CONSTANT), []
+    (above, below), second = _factors(node[1]), _factors(node[2])
+    more_above, more_below = second if node[0] == "mul" else second[::-1]
+    return above + more_above, below + more_below
+
+
+def _product(factors: list[Any]) -> Any:
+    return functools.reduce(lambda a, b: ("mul", a, b), factors) if factors else _CONSTANT

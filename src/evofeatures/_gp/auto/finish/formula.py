@@ -64,7 +64,8 @@ def finish(
     terms = [
         Term(
             to_postfix(addends[j].curve),
-            *guards[j],
+            guards[j][0],
+            guards[j][1],
             shares[j],
             addends[j].table,
             float(means[j]),
