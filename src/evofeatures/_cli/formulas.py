@@ -23,6 +23,7 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
                 **({"formula": model.formula_} if predicts else {}),
                 **({"classes": model._labels} if model._labels else {}),
                 **({"loss": model._loss.name} if predicts else {}),
+                **({"law": law.to_dict()} if (law := getattr(model, "law_", None)) else {}),
                 "expressions": model.expressions_,
                 "feature_importances": model.feature_importances_,
                 "model_size": model.model_size_,

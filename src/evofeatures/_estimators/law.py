@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import pandas as pd
 
 from evofeatures._estimators.notes import Note
@@ -59,6 +60,12 @@ class Law:
     @property
     def rivals(self) -> list[str]:
         return [self._text(own, has_values=True) for own in self._record.rivals]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, as JSON takes it. An undetermined standard error is None."""
+        names = "verdict", "statement", "equation", "latex", "rivals"
+        constants = list(map(msgspec.structs.asdict, self._fitted(self._record.equation)))
+        return {name: getattr(self, name) for name in names} | {"constants": constants}
 
     def __repr__(self) -> str:
         return "\n\n".join(note.text() for note in self._notes())

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,14 +10,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from evofeatures._gp.job import FormulaResult
+from evofeatures._gp.law.custom import customary
 from evofeatures._gp.law.equation import equation
 from evofeatures._gp.law.fitting import Measurements, Trial
-from evofeatures._gp.law.forms import Form, columns_of, shape
+from evofeatures._gp.law.forms import Form, columns_of, mapped, shape
 from evofeatures._gp.law.length import ROUNDING, Candidate
 from evofeatures._gp.law.pool import nearest_the_front
 from evofeatures._gp.law.scatter import likeliest_scatter
 from evofeatures._gp.law.search import LawSearch
-from evofeatures._gp.law.shorten import Judge, without_nested_fractions
+from evofeatures._gp.law.shorten import Judge
 from evofeatures._gp.law.snapping import snapped, snapped_coefficients
 from evofeatures._gp.law.units import without_unit
 from evofeatures._gp.law.verdict import MOST_UNEXPLAINED, Finding, judged
@@ -59,6 +61,17 @@ def conclude(laws: LawSearch, result: FormulaResult) -> FormulaResult:
         return _Conclusion(laws).merged(result)
 
 
+def _varied(ranked: list[Candidate], most: int) -> list[Candidate]:
+    """At most so many of the forms that differ only in their numbers."""
+    seen: Counter[Form] = Counter()
+    kept = []
+    for found in ranked:
+        seen[outline := mapped(found.form, lambda _: 0.0)] += 1
+        if seen[outline] <= most:
+            kept.append(found)
+    return kept
+
+
 class _Conclusion:
     def __init__(self, laws: LawSearch) -> None:
         self._laws, self._job, self._pool = laws, laws.job, laws.pool
@@ -79,7 +92,7 @@ class _Conclusion:
                 return result
             front = pareto_front([best.row, *rows], own)
             return result._replace(front=front, chosen=front.index(own), law=NO_FORM)
-        rivals = [e for e in finalists if 0 < e.found.cost - best.found.cost < _RIVAL]
+        rivals = [e.found for e in finalists if 0 < e.found.cost - best.found.cost < _RIVAL]
         if len(laws.table.order) > len(judge.rows) and not self._is_late():
             judge = self._on_every_row(best.found)
             found = judge.fit(best.found.form, 8, 0.01 / len(judge.rows))
@@ -92,7 +105,7 @@ class _Conclusion:
             front=front,
             chosen=front.index(best.row),
             score_kind=_SCORE_KIND,
-            law=self._record(finding, best, rivals[:_MOST_RIVALS], judge),
+            law=self._record(finding, best, _varied(rivals, 1)[:_MOST_RIVALS], judge),
             loss=None if is_alike else LossChoice(reason=reason),
         )
 
@@ -113,7 +126,7 @@ class _Conclusion:
         judge, ranked = self._judge, sorted(self._pool.candidates.values(), key=lambda c: c.cost)
         count = _FINALISTS if self._laws.is_thorough else _CHEAP_FINALISTS
         results: dict[Form, _Entry] = {}
-        for start in ranked[:count]:
+        for start in _varied(ranked, 3)[:count]:
             if results and (self._is_late() or start.cost > ranked[0].cost + 40):
                 break
             if not (found := judge.settled(start.form)):
@@ -150,7 +163,7 @@ class _Conclusion:
     def _entry(self, found: Candidate, judge: Judge) -> _Entry | None:
         """None if the form cannot be run, or breaks a limit of the user's."""
         job, features = self._job, self._laws.table.features
-        if (usual := without_nested_fractions(found.form)) != found.form:
+        if (usual := customary(found.form)) != found.form:
             same = judge.fit(usual, 2)
             if same and same.n_free == found.n_free:
                 found = found._replace(form=same.form)
@@ -223,13 +236,13 @@ class _Conclusion:
             )
 
     def _record(
-        self, finding: Finding, best: _Entry, rivals: list[_Entry], judge: Judge
+        self, finding: Finding, best: _Entry, rivals: list[Candidate], judge: Judge
     ) -> LawRecord:
         laws, job = self._laws, self._job
         taken = {without_unit(name) for name in (*job.encoding.names, job.target_name)}
 
-        def written(entry: _Entry, rows: Measurements) -> Equation:
-            return equation(entry.found.form, rows, laws.table.features, laws.units, taken)
+        def written(found: Candidate, rows: Measurements) -> Equation:
+            return equation(found.form, rows, laws.table.features, laws.units, taken)
 
         rows = judge.rows
         shares = (rows.roots / np.sqrt(job.weights[laws.table.order[: len(rows)]]))[rows.roots > 0]
@@ -249,7 +262,7 @@ class _Conclusion:
         sentences += laws.remarks
         if finding.verdict == "none":
             return LawRecord("none", tuple(finding.sentences))
-        others = tuple(written(entry, self._judge.rows) for entry in rivals)
+        others = tuple(written(found, self._judge.rows) for found in rivals)
         return LawRecord(
-            finding.verdict, tuple(sentences), written(best, judge.rows), others, is_relative
+            finding.verdict, tuple(sentences), written(best.found, judge.rows), others, is_relative
         )

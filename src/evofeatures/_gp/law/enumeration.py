@@ -5,7 +5,6 @@ sign do. Here the two coefficients are solved for, and the rate is refined from 
 step, so a few matrix products rank a million forms.
 """
 
-import dataclasses
 import functools
 import itertools
 import math
@@ -19,7 +18,7 @@ from evofeatures._gp.law.forms import GROUP, ONE, Factor, Form, Free, call, is_f
 from evofeatures._gp.law.length import Scale
 from evofeatures._gp.law.library import Factors, Library
 from evofeatures._gp.law.moves import curves_of
-from evofeatures._gp.law.seeds import OUTERS, transformed
+from evofeatures._gp.law.seeds import OUTERS, outer_of, transformed
 
 _MOST_ROWS, _N_RATES, _CURVED_PARTNERS = 256, 9, 8
 _PRICES = (0.01, 0.05, 0.15)  # What a nat of length must take off the log of the error.
@@ -55,17 +54,10 @@ def enumerated(
     hosts, values = list(itertools.compress(hosts, is_finite)), values[is_finite]
     for outer in OUTERS[:n_outers] if curves.makers else ():
         if problem := transformed(outer, rows, np.ones(len(rows))):
-            sign, z, roots = problem
+            _, z, roots = problem
             count = len(hosts) if outer is OUTERS[0] else max(len(hosts) // 2, 8)
             for form in _best(z, roots, hosts[:count], values[:count], curves, scale, size // 4):
-                inner_sum = _with_coefficients(form, rows, z, roots)
-                yield ((Free(sign), (call(outer.name, *inner_sum, power=outer.power),)),)
-
-
-def _with_coefficients(form: Form, rows: Measurements, z: np.ndarray, roots: np.ndarray) -> Form:
-    trial = Trial(form, dataclasses.replace(rows, target=z, roots=roots))
-    trial.fit(0)
-    return trial.form()
+                yield outer_of(outer, problem, form, rows)
 
 
 def _distinct(parts: Iterable[Factors]) -> list[Factors]:
@@ -154,7 +146,7 @@ def _best(
     partners: list[Factors | None] = [None, *hosts]
     vectors, costs = np.vstack([np.zeros(len(z)), weighted]), np.append(0.0, lengths)
     products = [curves.values**2, curves.values * curves.slopes, curves.slopes**2]
-    found: list[list[tuple[float, Factors, Factors | None]]] = [[] for _ in _PRICES]
+    found: list[list[tuple[float, Factors, Factors | None]]] = [[] for _ in (*_PRICES, None)]
     for host, own, length in zip(hosts, weighted, lengths, strict=True):
         others, other_vectors, other_costs = partners, vectors, costs
         if not host:  # A bare curve may also be added to a decay or a power.
@@ -166,8 +158,11 @@ def _best(
         errors = errors.reshape(-1, _N_RATES, len(others))
         logs = np.log(errors.min(axis=1))
         total = length + curves.lengths[:, None] + other_costs
-        for price, best in zip(_PRICES, found, strict=True):
+        # A curved partner stays on its grid and looks worse than it is. So it has its own list.
+        lists = [(price, 0, best) for price, best in zip(_PRICES, found, strict=False)]
+        for price, first, best in lists + [(_PRICES[-1], len(partners), found[-1])] * (not host):
             merits = logs + price * total
+            merits[:, :first] = np.inf
             nearest = merits.argmin(axis=1)
             merits = merits[np.arange(len(merits)), nearest]
             for group in merits.argsort(kind="stable")[: (count + 1) // 2].tolist():

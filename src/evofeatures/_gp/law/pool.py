@@ -227,7 +227,7 @@ class Pool:
         for start in dict.fromkeys(starts):
             check()
             if found := judge.fit(start, 10, 1e-2):
-                tried.append(found)
+                tried.append(judge.tied(found))
         tried = _distinct(tried)
         by_error = sorted(tried, key=lambda c: math.log(c.error + ROUNDING) + 0.01 * c.length)
         by_length = sorted(tried, key=lambda c: math.log(c.error + ROUNDING) + 0.1 * c.length)

@@ -1,5 +1,6 @@
 """First forms, from linear fits to a transformed target."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -61,6 +62,7 @@ def seeds(library: Library, dimensions: Dimensions | None, depth: int) -> Iterat
     yield from _products(library, min(depth, 3))
     yield from _bends(library, depth // 2)
     yield from _rationals(rows, depth)
+    yield from _lines(library)
     for family in (Family.CURVES, Family.WAVES) if len(rows.columns) <= 2 else ():
         yield from _pursued(library, family, depth)
     # A column whose exponent is already whole is likely to be a plain factor.
@@ -85,6 +87,16 @@ def transformed(
     if is_usable.mean() < 0.9:
         return None
     return sign, np.where(is_usable, z, 0.0), np.where(is_usable, roots, 0.0)
+
+
+def outer_of(
+    outer: Outer, problem: tuple[float, np.ndarray, np.ndarray], form: Form, rows: Measurements
+) -> Form:
+    """The outer function of a form, whose coefficients are fitted to a `transformed` target."""
+    sign, z, roots = problem
+    trial = Trial(form, dataclasses.replace(rows, target=z, roots=roots))
+    trial.fit(0)
+    return ((Free(sign), (call(outer.name, *trial.form(), power=outer.power),)),)
 
 
 def _through(
@@ -215,6 +227,15 @@ def _sums(
         if chosen:
             slopes = _least_squares(design(chosen), z * roots) / library.scales[chosen]
             yield tuple((Free(c), library.entries[j]) for c, j in zip(slopes, chosen, strict=True))
+
+
+def _lines(library: Library) -> Iterator[Form]:
+    """The plots that might be straight: log y, 1/y or y**2 against a simple power."""
+    rows = library.rows
+    powers = library.shortest(9)[1:] if len(rows.columns) <= 2 else []
+    for outer, factors in itertools.product(OUTERS[1:4], powers):
+        if problem := transformed(outer, rows, np.ones(len(rows))):
+            yield outer_of(outer, problem, ((Free(1.0), ()), (Free(1.0), factors)), rows)
 
 
 def _pursued(library: Library, family: Family, depth: int) -> Iterator[Form]:

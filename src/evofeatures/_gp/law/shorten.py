@@ -125,7 +125,7 @@ class Judge:
         return error
 
     def pruned(self, found: Candidate) -> Candidate:
-        """Without the terms, and the differences of coefficients, that do not pay their way."""
+        """Without the terms that do not pay for themselves."""
         while found.n_free:
             trial = Trial(found.form, self.rows)
             first = trial.n_products
@@ -139,6 +139,10 @@ class Judge:
             if not (better := next((c for c in shorter if c and c.cost < found.cost), None)):
                 break
             found = better
+        return self.tied(found)
+
+    def tied(self, found: Candidate) -> Candidate:
+        """With one coefficient for two, if that is cheaper."""
         for form in _tied(found.form):
             if (tied := self.fit(form, 15, 0.1 / len(self.rows))) and tied.cost < found.cost:
                 return tied
@@ -175,24 +179,6 @@ class Judge:
                             bracket = call(GROUP, *_times(base[1], moved, -p), power=power)
                             factor = (moved, like(p * power, power))
                             yield with_sum(form, place, [*others, (c, (*rest, factor, bracket))])
-
-
-def without_nested_fractions(form: Form) -> Form:
-    """`v*s/(s + k)` for `v/(1 + k/s)`, which is shorter but not how anyone writes it."""
-
-    def cleared(factor: Factor) -> tuple[Factor, ...]:
-        base, power = factor
-        if type(base) is not tuple or base[0] != GROUP or power != -1:
-            return (factor,)
-        factors = [own for _, product in base[1] for own in product]
-        below = {b for b, p in factors if p < 0}
-        is_plain = all(type(b) is int and p in (1, -1, 2, -2) for b, p in factors)
-        if not (is_plain and len(below) == 1 and sum(not is_free(c) for c, _ in base[1]) == 1):
-            return (factor,)
-        column, depth = below.pop(), -min(p for _, p in factors)
-        return (column, depth), call(GROUP, *_times(base[1], column, depth), power=power)
-
-    return tuple((c, tuple(new for old in own for new in cleared(old))) for c, own in form)
 
 
 def _tied(form: Form) -> Iterator[Form]:

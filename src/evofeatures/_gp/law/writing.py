@@ -1,6 +1,7 @@
 """Writes a form as an expression, and as a formula that the package can run and export."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -113,16 +114,18 @@ def to_formula(form: Form, rows: Measurements, reach: float | None) -> Formula |
     """
     few = rows.head(_CHECKED_ROWS)
     wanted = Trial(form, few).predict()
-    allowed = 1e-4 * np.sum(((few.target - wanted) * few.roots) ** 2) + 1e-22 * few.squares
+    residuals = (few.target - wanted) * few.roots
+    allowed = 0.1 * (residuals @ residuals) / len(rows) + 1e-22 * few.squares
     lows, highs = guard_range(rows.columns.T, UNGUARDED_REACH * rows.columns.std(axis=1))
     ones = np.ones(len(rows.columns))
     decades = np.round(rows.centers / math.log(10))
     scales = np.array([float(f"1e{decade:.0f}") if abs(decade) > 1 else 1.0 for decade in decades])
-    for own_scales, divides in ((ones, True), (scales, True), (ones, False), (scales, False)):
+    for divides, digits in itertools.product((True, False), (None, 4, 7, 14)):
+        own_scales = scales if digits else ones
         fields = zip(own_scales.tolist(), lows.tolist(), highs.tolist(), strict=True)
         inputs = [Input(j, 0.0, *own) for j, own in enumerate(fields)]
         try:
-            written = form if own_scales is ones else _near_one(form, scales.tolist(), few)
+            written = _near_one(form, scales.tolist(), few, digits) if digits else form
             formula = _formula(written, inputs, Writer(rows.is_positive, divides=divides), few)
         except (ValueError, ArithmeticError):  # A constant is beyond what a program may hold.
             continue
@@ -150,7 +153,7 @@ def _formula(form: Form, inputs: list[Input], writer: Writer, rows: Measurements
     return Formula(result.inputs, result.terms, (head,))
 
 
-def _near_one(form: Form, scales: list[float], rows: Measurements) -> Form:
+def _near_one(form: Form, scales: list[float], rows: Measurements, digits: int) -> Form:
     """The same function of the columns divided by `scales`, with brackets of a moderate size."""
 
     def product(c: float, factors: tuple[Factor, ...]) -> Product:
@@ -159,7 +162,7 @@ def _near_one(form: Form, scales: list[float], rows: Measurements) -> Form:
             size, base = (scales[base], base) if type(base) is int else function(*base)
             c *= size**power
             written.append((base, power))
-        return round_to(c, 14), tuple(written)
+        return round_to(c, digits), tuple(written)
 
     def function(name: str, inner: Form) -> tuple[float, Any]:
         values, products = Trial(inner, rows).predict(), [product(*own) for own in inner]
@@ -168,9 +171,12 @@ def _near_one(form: Form, scales: list[float], rows: Measurements) -> Form:
         decade = round(math.log10(np.median(np.abs(values)) or 1.0))
         if name not in (GROUP, "ln") or abs(decade) < 3:
             return 1.0, (name, tuple(products))
-        scaled = tuple((round_to(c / 10.0**decade, 14), own) for c, own in products)
+        scaled = tuple((round_to(c / 10.0**decade, digits), own) for c, own in products)
         if name == GROUP:
             return 10.0**decade, (name, scaled)
-        return 1.0, (GROUP, ((1.0, (call(name, *scaled),)), (decade * math.log(10), ())))
+        return 1.0, (
+            GROUP,
+            ((1.0, (call(name, *scaled),)), (round_to(decade * math.log(10), digits + 2), ())),
+        )
 
     return tuple(product(*own) for own in form)
