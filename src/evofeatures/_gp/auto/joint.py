@@ -18,6 +18,8 @@ from evofeatures._gp.auto.terms.shapes import split_levels
 from evofeatures._losses.base import Loss
 from evofeatures._model.sample import Draft
 
+_GIVEN_BACK = 0.25
+
 
 @stored("archived-formula")
 class Archived(NamedTuple):
@@ -62,16 +64,25 @@ class Joint:
     def put(self, output: int, draft: Draft) -> None:
         self.scores[:, output], self.drafts[output] = self.rows.scores(draft), draft
 
+    def put_all(self, drafts: Sequence[Draft]) -> None:
+        for output, draft in enumerate(drafts):
+            self.put(output, draft)
+
     def fitter(self, output: int) -> Fitter:
         """A term that several outputs may share must keep its constants."""
         return Fitter(self.rows, self.loss.given(self.scores, output), not self._shares_terms)
 
     def open(
-        self, output: int, random: np.random.Generator, size: int | None = None
+        self,
+        output: int,
+        random: np.random.Generator,
+        size: int | None = None,
+        is_additive: bool = False,
     ) -> tuple[Polisher, Fit]:
         """A polisher of one output, which may grow to `size`, and that output as it stands."""
         problem, others = self.problem, self.size - self.size_of(output)
         rules = self._rules(output, min(size or problem.rules.size, problem.size_limit - others))
+        rules = dataclasses.replace(rules, is_additive=is_additive)
         common = (self.pricings[output], rules, problem.job.budget, random)
         polisher = Polisher(self.fitter(output), self._scanner, *common)
         start = polisher.fit(self.drafts[output], max_steps=0)
@@ -94,6 +105,20 @@ class Joint:
             draft, _, point = self.fitter(output).fit(self.drafts[output], max_steps, settled=1e-3)
             if point and not self.problem.rules.breaches(draft.expressions, draft.slopes):
                 self.put(output, draft)
+
+    def shrink(self) -> None:
+        """A term that was chosen for its gain owes some of it to luck, so its slope is too large.
+
+        Each slope gives back the share of its chi-square that luck could explain.
+        """
+        for output, draft in enumerate(self.drafts):
+            pricing, loss = self.pricings[output], self.loss.given(self.scores, output)
+            prices = map(pricing.term, draft.expressions)
+            lucks = np.array([(p.in_table if p.table else p.alone).luck for p in prices])
+            fitter = Fitter(self.rows, loss, False, _GIVEN_BACK * lucks / (draft.slopes**2 + 1e-60))
+            shrunk, _, point = fitter.fit(draft, max_steps=4, settled=1e-3)
+            if point and not self.problem.rules.breaches(shrunk.expressions, shrunk.slopes):
+                self.put(output, shrunk)
 
     @property
     def _shares_terms(self) -> bool:

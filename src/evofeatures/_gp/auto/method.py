@@ -43,12 +43,16 @@ def run_auto(job: FormulaJob, settings: SearchSettings, warm: Any) -> FormulaRes
         budget.cut_short = "max_time"
     try:
         if budget.cut_short != "interrupted" and not (laws and laws.is_conclusive):
+            if job.max_iter != 0:
+                search.settle(best)
             started = time.perf_counter()
             best.refit(sweeps=2 if job.max_iter != 0 else 20)
             if is_sampled:
                 drafts = _refit_on_more_rows(best, time.perf_counter() - started)
-            elif settings.distil and job.max_iter != 0 and not budget.cut_short:
-                drafts = distil(best, search) or drafts
+            elif job.max_iter != 0:
+                best.shrink()
+                if settings.distil and not budget.cut_short:
+                    drafts = distil(best, search) or drafts
     except OutOfTime:
         budget.cut_short = "max_time"
     except KeyboardInterrupt:

@@ -40,10 +40,17 @@ def ladder(limit: int) -> list[int]:
     return [rung for rung in rungs if rung < limit] + [limit]
 
 
-def grow(joint: Joint, output: int, size: int, random: np.random.Generator) -> None:
+def grow(
+    joint: Joint,
+    output: int,
+    size: int,
+    random: np.random.Generator,
+    offered: Sequence[Expression] = (),
+    is_additive: bool = False,
+) -> None:
     """Polish one output within `size`."""
-    polisher, fit = joint.open(output, random, size)
-    library = _library(joint, polisher, fit)
+    polisher, fit = joint.open(output, random, size, is_additive)
+    library = [*_library(joint, polisher, fit), *offered]
     joint.put(output, polisher.polish(fit, library, _RUNG_PASSES).draft)
 
 
@@ -130,9 +137,9 @@ def _polish(
 
 def _library(joint: Joint, polisher: Polisher, fit: Fit) -> list[Expression]:
     problem, cells = joint.problem, _PAIR_CELLS / len(joint.drafts)
-    pairs = (
-        propose_pairs(joint.rows, fit.point.quadratic, cells, polisher.random) if fit.point else []
-    )
+    pairs = []
+    if fit.point and not polisher.rules.is_additive:
+        pairs = propose_pairs(joint.rows, fit.point.quadratic, cells, polisher.random)
     return [*problem.fixed, *problem.offered, *pairs]
 
 

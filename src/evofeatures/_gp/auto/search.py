@@ -1,6 +1,7 @@
 """The default search, for any loss and any number of outputs, played through the one loop."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +23,10 @@ from evofeatures._gp.law.settings import ROUNDS as LAW_ROUNDS
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Record, StopReason, advance
 from evofeatures._search.progress import Progress
+from evofeatures._trees.expression import Expression
 
-_SHORTEST_TERM, _SPARE_NODES = 4, 12
+_SHORTEST_TERM, _SPARE_NODES, _SHORT_FORMULA = 4, 12, 50
+_STRICTER = 1.1
 _PLAINLY_EXACT = 12  # Nodes. No round would find a shorter exact formula.
 
 
@@ -49,7 +52,8 @@ class Search:
         drafts = tuple(rounds.bare(problem.fixed, null) for null in self._nulls)
         # Until its turn comes, each output is priced as the first is.
         scores = np.tile(self._nulls, (len(problem.loss), 1))
-        first = calibrate(problem, problem.loss.given(scores, 0), scores[:, 0], self._nulls[0])
+        loss = problem.loss.given(scores, 0)
+        first = calibrate(problem, loss, scores[:, 0], self._nulls[0], drafts[0])
         self.state = State(drafts, (Rivals(),) * len(drafts), (first,) * len(drafts), {}, [])
 
     def run(self, warm: Any) -> StopReason:
@@ -75,6 +79,13 @@ class Search:
         joint.archive = dict(self.state.archive)
         return joint
 
+    def settle(self, best: Joint) -> None:
+        """A formula that the rounds made shorter is judged again, as strictly as a short one."""
+        for output, old in enumerate(best.pricings):
+            best.pricings[output] = new = pricing_of(self.problem, self._calibration(best, output))
+            if new.per_luck > _STRICTER * old.per_luck:
+                rounds.grow(best, output, best.size_of(output), generator(self.problem.job.seed))
+
     def unexplained(self, joint: Joint) -> float:
         return joint.loss.deviance(joint.scores) / self.null_deviance if self.null_deviance else 0.0
 
@@ -95,8 +106,7 @@ class Search:
             rivals[output], record = rounds.play(joint, output, rivals[output], number, random)
             records.append(record)
         if joint.cost() > cost:  # Each output judged its gain alone, and with the prior on slopes.
-            for output, draft in enumerate(self.state.drafts):
-                joint.put(output, draft)
+            joint.put_all(self.state.drafts)
         self._publish(joint, rivals=tuple(rivals))
         return self._record(joint, records)
 
@@ -111,7 +121,7 @@ class Search:
                 if laws := self._laws:
                     laws.open()
                 if not (laws and laws.is_conclusive):
-                    self._climb(joint, random)
+                    self._grow(joint, random)
                     if laws and job.budget.remaining() > 0 and (terms := laws.terms(problem)):
                         rounds.challenge(joint, 0, terms, random)
         except KeyboardInterrupt:
@@ -124,31 +134,66 @@ class Search:
         self._publish(joint, forms=laws.pool.state())
         return self._record(joint, [])
 
-    def _climb(self, joint: Joint, random: np.random.Generator) -> None:
-        """Each rung is searched as if it were `max_size`, so it gives a good row of the front."""
+    def _grow(self, joint: Joint, random: np.random.Generator) -> None:
+        """A formula that outgrows the short rungs starts again, from its columns' own effects.
+
+        In a short formula, one product stands in for several such effects. A long one reads and
+        predicts better if products only add to them.
+        """
+        start, rungs = tuple(joint.drafts), rounds.ladder(self.problem.size_limit)
+        long = [rung for rung in rungs if rung > _SHORT_FORMULA]
+        if not self._climb(joint, rungs[: len(rungs) - len(long)], random) or not long:
+            return
+        short = tuple(joint.drafts)
+        joint.put_all(start)
+        try:
+            self._climb(joint, long, random, is_additive=True)
+            offered = [term for draft in short for term in draft.expressions]
+            above = [rung for rung in long if rung > joint.size + _SPARE_NODES] or long[-1:]
+            self._climb(joint, above, random, offered)
+        finally:
+            long_cost, grown = joint.cost(), tuple(joint.drafts)
+            joint.put_all(short)
+            if long_cost < joint.cost():
+                joint.put_all(grown)
+
+    def _climb(
+        self,
+        joint: Joint,
+        rungs: list[int],
+        random: np.random.Generator,
+        offered: Sequence[Expression] = (),
+        is_additive: bool = False,
+    ) -> bool:
+        """Whether the formula could grow further.
+
+        Each rung is searched as if it were `max_size`, so it gives a good row of the front.
+        """
         problem, count = self.problem, len(joint.drafts)
-        growing, has_grown = list(joint.outputs), False
-        for rung in rounds.ladder(problem.size_limit):
+        growing = list(joint.outputs)
+        for rung in rungs:
             for output in growing[:]:
-                if has_grown and problem.job.budget.remaining() < 0:
-                    return
+                if joint.archive and problem.job.budget.remaining() < 0:
+                    return False
                 size = joint.size_of(output)
                 limit = min(size + rung - joint.size, rung // count + _SHORTEST_TERM)
-                if limit < size + _SHORTEST_TERM:
+                if limit < size + _SHORTEST_TERM and not (offered and rung == rungs[-1]):
                     continue
                 self._calibrate(joint, output)
-                rounds.grow(joint, output, limit, random)
-                has_grown = True
+                rounds.grow(joint, output, max(limit, size), random, offered, is_additive)
                 if joint.size_of(output) < min(limit - _SPARE_NODES, size + _SHORTEST_TERM):
                     growing.remove(output)
+        return bool(growing)
 
     def _calibrate(self, joint: Joint, output: int) -> None:
-        loss, calibrations = joint.loss.given(joint.scores, output), list(self.state.calibrations)
-        calibrations[output] = calibrate(
-            self.problem, loss, joint.scores[:, output], self._nulls[output]
-        )
+        calibrations = list(self.state.calibrations)
+        calibrations[output] = self._calibration(joint, output)
         joint.pricings[output] = pricing_of(self.problem, calibrations[output])
         self.state = self.state._replace(calibrations=tuple(calibrations))
+
+    def _calibration(self, joint: Joint, output: int) -> Calibration:
+        loss, scores = joint.loss.given(joint.scores, output), joint.scores[:, output]
+        return calibrate(self.problem, loss, scores, self._nulls[output], joint.drafts[output])
 
     def _take_over(self, released: ReleasedState) -> None:
         """Go on from a checkpoint of version 1, whose formulas challenge those of a new start."""

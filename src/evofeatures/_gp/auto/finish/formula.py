@@ -112,9 +112,7 @@ def _addends(draft: Draft, known: Variables, scale: float) -> Iterator[_Addend]:
         else:
             weights[curve] += scale * slope
     for (first, curve), by_code in effects.items():
-        # One line says more than a curve and a table of its corrections.
-        if table := _table(known.categories[first], by_code + weights.get(curve, 0.0)):
-            weights.pop(curve, None)
+        if table := _table(known.categories[first], by_code):
             yield _Addend(1.0, curve, table)
     yield from (_Addend(round_to(weight, _DIGITS), curve) for curve, weight in weights.items())
 

@@ -42,9 +42,9 @@ def rounded(
         offset_allowance += _OFFSET_CHI_SQUARE * noise / len(problem.whole)
     for share in (1.0, 1e-2, 1e-4):
         allowances = share * allowance, share * offset_allowance
-        values = _in_turn(
-            formula.values, covariance * len(point.scores), len(formula.roots), problem, *allowances
-        )
+        with np.errstate(all="ignore"):
+            spread = covariance * len(point.scores)
+            values = _in_turn(formula.values, spread, len(formula.roots), problem, *allowances)
         result = with_values(draft, formula._replace(values=values))
         harm = _harm(fitter.point(fitter.parameters(result)), point)
         is_faithful = harm < 2 * (len(values) * allowance + offset_allowance)

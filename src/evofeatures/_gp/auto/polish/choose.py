@@ -14,7 +14,7 @@ from evofeatures._gp.auto.propose.regroup import regroup
 from evofeatures._gp.auto.propose.scan import LevelSums
 from evofeatures._gp.auto.terms.price import CONSTANT_LUCK, OPERATOR_EFFORT, Price, Pricing
 from evofeatures._gp.auto.terms.rules import Rules
-from evofeatures._gp.auto.terms.shapes import Fixed, Levels, product, split_levels
+from evofeatures._gp.auto.terms.shapes import Fixed, Levels, as_term, product, split_levels
 from evofeatures._model.sample import Draft
 from evofeatures._trees.expression import Expression
 
@@ -52,6 +52,7 @@ class Chooser:
         prices[1] *= forecast.inflation
         with np.errstate(all="ignore"):
             edits = [*self._swaps(forecast, library, Price(*prices)), *self._inner(forecast, sites)]
+            edits += self._plateaus()
             gains = self._gain(forecast.additions()[0], Price(*prices))
             per_node = float(np.nan_to_num(gains / prices[0]).max(initial=0.0))
             edits += [edit for sums in tables for edit in self._regrouped(sums, per_node)]
@@ -150,6 +151,21 @@ class Chooser:
             j = self._best(gains * (gains > least), library, slopes) if len(library) else None
             if j is not None:
                 yield Edit(Move.SWAP, (place,), ((0.0, library[j]),), gains[j], int(growths[j]))
+
+    def _plateaus(self) -> Iterator[Edit]:
+        """A line and a hinge that nearly cancels it may be the opposite hinge alone."""
+        terms, slopes = self.draft.expressions, self.draft.slopes
+        for place, term in enumerate(terms):
+            match as_term(term)[1]:
+                case ("max" | "min" as side, x, float(knot)) if x in terms:
+                    line, opposite = terms.index(x), ("min" if side == "max" else "max", x, knot)
+                    is_flat = abs(slopes[line] + as_term(term)[0] * slopes[place]) < abs(
+                        slopes[line]
+                    )
+                    if is_flat and self._is_allowed(opposite, slopes[line]):
+                        added, own = ((slopes[line], opposite),), self._price_of(x, 1)
+                        gain = float(self._gain(0.0, _NOTHING, own))
+                        yield Edit(Move.MERGE, (line, place), added, gain, -own.nodes)
 
     def _inner(
         self, forecast: Forecast, sites: Sequence[tuple[int, Site]], least: float = 0.0

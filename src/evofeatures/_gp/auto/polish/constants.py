@@ -20,16 +20,18 @@ from evofeatures._gp.auto.polish.jacobian import (
     score_rows,
 )
 from evofeatures._gp.auto.terms.rows import Rows
-from evofeatures._gp.auto.terms.shapes import Fixed, Levels, unwrapped
+from evofeatures._gp.auto.terms.shapes import Fixed, Levels, factors, unwrapped
 from evofeatures._losses.base import Loss, Quadratic
 from evofeatures._model.sample import Draft
-from evofeatures._trees.expression import Expression
+from evofeatures._trees.expression import Expression, Var
 from evofeatures._trees.nodes import NODE
 from evofeatures._trees.primitives import CONSTANT, DIV, GT, LIMIT, LN, POW, ROOT, TINY, VARIABLE
 
 _ROUNDING = 3e-7  # Of a float32 product: directions weaker than this are not resolved.
 _LEVEL_PRIOR = 4.0  # A level's effect is shrunk as if so many more rows had shown none.
-_FARTHEST_PRIOR = 0.25  # The same for a curve, in rows at its most extreme value.
+_FARTHEST_PRIOR, _GATED_PRIOR = 0.25, 1.5  # The same for a curve, in rows at its extreme value.
+_LEAST_CURVATURE = 0.04  # Or the log-odds of classes that nearly separate would have no prior.
+_CANCELLING = 0.002  # The share of the error that a term as wide as the target costs a reader.
 _SETTLED = 0.1  # A step that promises less chi-square than this is not taken.
 _ROWS_PER_CALL = 64 * BLOCK  # So that Ctrl-C is prompt.
 
@@ -66,7 +68,11 @@ class Fitted(NamedTuple):
 
 
 class Fitter:
-    def __init__(self, rows: Rows, loss: Loss, fits_constants: bool = True) -> None:
+    def __init__(
+        self, rows: Rows, loss: Loss, fits_constants: bool = True, doubts: np.ndarray | float = 0.0
+    ) -> None:
+        """`doubts` add to the prior on each slope."""
+        self._doubts = doubts
         self.rows, self.loss, self._fits_constants = rows, loss, fits_constants
         self.tape = new_tape(64)
 
@@ -129,6 +135,7 @@ class Fitter:
         if len(nodes) + 2 > len(self.tape.values):
             self.tape = new_tape(2 * len(nodes))
         is_free = (codes == CONSTANT) & (nodes["value"] != 0) & self._fits_constants
+        is_free[1:] &= codes[:-1] != DIV  # The slope already scales a numerator.
         for step in np.flatnonzero(codes == GT).tolist():
             is_free[step : step + nodes["size"][step]] = False
         is_special = (codes == VARIABLE) & (nodes["variable"] >= len(self.rows.variables.inputs))
@@ -168,7 +175,7 @@ class Fitter:
             variances = np.maximum(norms - products[0, :size] ** 2 / total, 0) / rows.n_rows
             prior, slopes = np.zeros(size), slice(1, 1 + len(formula.roots))
             prior[slopes] = self._prior(draft, variances[slopes], total / rows.n_rows)
-            penalties = prior * self.dispersion(quadratic.deviance)
+            penalties = prior * self._prior_unit(quadratic.deviance)
             # A derivative that is constant but for rounding must not pass for a direction.
             scales = norms + 1e-7 * centers**2 * total + 1e-60
             curvature = products[:size, :size] + np.diag(penalties + _ROUNDING * scales)
@@ -179,11 +186,28 @@ class Fitter:
 
     def _prior(self, draft: Draft, variances: np.ndarray, curvature: float) -> np.ndarray:
         """Each slope is shrunk as if a few more rows had shown no effect."""
+        curvature = max(curvature, _LEAST_CURVATURE * self.loss.is_likelihood)
         is_level = np.array([isinstance(unwrapped(t), Levels) for t in draft.expressions], bool)
         is_fixed = np.array([isinstance(term, Fixed) for term in draft.expressions], bool)
-        farthest = _FARTHEST_PRIOR * curvature * self.tape.reaches[: len(variances)]
-        curves = np.maximum(variances, farthest) * np.where(is_fixed, 1e-3, 1.0)
-        return np.where(is_level, variances + _LEVEL_PRIOR * curvature, curves)
+        is_gated = np.array(list(map(self._is_gated, draft.expressions)), bool)
+        rows = np.where(is_gated, _GATED_PRIOR, _FARTHEST_PRIOR)
+        farthest = rows * curvature * self.tape.reaches[: len(variances)]
+        cancelling = variances * (1 + _CANCELLING * self.rows.n_rows)
+        curves = np.maximum(cancelling, farthest) * np.where(is_fixed, 1e-3, 1.0)
+        return np.where(is_level, variances + _LEVEL_PRIOR * curvature, curves) + self._doubts
+
+    def _prior_unit(self, deviance: float) -> float:
+        return 1.0 if self.loss.is_likelihood else deviance
+
+    def _is_gated(self, term: Expression) -> bool:
+        """Whether a flag or a step can confine the term to a few rows."""
+        flags = self.rows.variables.is_flag
+        return any(
+            isinstance(part, Levels)
+            or (type(part) is Var and flags[part.index])
+            or (isinstance(part, tuple) and part[0] == "gt")
+            for part in factors(term)
+        )
 
     def _scores(self, formula: Parameters) -> np.ndarray | None:
         rows, scores = self.rows, padded_rows(1, self.rows.n_rows)[0]
@@ -245,7 +269,7 @@ class Fitter:
     def _error(self, formula: Parameters, point: Point, system: Linearised) -> float:
         deviance = point.quadratic.deviance
         with np.errstate(all="ignore"):
-            penalty = self.dispersion(deviance) * (system.prior @ formula.values**2)
+            penalty = self._prior_unit(deviance) * (system.prior @ formula.values**2)
         return deviance + penalty / self.rows.n_rows if math.isfinite(penalty) else math.inf
 
 

@@ -16,6 +16,7 @@ class Move(Enum):
     ADD = auto()
     DROP = auto()
     SWAP = auto()
+    MERGE = auto()  # Two terms become one.
     REGROUP = auto()
     GROW = auto()  # One more constant inside a term.
     PRUNE = auto()  # A branch less.

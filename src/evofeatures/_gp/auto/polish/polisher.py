@@ -15,7 +15,7 @@ from evofeatures._gp.auto.polish.forecast import Forecast
 from evofeatures._gp.auto.propose.scan import Scan, Scanner
 from evofeatures._gp.auto.terms.price import Pricing
 from evofeatures._gp.auto.terms.rules import Rules
-from evofeatures._gp.auto.terms.shapes import Fixed
+from evofeatures._gp.auto.terms.shapes import Fixed, leaves
 from evofeatures._gp.auto.terms.tidy import tidy
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Budget
@@ -72,7 +72,8 @@ class Polisher:
             draft.intercept,
         )
         for slope, term in added:
-            parts, offset = tidy(term, self.rules.operators, self.rules.splits_sums)
+            is_near = not any(self.rules.variables.is_far_from_zero(x.index) for x in leaves(term))
+            parts, offset = tidy(term, self.rules.operators, self.rules.splits_sums, is_near)
             intercept += slope * offset
             for factor, part in parts:
                 slopes[part] = slopes.get(part, 0.0) + slope * factor
@@ -146,7 +147,9 @@ class Polisher:
         assert fit.point
         terms, scan = fit.draft.expressions, Scan([], [])
         if scans:
-            scan = self.scanner.scan(terms, fit.point.quadratic, self.random)
+            scan = self.scanner.scan(
+                terms, fit.point.quadratic, self.random, self.rules.is_additive
+            )
         simpler = [part for term in terms for part in simpler_products(term)]
         offered = dict.fromkeys([*given, *scan.terms, *simpler, *self.rules.shared])
         library, places = [term for term in offered if term not in terms], self._sites(fit)

@@ -40,7 +40,6 @@ _CURVED_COLUMNS, _PLAIN_COLUMNS, _PARTNER_COLUMNS = 12, 150, 40
 _PAIRS, _PAIRED_TABLES = 22, 4
 _CELLS = 4e6  # Rows times columns times parents, in one scan; about 15 ms.
 _MOST_PARENTS = 60
-_FAR_FROM_ZERO = 10  # Standard deviations, past which a column enters a product only centred.
 _RISING, _FALLING, _KINK, _STEP, _LINE = range(5)
 
 
@@ -68,7 +67,11 @@ class Scanner:
         return number_bins(self._rows), category_bins(self._rows)
 
     def scan(
-        self, terms: tuple[Expression, ...], quadratic: Quadratic, random: np.random.Generator
+        self,
+        terms: tuple[Expression, ...],
+        quadratic: Quadratic,
+        random: np.random.Generator,
+        is_additive: bool = False,
     ) -> Scan:
         numbers, categories = self._bins
         everywhere, ones = np.arange(len(numbers.variables)), np.ones(self._rows.n_rows)
@@ -84,7 +87,9 @@ class Scanner:
         for place in np.union1d(by_any[:_CURVED_COLUMNS], swappable).tolist():
             found += self._factors(int(numbers.variables[place]), knots[place], is_alone=True)
         partners = by_any[(~is_used[by_any]).argsort(kind="stable")][:_PARTNER_COLUMNS]
-        parents, values = self._parents(terms, numbers.variables[partners], random)
+        parents, values = (
+            ([], []) if is_additive else self._parents(terms, numbers.variables[partners], random)
+        )
         found += self._products(parents, values, partners, quadratic)
         tables = (
             self._tables([1.0, *parents], [ones, *values], terms, quadratic)
@@ -104,6 +109,7 @@ class Scanner:
         own += [part for term in own for part in factors(term)]
         own += [split_levels(term)[1] for term in own]
         own += [leaf for term in own for leaf in leaves(term) if type(leaf) is Var]
+        own += [step for leaf in own if type(leaf) is Var for step in self._some_step(leaf, random)]
         own = [p for p in dict.fromkeys(own) if 0 < len(leaves(p)) <= 2]
         others = [Var(j) for j in random.permutation(columns).tolist() if Var(j) not in own]
         parents = [*(own[j] for j in random.permutation(len(own))), *others][:_MOST_PARENTS]
@@ -115,6 +121,15 @@ class Scanner:
         is_dense = counts > 0.95 * self._rows.n_rows
         centred = [values[j] - values[j].mean() * is_dense[j] for j in kept]
         return [parents[j] for j in kept], centred
+
+    def _some_step(self, x: Var, random: np.random.Generator) -> list[Expression]:
+        """A step can matter in a product though it does not alone, so its knot is drawn."""
+        numbers = self._bins[0]
+        knots = numbers.knots[numbers.variables == x.index].ravel()
+        if self._variables.is_flag[x.index] or not len(knots := knots[knots < np.inf]):
+            return []
+        knot = float(random.choice(knots))
+        return [("gt", x, knot) if random.random() < 0.5 else ("gt", self._above(x.index, knot), x)]
 
     def _products(
         self,
@@ -149,7 +164,7 @@ class Scanner:
             return [factor]
         mean, spread = float(variables.means[factor.index]), float(variables.spreads[factor.index])
         centred = shifted(factor, round_to(mean, 2, spread))
-        return [centred] if abs(mean) > _FAR_FROM_ZERO * spread else [factor, centred]
+        return [centred] if variables.is_far_from_zero(factor.index) else [factor, centred]
 
     def _factors(self, variable: int, knots: np.ndarray, is_alone: bool) -> list[Expression]:
         variables, x = self._variables, Var(variable)

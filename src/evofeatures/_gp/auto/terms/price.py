@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evofeatures._gp.auto.terms.shapes import Fixed, Levels, split_levels
+from evofeatures._gp.auto.terms.shapes import Fixed, Levels, is_hinge, split_levels
 from evofeatures._gp.auto.terms.variables import Variables
 from evofeatures._trees.expression import Expression, Var
 from evofeatures._trees.nodes import NODES_PER_WEIGHT
@@ -18,9 +18,10 @@ from evofeatures._trees.nodes import NODES_PER_WEIGHT
 EXACT = 1e-6  # A share of the deviance that is not worth one more node.
 
 # Luck, in chi-square: what a choice would gain on noise, and lose again on new rows.
-_COLUMN_LUCK, _LUCK_PER_LOG_COLUMN = 1.0, 1.6
-CONSTANT_LUCK, _CURVE_LUCK, _JOIN_LUCK = 2.5, 1.0, 2.0
-_GROUP_LUCK, _LEVEL_LUCK = 2.0, 1.3
+_COLUMN_LUCK, _LUCK_PER_LOG_COLUMN = 1.3, 1.6
+CONSTANT_LUCK, _CURVE_LUCK, _JOIN_LUCK = 2.5, 0.5, 1.0
+_STEP_LUCK = 1.0  # More than a hinge, as its many knots differ more from each other.
+_GROUP_LUCK, _LEVEL_LUCK = 2.0, 0.9
 _LUCK_PER_ROW = 3.5  # A formula with this much can fit anything.
 
 # Effort, as the share of the error that a reader's trouble must remove.
@@ -28,12 +29,14 @@ OPERATOR_EFFORT = {
     **dict.fromkeys(("sin", "cos", "aq", "div0", "if_positive"), 0.06),
     **dict.fromkeys(("exp", "tanh", "logistic", "asin", "atan", "abs"), 0.006),
     "pow": 0.002,
+    "gt": 0.001,
 }
-_SECOND_COLUMN, _THIRD_COLUMN, _FURTHER_COLUMN = 0.0005, 0.002, 0.03
+_SECOND_COLUMN, _THIRD_COLUMN, _FURTHER_COLUMN = 0.0006, 0.004, 0.03
 _NESTING, _MIXING = 0.015, 0.01  # A curve of a curve; a sum, or a greater, of two expressions.
 _SHIFTED_FLAG = 0.02  # As in (a - 0.5)*(b - 0.5), which says that either flag alone counts.
 _BENT_TREND = 0.06  # A step or curve in a date, which every later row would inherit.
-_PAGE = 1e-5  # A node's effort is this times the nodes before it.
+_CROSSED_TABLE, _SHIFT = 0.002, 0.001  # A table times a curve; a constant added inside a term.
+_PAGE = 3e-6  # A node's effort is this times the nodes before it.
 _ARITHMETIC = ("add", "sub", "mul", "neg")
 _MOST_CACHED = 50_000
 
@@ -62,6 +65,7 @@ class Pricing:
 
     variables: Variables
     n_columns: int  # That a term could have been chosen among.
+    n_used: int  # The more columns have proved to matter, the likelier that one more does.
     n_rows: float  # Effective ones.
     per_luck: float  # The length that a chi-square of 1 stands for.
     per_effort: float
@@ -108,9 +112,11 @@ class Pricing:
         columns = len(set(self.variables.sources[used].tolist()))
         repeats = float(self.repeats[used].min(initial=math.inf)) if used else 1.0
         luck += len(used) * (_COLUMN_LUCK + _LUCK_PER_LOG_COLUMN * math.log(self.n_columns))
+        luck -= _LUCK_PER_LOG_COLUMN * math.log(max(self.n_used, 1))
         luck += (len(used) - 1) * _JOIN_LUCK + max(group_luck - _GROUP_LUCK, 0)
         effort += _SECOND_COLUMN * (columns > 1) + _THIRD_COLUMN * (columns > 2)
         effort += _FURTHER_COLUMN * max(columns - 3, 0)
+        effort += _CROSSED_TABLE * (levels is not None and curve != 1.0)
         is_chosen = not isinstance(term, Fixed)
         # A table stands for the weight: it adds a plus, two values, and a times if it has a curve.
         alone = Price(
@@ -140,6 +146,7 @@ class Pricing:
             return 1, CONSTANT_LUCK * (node != 0), 0.0
         name, is_curve = node[0], node[0] not in _ARITHMETIC
         nodes, luck = 1 + (name in ("square", "sqrt", "log")), _CURVE_LUCK * is_curve
+        luck += _STEP_LUCK * (name == "gt")
         effort = 0.0 if name in self.free_operators else OPERATOR_EFFORT.get(name, 0.0)
         effort += _NESTING * (is_curve and is_inside)
         joins_two = len(node) > 2 and not any(isinstance(part, float) for part in node[1:])
@@ -148,6 +155,8 @@ class Pricing:
             effort += _SHIFTED_FLAG
         for place, argument in enumerate(node[1:]):
             is_numerator = name == "div" and place == 0
+            is_shifted = isinstance(argument, tuple) and argument[0] == "add"
+            effort += _SHIFT * (is_shifted and not is_hinge(node))
             inner = self._curve(argument, used, is_inside or (is_curve and not is_numerator))
             nodes, luck, effort = nodes + inner[0], luck + inner[1], effort + inner[2]
         return nodes, luck, effort

@@ -22,6 +22,7 @@ class Rules:
     operators: frozenset[str]
     directions: Mapping[int, int]  # By the table's column: 1 if the score must never fall with it.
     shared: tuple[Expression, ...] = ()  # The other outputs' terms, if `n_terms` counts them too.
+    is_additive: bool = False  # Whether scans leave out the terms of several columns.
 
     @property
     def splits_sums(self) -> bool:

@@ -18,7 +18,7 @@ from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.numbers import round_outward, round_to
 
 _SMALLEST, _LARGEST = 1e-2, 2e6  # A column whose greatest magnitude lies between is not scaled.
-_FARTHEST_CENTER = 1e4  # In standard deviations.
+_FAR_FROM_ZERO, _FARTHEST_CENTER = 10, 1e4  # In standard deviations.
 _CONSTRAINED_REACH = 0.25  # As a share of the training range.
 _CYCLES = ("month", "weekday")
 
@@ -52,6 +52,10 @@ class Variables:
     searched: np.ndarray  # The indices of the numbers and flags that new terms may use.
     categories: dict[int, Category]  # By first variable.
 
+    def is_far_from_zero(self, index: int) -> bool:
+        """Such a column, a year for one, is read best as its distance from a knot or a centre."""
+        return bool(abs(self.means[index]) > _FAR_FROM_ZERO * self.spreads[index])
+
     def printed_nodes(self, index: int) -> int:
         source = self.inputs[index]
         return (
@@ -80,6 +84,11 @@ def learn_variables(
     centers[is_far] = list(
         map(round_to, means[is_far].tolist(), itertools.repeat(1), spreads[is_far])
     )
+    # Two codes such as 1 and 2 are a flag.
+    is_flag = (highs <= lows + 1) & (lows == lows.round()) & (np.abs(lows) < _LARGEST)
+    is_flag[is_flag] = ((values == lows) | (values == lows + 1))[:, is_flag].all(axis=0)
+    is_flag &= (highs > lows) | (lows == 0)
+    centers[is_flag] = lows[is_flag]
     largest = np.maximum(np.abs(lows - centers), np.abs(highs - centers))
     is_plain = (largest == 0) | ((largest >= _SMALLEST) & (largest <= _LARGEST))
     exponents = np.floor(np.log10(np.where(is_plain, 1.0, largest))).astype(int)
@@ -98,7 +107,7 @@ def learn_variables(
         highs=(highs - centers) / scales,
         means=(means - centers) / scales,
         spreads=spreads / scales,
-        is_flag=((values == 0) | (values == 1)).all(axis=0),
+        is_flag=is_flag,
         indicators=frozenset(j for j, kind in enumerate(kinds) if kind in ("equals", "missing")),
         gaps=frozenset(j for j, kind in enumerate(kinds) if kind == "missing"),
         trends=frozenset(j for j, kind in enumerate(kinds) if kind == "days"),
