@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from evofeatures import EvolutionaryRegressor, FeatureSelector, assess
 from evofeatures._tables.copies import copy_groups, merge_groups
 
 
@@ -41,3 +42,20 @@ def test_replicates_are_not_copies():
 def test_groups_are_joined_through_copies():
     merged = merge_groups(np.array(list("aabbcd")), np.array([0, 1, 1, 2, 3, 4]))
     assert partition(merged) == [[0, 1, 2, 3], [4], [5]]
+
+
+def test_repeated_rows_are_no_evidence_to_a_fit():
+    rng = np.random.default_rng(1)
+    X, new = rng.normal(size=(80, 10)), rng.normal(size=(500, 10))
+    y = 2 * X[:, 0] + X[:, 1] + rng.normal(size=80)
+    model = EvolutionaryRegressor(max_iter=2, random_state=0)
+    model.fit(np.tile(X, (3, 1)), np.tile(y, 3))
+    assert model.score(new, 2 * new[:, 0] + new[:, 1]) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_repeated_noise_is_assessed_as_chance():
+    X, y = np.random.default_rng(1).normal(size=(60, 6)), np.arange(60) % 2
+    selector = FeatureSelector(max_iter=1, random_state=0)
+    result = assess(selector, np.tile(X, (5, 1)), np.tile(y, 5), baselines=False, random_state=0)
+    assert result.test_score < 0.7

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evofeatures import DataWarning, EvolutionaryRegressor, FeatureSelector, save
+from evofeatures import DataWarning, EvolutionaryRegressor, FeatureSelector, load, save
 from evofeatures._cli.main import main
 from evofeatures._model.formula import Formula, Input, Output, Term
 from evofeatures._model.surprises import Surprises
@@ -139,3 +139,13 @@ def test_python_and_the_command_line_say_the_same(tmp_path, capsys):
     with warnings.catch_warnings(), pytest.raises(SystemExit):
         main(["predict", str(tmp_path / "m.json"), str(tmp_path / "t.csv")])
     assert [f"Warning: {w.message}\n" for w in caught] == [capsys.readouterr().err]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_target_near_the_largest_float_is_named_and_its_model_loads(tmp_path):
+    X = np.random.default_rng(0).uniform(1, 5, (120, 3))
+    y = X[:, 0] * X[:, 1] + 2 * X[:, 2] - 15
+    with pytest.warns(DataWarning, match="larger unit"):
+        model = EvolutionaryRegressor(max_iter=1, random_state=0).fit(X, y / abs(y).max() * 1.7e308)
+    save(model, tmp_path / "m.json")
+    assert load(tmp_path / "m.json").formula_ == model.formula_
