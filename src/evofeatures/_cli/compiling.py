@@ -1,6 +1,11 @@
-"""Tells the user why the first run is slow."""
+"""The first run on a machine: says why it is slow, and compiles on a second core."""
 
-from contextlib import AbstractContextManager
+import atexit
+import contextlib
+import os
+import subprocess
+import sys
+from subprocess import DEVNULL
 from typing import Any
 
 from numba.core import event
@@ -20,6 +25,22 @@ class _Notice(event.Listener):
         pass
 
 
-def compile_notice() -> AbstractContextManager[Any]:
+def compile_notice() -> contextlib.AbstractContextManager[Any]:
     """Within this block, print one notice if a kernel is not in the cache."""
     return event.install_listener("numba:compile", _Notice())
+
+
+def compile_ahead(n_jobs: int | None) -> None:
+    """If a default fit will have to compile, share that with a second process. Call it early."""
+    from evofeatures._core.compiler.cache import cache_folder
+    from evofeatures._core.threads import thread_count
+    from evofeatures._gp.multi_tree.breeding import breed
+
+    if thread_count(n_jobs) > 1 and breed.was_never_compiled():  # type: ignore[attr-defined]
+        with contextlib.suppress(OSError):
+            cache_folder().mkdir(parents=True, exist_ok=True)
+        if os.access(cache_folder(), os.W_OK):
+            # -P keeps a file such as the user's own numpy.py from being imported.
+            command = [sys.executable, "-P", "-m", "evofeatures._gp.warm_up"]
+            helper = subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
+            atexit.register(helper.terminate)

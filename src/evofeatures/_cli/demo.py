@@ -9,6 +9,10 @@ _ROWS = 1000
 
 def demo(seed: Seed = 0, jobs: Jobs = -1) -> None:
     """Evolve a formula for a built-in table, and compare it with ridge regression."""
+    from evofeatures._cli.compiling import compile_ahead, compile_notice
+
+    compile_ahead(jobs)
+
     import numpy as np
     import pandas as pd
     from sklearn.linear_model import RidgeCV
@@ -16,7 +20,6 @@ def demo(seed: Seed = 0, jobs: Jobs = -1) -> None:
     from sklearn.preprocessing import StandardScaler
 
     from evofeatures import EvolutionaryRegressor
-    from evofeatures._cli.compiling import compile_notice
     from evofeatures._cli.formulas import print_formula
     from evofeatures._core.seeds import run_seed
 

@@ -54,6 +54,11 @@ def fit(
     if not is_folder and target is None:
         raise ValueError(f"{data} is no folder of images. For a table, name the --target column.")
 
+    from evofeatures._cli.compiling import compile_ahead
+
+    if not is_folder and search.method == "auto":
+        compile_ahead(search.jobs)
+
     import evofeatures
     from evofeatures._cli import building, formulas, images, training
 

@@ -31,6 +31,7 @@ COMMANDS = (
     "report",
     "bench",
     "methods",
+    "compile",
 )
 
 app = typer.Typer(

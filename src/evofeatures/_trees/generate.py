@@ -25,7 +25,7 @@ def grow_tree(grammar: Grammar, stream: np.ndarray, out: np.ndarray) -> None:
     """Write a full or a grown tree, at even odds, whose height is drawn up to the grammar's."""
     lowest = grammar.min_new_height
     height = lowest + below(stream, grammar.max_new_height - lowest + 1)
-    while 2 ** (height + 1) - 1 > len(out):
+    while (2 << height) - 1 > len(out):
         height -= 1
     n_leaves, n_operators = len(grammar.leaf_wheel), len(grammar.operators)
     leaf_chance = n_leaves / (n_leaves + n_operators) if uniform(stream) < 0.5 else 0.0

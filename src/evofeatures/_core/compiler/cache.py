@@ -59,15 +59,20 @@ class KernelCache(caching.NullCache):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, hashlib.sha256(payload).digest() + payload)
 
+    def is_empty(self, codegen: Any) -> bool:
+        return not any(cache_folder().glob(f"{self._stem(codegen)}-*.kernel"))
+
     def _path(self, signature: Any, codegen: Any) -> Path:
+        return cache_folder() / f"{self._stem(codegen)}-{digest(signature)}.kernel"
+
+    def _stem(self, codegen: Any) -> str:
         function = self._function
         tools = (numba.__version__, sys.implementation.cache_tag, codegen.magic_tuple())
-        key = digest(signature, function.__module__, function.fingerprint, tools)
-        return cache_folder() / f"{function.__name__}-{key}.kernel"
+        return f"{function.__name__}-{digest((), function.__module__, function.fingerprint, tools)}"
 
 
 def digest(signature: Any, *more: Any) -> str:
-    return hashlib.sha256(repr((_spelled(signature), more)).encode()).hexdigest()[:24]
+    return hashlib.sha256(repr((_spelled(signature), more)).encode()).hexdigest()[:16]
 
 
 def _spelled(kind: Any) -> Any:

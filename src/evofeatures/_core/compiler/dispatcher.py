@@ -27,6 +27,10 @@ class Kernel(registry.CPUDispatcher):
         with _collector_paused():
             return super().compile(sig)
 
+    def was_never_compiled(self) -> bool:
+        """On this machine, for any types of arguments."""
+        return self._cache.is_empty(self.targetctx.codegen())
+
     @functools.cached_property
     def _numba_type_(self) -> Any:
         def generic(_: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

@@ -5,6 +5,7 @@ meaning is the same, and all else is left to Numba.
 """
 
 import functools
+import operator
 from typing import Any
 
 from llvmlite import ir
@@ -47,6 +48,12 @@ def _is_plain(array: Any, index: Any) -> bool:
     return isinstance(array, types.Array) and bool(whole) and all(whole)
 
 
+@functools.cache
+def _operator(typing_context: Any, op: Any, operands: tuple[Any, ...]) -> tuple[Any, Any]:
+    function = typing_context.resolve_value_type(op)
+    return function, function.get_call_type(typing_context, operands, {})
+
+
 class LeanLower(lowering.Lower):
     def lower_expr(self, resty: Any, expr: Any) -> Any:
         builder = self.builder
@@ -64,6 +71,15 @@ class LeanLower(lowering.Lower):
             if _is_plain(*kinds):
                 return self._item(resty, expr.value, expr.index_var)
         return super().lower_expr(resty, expr)
+
+    def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
+        if op in (operator.pow, operator.ipow):  # Numba multiplies out a constant power.
+            return super().lower_binop(resty, expr, op)
+        signature = self.fndesc.calltypes[expr]
+        function, exact = _operator(self.context.typing_context, op, signature.args)
+        operands = tuple(map(self._cast_var, (expr.lhs, expr.rhs), signature.args))
+        result = self.context.get_function(function, exact)(self.builder, operands)
+        return self.context.cast(self.builder, result, signature.return_type, resty)
 
     def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
         if _is_plain(self.typeof(value.name), self.typeof(index.name)):

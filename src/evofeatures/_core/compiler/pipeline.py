@@ -5,6 +5,7 @@ code, and then does both again inside each caller, at every level of calls. Here
 translated to LLVM's form. The kernel that Python calls links its helpers and optimises them once.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -39,6 +40,7 @@ class Pipeline(compiler.Compiler):
         state = self.state
         state.func_id.unique_id = state.func_id.func.fingerprint
         state.targetctx.mangler = _symbol
+        state.typingctx = _remembering(state.typingctx)
         kind = _HelperCode if state.flags.no_compile else _KernelCode
         state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
@@ -50,6 +52,27 @@ class Pipeline(compiler.Compiler):
         ]
         pipeline.finalize()
         return [pipeline]
+
+
+class _RememberingTypes:
+    """Numba searches all its templates again for each `+` and each subscript, on every pass."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._resolve = functools.cache(lambda *call: context.resolve_function_type(*call, {}))
+        self.resolve_getattr = functools.cache(context.resolve_getattr)
+        self.resolve_setitem = functools.cache(context.resolve_setitem)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if keywords:
+            return self._context.resolve_function_type(function, arguments, keywords)
+        return self._resolve(function, tuple(arguments))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
+_remembering = functools.cache(_RememberingTypes)
 
 
 def _symbol(name: str, arguments: Any, *, abi_tags: Any = (), uid: Any = None) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._core.jit import summing_kernel
+from evofeatures._core.jit import shared_kernel, summing_kernel
 
 _EXP, _LN, _SIN, _COS, _TANH, _ASIN, _ATAN = range(1, 8)  # Places in `forms.FUNCTIONS`.
 NEAR_ZERO = 1e-60  # Stands for zero, so that it has a logarithm and can be divided by.
@@ -31,7 +31,7 @@ class Tape(NamedTuple):
     jacobian: np.ndarray  # By free number, weighted. The residuals follow.
 
 
-@summing_kernel
+@shared_kernel
 def evaluate(tape: Tape) -> None:
     """Fill in `values` and `products`, and leave each function's argument in `adjoints`."""
     functions, first_products, first_factors, slots, numbers, values, logs, arguments = tape[:8]
@@ -87,7 +87,7 @@ def evaluate(tape: Tape) -> None:
             out[i] = x if x != 0 else NEAR_ZERO
 
 
-@summing_kernel
+@shared_kernel
 def differentiate(tape: Tape, places: np.ndarray, roots: np.ndarray, centers: np.ndarray) -> None:
     """After `evaluate`, fill in `adjoints`, and each number's row `places` of `jacobian`, if any.
 

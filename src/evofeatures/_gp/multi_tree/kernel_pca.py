@@ -5,6 +5,7 @@ import numpy as np
 from evofeatures._core.jit import kernel
 from evofeatures._core.lanes import LANES64, filled, fma, load, store
 
+_GOLDEN = 0.6180339887498949
 _MAX_STEPS = 500
 _TOLERANCE = 1e-10  # On the squared change of a unit vector; the grid has only ten cells a side.
 
@@ -33,7 +34,7 @@ def _extract_leading(
 ) -> None:
     """Write the leading eigenvector, or zeros if none is left, and deflate `matrix` by it."""
     for j in range(count):
-        vector[j] = (j + 1) ** 2 * 0.6180339887498949 % 1.0 - 0.5  # Any irregular start will do.
+        vector[j] = (j + 1) * (j + 1) * _GOLDEN % 1.0 - 0.5  # Any irregular start will do.
     eigenvalue = 0.0
     for _ in range(_MAX_STEPS):
         for k in range(0, count, LANES64):
@@ -43,12 +44,13 @@ def _extract_leading(
             store(product, k, column_sum)
         squares = 0.0
         for j in range(count):
-            squares += product[j] ** 2
+            squares += product[j] * product[j]
         eigenvalue = np.sqrt(squares)
         scale = 1.0 / eigenvalue if eigenvalue > 1e-9 else 0.0
         change = 0.0
         for j in range(count):
-            change += (product[j] * scale - vector[j]) ** 2
+            move = product[j] * scale - vector[j]
+            change += move * move
             vector[j] = product[j] * scale
         if change < _TOLERANCE:
             break

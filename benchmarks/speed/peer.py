@@ -1,4 +1,4 @@
-"""Fits the GSMX authors' package on a saved split. Run by `speed.py` in the peer's environment."""
+"""Fits the GSMX authors' package on a saved split. Run by `table.py` in the peer's environment."""
 
 import json
 import random

@@ -1,0 +1,197 @@
+"""The speed table of docs/scale.md: this checkout beside an earlier release, on Linux.
+
+    python benchmarks/speed/table.py 623_fri_c4_1000_10.tsv.gz RELEASE [ROW ...]
+
+RELEASE is a checkout of that release. The two take turns, and the best of three counts. Wall times
+need a quiet machine with two cores. All rows take ten minutes, except `peer`, which takes eight
+more and runs only with --peer: the interpreter of an environment with evolutionary-forest.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_friedman1
+from sklearn.model_selection import train_test_split
+
+HERE = Path(__file__).resolve().parent
+ROWS = ("demo", "cache", "mapmx", "mapmx-threads", "auto-threads", "rows", "no-fma")
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+NO_FMA = {"NUMBA_CPU_NAME": "sandybridge", "NUMBA_CPU_FEATURES": "+avx"}
+MAPMX = {"method": "mapmx-p"}
+Result = dict[str, Any]
+
+
+class Install:
+    """A source tree with a kernel cache of its own."""
+
+    def __init__(self, source: Path, cache: Path, **variables: str) -> None:
+        self.source, self.cache = source, cache
+        self.env = os.environ | ONE_THREAD | variables
+        self.env |= {"PYTHONPATH": str(source), "NUMBA_CACHE_DIR": str(cache)}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    def run(self, *arguments: str) -> Result:
+        """The wall and CPU seconds of a command."""
+        wall, cpu = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run([sys.executable, *arguments], env=self.env, check=True, capture_output=True)
+        cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+        return {"wall": time.perf_counter() - wall, "cpu": cpu}
+
+    def cold_demo(self) -> Result:
+        shutil.rmtree(self.cache, ignore_errors=True)
+        return self.run("-m", "evofeatures", "demo")
+
+    def n_cached(self) -> int:
+        return sum(path.is_file() for path in self.cache.rglob("*"))
+
+    @contextlib.contextmanager
+    def fitting(self, split: Path, **params: Any) -> Iterator[Any]:
+        """A function that fits in one new process, whose kernels a short fit has loaded."""
+        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, HERE / "worker.py"], env=self.env, **pipes) as job:
+
+            def fit(split: Path = split, **more: Any) -> Result:
+                print(json.dumps([str(split), params | more]), file=job.stdin, flush=True)
+                return json.loads(job.stdout.readline())
+
+            fit(max_iter=2 if params else None)
+            yield fit
+
+
+class Table:
+    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+        self.options, self.folder = options, folder
+        self.old = Install(options.release.resolve() / "src", folder / "old")
+        self.new = Install(HERE.parents[1] / "src", folder / "new")
+        table = pd.read_csv(options.table, sep="\t")
+        y = table.pop("target").to_numpy()
+        self.paper = self._save("paper", table.to_numpy(), y, train_size=0.75)
+
+    def demo(self) -> list[str]:
+        for install in (self.old, self.new):  # Bytecode is made at install time.
+            install.run("-m", "compileall", "-q", str(install.source))
+        old, new = self._best("wall", self.old.cold_demo, self.new.cold_demo)
+        ratio = f"{new['wall'] / old['wall']:.2f} of the time"
+        return ["`demo`, empty cache", f"{old['wall']:.1f} s", f"{new['wall']:.1f} s: {ratio}"]
+
+    def cache(self) -> list[str]:
+        cells = ["`demo` from another install path, same cache"]
+        for install in (self.old, self.new):
+            if not install.n_cached():
+                install.cold_demo()
+            moved = shutil.copytree(install.source, f"{install.cache}-moved")
+            before = install.n_cached()
+            seconds = Install(Path(moved), install.cache).run("-m", "evofeatures", "demo")["wall"]
+            cells.append(f"{seconds:.1f} s, {install.n_cached() - before} new cache files")
+        return cells
+
+    def mapmx(self) -> list[str]:
+        with self.old.fitting(self.paper, **MAPMX) as a, self.new.fitting(self.paper, **MAPMX) as b:
+            old, new = self._best("cpu", a, b)
+        same = "the same R²" if abs(old["r2"] - new["r2"]) < 1e-9 else "ANOTHER MODEL"
+        gain = f"{old['cpu'] / new['cpu']:.2f} times as fast, {same}"
+        return ["`mapmx-p`, one thread", f"{old['cpu']:.2f} s", f"{new['cpu']:.2f} s: {gain}"]
+
+    def mapmx_threads(self) -> list[str]:
+        return ["`mapmx-p`, two threads against one", *self._threads(MAPMX)]
+
+    def auto_threads(self) -> list[str]:
+        return ["`auto`, two threads against one", *self._threads({})]
+
+    def rows(self) -> list[str]:
+        small, large = (
+            self._save(f"{n}", *make_friedman1(n + 20_000, 20, noise=1, random_state=0), n)
+            for n in (10_000, 1_000_000)
+        )
+        with self.old.fitting(small) as a, self.new.fitting(small) as b:
+            results = self._best("cpu", a, b, lambda: a(large), lambda: b(large))
+        return ["`auto`, 1,000,000 x 20 against 10,000 x 20"] + [
+            f"{many['cpu']:.1f} / {few['cpu']:.1f} s = {many['cpu'] / few['cpu']:.1f}; "
+            f"{many['peak']} MB; R² {many['r2']:.4f} and {few['r2']:.4f}"
+            for few, many in (results[0::2], results[1::2])
+        ]
+
+    def no_fma(self) -> list[str]:
+        cells, short = ["`mapmx-p` without FMA against native"], MAPMX | {"max_iter": 20}
+        for install in (self.old, self.new):
+            older = Install(install.source, install.cache, **NO_FMA)
+            with install.fitting(self.paper, **short) as a, older.fitting(self.paper, **short) as b:
+                native, slow = self._best("cpu", a, b)
+            cells.append(f"{slow['cpu'] / native['cpu']:.1f} times the time")
+        return cells
+
+    def peer(self) -> list[str]:
+        """We fit every half minute while the peer runs, so that a drift in speed hits both."""
+        command = [self.options.peer, HERE / "peer.py", self.paper, "100"]
+        with self.new.fitting(self.paper, **MAPMX) as fit, tempfile.TemporaryFile() as output:
+            ours, env = [], os.environ | ONE_THREAD
+            process = subprocess.Popen(command, cwd=self.folder, env=env, stdout=output)
+            while process.poll() is None:
+                ours.append(fit(random_state=len(ours)))
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(30)
+            output.seek(0)
+            peer = json.loads(output.read().splitlines()[-1])
+        cpu, r2 = (statistics.median(run[key] for run in ours) for key in ("cpu", "r2"))
+        times = f"{cpu:.2f} s against {peer['seconds']:.0f}: {peer['seconds'] / cpu:.0f} times"
+        return ["`mapmx-p` against its authors'", "", f"{times}; R² {r2:.3f} and {peer['r2']:.3f}"]
+
+    def _threads(self, params: dict[str, Any]) -> list[str]:
+        with (
+            self.old.fitting(self.paper, **params) as a,
+            self.new.fitting(self.paper, **params) as b,
+        ):
+            results = self._best("wall", a, b, lambda: a(n_jobs=2), lambda: b(n_jobs=2))
+        return [
+            f"{one['wall'] / two['wall']:.2f} times as fast, "
+            + ("the same model" if one["formula"] == two["formula"] else "ANOTHER MODEL")
+            for one, two in (results[0::2], results[1::2])
+        ]
+
+    def _best(self, clock: str, *measures: Any) -> list[Result]:
+        passes = [[measure() for measure in measures] for _ in range(self.options.repeats)]
+        return [min(runs, key=lambda run: run[clock]) for runs in zip(*passes, strict=True)]
+
+    def _save(self, name: str, X: np.ndarray, y: np.ndarray, train_size: float) -> Path:
+        parts = train_test_split(X, y, train_size=train_size, random_state=860)
+        names = ("X_train", "X_test", "y_train", "y_test")
+        np.savez(self.folder / name, **dict(zip(names, parts, strict=True)))
+        return self.folder / f"{name}.npz"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("table", type=Path)
+    parser.add_argument("release", type=Path)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*ROWS, "peer"]))
+    parser.add_argument("--peer")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    known = [*ROWS, *(["peer"] if options.peer else [])]
+    if unknown := set(options.rows) - set(known):
+        parser.error(f"choose rows from {known}, not {sorted(unknown)}")
+    print("| Work | Earlier release | Now |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        table = Table(options, Path(folder))
+        for row in options.rows or known:
+            print(f"| {' | '.join(getattr(table, row.replace('-', '_'))())} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+"""`evofeatures compile`."""
+
+from evofeatures._cli.options import Jobs
+from evofeatures._cli.output import note
+
+
+def compile(jobs: Jobs = -1) -> None:
+    """Compile every method's kernels now, as for a container image or a cluster."""
+    from joblib import Parallel, delayed
+
+    from evofeatures._core.compiler.cache import cache_folder
+    from evofeatures._core.files import check_writable
+    from evofeatures._core.threads import thread_count
+    from evofeatures._estimators.rehearsal import rehearsals, rehearse
+
+    folder = cache_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    check_writable(folder / "kernel")
+    groups = rehearsals()
+    run = Parallel(min(thread_count(jobs), len(groups)), return_as="generator_unordered")
+    note(f"Compiling the kernels of {len(groups)} families of methods.")
+    for count, name in enumerate(run(delayed(rehearse)(*group) for group in groups.items()), 1):
+        note(f"[{count}/{len(groups)}] {name}")
+    print(f"The kernels for this processor are in {folder}")
