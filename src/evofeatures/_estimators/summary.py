@@ -8,6 +8,7 @@ from evofeatures._estimators.law import law_notes
 from evofeatures._estimators.multipliers import Change, readable_change, times
 from evofeatures._estimators.notes import Note
 from evofeatures._estimators.steering import column_directions
+from evofeatures._losses.by_name import loss_title
 from evofeatures._model import describe, levels
 from evofeatures._model.describe import DIGITS, Addend
 from evofeatures._model.formula import Formula, Output, Table, scored_classes
@@ -16,7 +17,6 @@ from evofeatures._trees.numbers import format_number
 from evofeatures._trees.printing import PRODUCT, SUM, TEXT, Printed, render
 
 _LONGEST_ALIGNED = 64
-_NAMED_FOR_PEOPLE = ("poisson", "tweedie", "huber")
 _STATISTICS = {"huber": "a robust mean", "quantile": "the {quantile:g} quantile"}
 
 
@@ -104,7 +104,7 @@ def _purpose(model: Any, target: str) -> list[str]:
     else:
         statistic = _STATISTICS.get(loss.name, "the mean").format(**loss.parameters)
         power = f" of power {loss.parameters['power']:g}" if "power" in loss.parameters else ""
-        name = loss.name.title() if loss.name in _NAMED_FOR_PEOPLE else loss.name.replace("_", " ")
+        name = loss_title(loss.name)
         sentences = [f"Predicts {statistic} of {target}, by the {name} loss{power}. {loss.reason}"]
     if formula.exposure is not None:
         exposure = model._encoding.label(formula.exposure)

@@ -19,7 +19,7 @@ from evofeatures._evaluation.cohort import CohortScore
 from evofeatures._evaluation.figures import Figure, Share
 from evofeatures._evaluation.outer_folds import codes
 from evofeatures._evaluation.shift import shifted_columns
-from evofeatures._losses.by_name import LossChoice
+from evofeatures._losses.by_name import LossChoice, loss_title
 from evofeatures._losses.classes import Logistic
 from evofeatures._losses.survival import Cox
 from evofeatures._measures.concordance import concordance
@@ -181,7 +181,8 @@ def _of_numbers(model: Any, cohort: _Cohort) -> _Findings:
         own = loss.weights * weights / np.where(cohort.weights > 0, cohort.weights, 1)
         return replace(loss, weights=own / own.mean()).explained(scores)
 
-    name = "R2" if loss.name == "squared_error" else f"share of {loss.name} deviance explained"
+    deviance = f"share of {loss_title(loss.name)} deviance explained"
+    name = "R2" if loss.name == "squared_error" else deviance
     errors, quantile = np.abs(actual - predicted), choice.parameters.get("quantile")
     found: dict[str, Figure] = {
         name: explained,

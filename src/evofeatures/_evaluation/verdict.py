@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from evofeatures._evaluation.baselines import CHANCE
+from evofeatures._losses.by_name import loss_title
 
 # Nogueira, Sechidis and Brown's scale: below the first is poor, above the second excellent.
 _POOR_STABILITY, _EXCELLENT_STABILITY = 0.4, 0.75
@@ -210,7 +211,7 @@ def _against_baselines(result: Assessment) -> str:
 def _held_out(result: Assessment) -> str:
     span = _span(*result.interval)
     is_deviance = result.scoring == f"d2_{result.loss}"
-    meaning = f", the share of {result.loss} deviance explained," if is_deviance else ""
+    meaning = f", the share of {loss_title(result.loss)} deviance explained," if is_deviance else ""
     return (
         f"Held-out {result.scoring}{meaning} is {number(result.test_score)}"
         + (f" (95% interval {span})" if span else "")

@@ -21,6 +21,12 @@ _MAKERS: dict[str, Any] = {
     **{kind.name: kind for kind in (*REGRESSION_LOSSES, Cox)},
     LogLoss.name: LogLoss.of_codes,
 }
+_NAMED_FOR_PEOPLE = (Poisson.name, Tweedie.name, Huber.name, Cox.name)
+
+
+def loss_title(name: str) -> str:
+    """A loss's name as a sentence has it."""
+    return name.title() if name in _NAMED_FOR_PEOPLE else name.replace("_", " ")
 
 
 class LossChoice(msgspec.Struct, frozen=True):

@@ -108,7 +108,7 @@ def _mismatch(search: Any, assessment: Assessment | None) -> str | None:
         )
         difference = f"is of {other}, and this model is {'of ' * bool(size)}{own}"
     elif loss and assessment.loss and loss != assessment.loss and search.loss != "auto":
-        difference = f"is of the {assessment.loss} loss, and this model of the {loss} loss"
+        difference = f"has the loss {assessment.loss!r}, and this model {loss!r}"
     else:
         return None
     return f"The assessment is left out: it {difference}. Pass this model to `assess`."

@@ -19,6 +19,7 @@ from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.law.conclude import NO_LAW, conclude
 from evofeatures._gp.law.search import LawSearch
 from evofeatures._gp.law.settings import APPROXIMATION_SIZE, LawSettings
+from evofeatures._losses.by_name import loss_title
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import OutOfTime
 
@@ -58,7 +59,8 @@ def run_auto(job: FormulaJob, settings: SearchSettings, warm: Any) -> FormulaRes
     except KeyboardInterrupt:
         budget.interrupt()
     front, chosen = budget.finish(lambda: front_of(best, drafts))
-    name = _SCORE_NAMES.get(job.loss.name, f"share of the {job.loss.name} deviance explained")
+    deviance = f"share of the {loss_title(job.loss.name)} deviance explained"
+    name = _SCORE_NAMES.get(job.loss.name, deviance)
     kind, state = f"{name} on the training rows (optimistic)", search.state
     stop_reason, law = budget.cut_short or stop_reason, NO_LAW if is_law else None
     result = FormulaResult(front, chosen, kind, state.history, stop_reason, state, law)
