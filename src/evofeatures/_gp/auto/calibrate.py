@@ -7,14 +7,19 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from evofeatures._core.stored import stored
+from evofeatures._gp.auto.polish.constants import Fitter
+from evofeatures._gp.auto.polish.forecast import Forecast
 from evofeatures._gp.auto.problem import Problem
 from evofeatures._gp.auto.terms.price import EXACT, Pricing
 from evofeatures._gp.auto.terms.shapes import leaves
 from evofeatures._losses.base import Loss
 from evofeatures._model.sample import Draft
+from evofeatures._trees.expression import Expression
 
-# Where many terms have proved real, the next one likely is too. A short formula gets no such trust.
-_FEW_TERMS, _MOST_LENIENT = 4, 0.55
+# A term is proved if it gains this many times its full luck, and modest if less than the second.
+_PROVED, _MODEST = 1.3, 12.0
+_STRICTEST, _MOST_LENIENT, _FEW_TERMS = 1.15, 0.48, 2
+_HALF_TRUSTED_ROWS = 500  # On few rows, each lucky term makes the next look real.
 
 
 @stored("calibration")
@@ -25,27 +30,53 @@ class Calibration(NamedTuple):
     per_effort: float
     floor: float | None
     repeats: np.ndarray
-    n_used: int
+    n_used: float
 
 
 def calibrate(
     problem: Problem, loss: Loss, scores: np.ndarray, null_score: float, draft: Draft
 ) -> Calibration:
-    """For the loss of one output."""
+    """For the loss of one output.
+
+    Where many modest terms have proved real, the next one likely is too, and luck costs less. Only
+    terms that would pay the full price count, so that lucky ones cannot let more of their kind in.
+    """
+    full = _at_full_price(problem, loss, scores, null_score)
+    merits = _merits(Fitter(problem.rows, loss), draft, pricing_of(problem, full))
+    proved = [term for term, merit in merits.items() if merit > _PROVED]
+    used = {problem.variables.sources[x.index] for term in proved for x in leaves(term)}
+    n_modest = sum(merits[term] < _MODEST for term in proved)
+    leniency = max(1 / math.sqrt(1 + n_modest / _FEW_TERMS), _MOST_LENIENT)
+    trust = len(loss) ** 2 / (len(loss) ** 2 + _HALF_TRUSTED_ROWS**2)
+    return full._replace(
+        per_luck=_STRICTEST * leniency**trust * full.per_luck, n_used=len(used) ** trust
+    )
+
+
+def _at_full_price(
+    problem: Problem, loss: Loss, scores: np.ndarray, null_score: float
+) -> Calibration:
     deviance, pull, curvature = loss.quadratic(scores)
     null = loss.quadratic(np.full(len(loss), null_score))
     repeats, total = _repeats(problem, pull), curvature.sum() + 1e-300
-    used = {problem.variables.sources[x.index] for term in draft.expressions for x in leaves(term)}
-    leniency = max(math.sqrt(_FEW_TERMS / max(len(draft.expressions), _FEW_TERMS)), _MOST_LENIENT)
-    per_row = leniency / len(loss)
     if loss.is_likelihood:
         dispersion = loss.weights @ null.curvature / (null.curvature.sum() + 1e-300)
-        return Calibration(
-            dispersion * per_row, 4 * null.curvature.mean(), None, repeats, len(used)
-        )
+        return Calibration(dispersion / len(loss), 4 * null.curvature.mean(), None, repeats, 0)
     floor = EXACT * null.deviance + 1e-300
     dispersion = (pull @ pull / total + floor) / (deviance + floor)
-    return Calibration(max(dispersion, 0.5) * per_row, 1.0, floor, repeats, len(used))
+    return Calibration(max(dispersion, 0.5) / len(loss), 1.0, floor, repeats, 0)
+
+
+def _merits(fitter: Fitter, draft: Draft, pricing: Pricing) -> dict[Expression, float]:
+    """What the formula would lose without each term, over the price of that term's luck."""
+    _, error, point = fitter.fit(draft, max_steps=0)
+    if not (point and (forecast := Forecast.of(fitter, draft, point, [], []))):
+        return {}
+    merits = {}
+    for place, term in enumerate(draft.expressions):
+        gain = pricing.length(error + max(forecast.without(place)[0], 0.0)) - pricing.length(error)
+        merits[term] = gain / (pricing.per_luck * pricing.term(term).alone.luck + 1e-300)
+    return merits
 
 
 def pricing_of(problem: Problem, calibration: Calibration) -> Pricing:

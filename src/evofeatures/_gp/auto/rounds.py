@@ -12,6 +12,7 @@ from evofeatures._gp.auto.joint import Joint
 from evofeatures._gp.auto.polish.polisher import Fit, Polisher
 from evofeatures._gp.auto.problem import Problem
 from evofeatures._gp.auto.propose.pairs import propose_pairs
+from evofeatures._gp.auto.propose.waves import formulas_with_a_wave
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Record
 from evofeatures._trees.expression import Expression
@@ -98,8 +99,17 @@ def challenge(
         draft = polisher.edited(bare(problem.fixed, 0.0), (), [(0.0, term) for term in terms])
         found = polisher.cut_to(polisher.fit(draft, near=best.point), polisher.rules.size)
         polisher.record(found)
+        found = _polish(problem, polisher, found, (), scans=False)
         best = _cheaper(best, _contest(problem, polisher, best, found, problem.offered))
         joint.put(output, best.draft)
+
+
+def try_waves(joint: Joint, output: int, random: np.random.Generator) -> None:
+    polisher, best = joint.open(output, random)
+    if best.point and "sin" in polisher.rules.operators and joint.problem.settings.polish:
+        for terms in formulas_with_a_wave(joint.rows, best.draft, best.point.quadratic, random):
+            if all(map(polisher.rules.allows, terms)) and joint.problem.job.budget.remaining() > 0:
+                challenge(joint, output, terms, random)
 
 
 def bare(fixed: tuple[Expression, ...], intercept: float) -> Draft:

@@ -82,6 +82,7 @@ class Search:
     def settle(self, best: Joint) -> None:
         """A formula that the rounds made shorter is judged again, as strictly as a short one."""
         for output, old in enumerate(best.pricings):
+            rounds.try_waves(best, output, generator(self.problem.job.seed))
             best.pricings[output] = new = pricing_of(self.problem, self._calibration(best, output))
             if new.per_luck > _STRICTER * old.per_luck:
                 rounds.grow(best, output, best.size_of(output), generator(self.problem.job.seed))
@@ -122,6 +123,9 @@ class Search:
                     laws.open()
                 if not (laws and laws.is_conclusive):
                     self._grow(joint, random)
+                    for output in joint.outputs:
+                        rounds.try_waves(joint, output, random)
+                        self._calibrate(joint, output)
                     if laws and job.budget.remaining() > 0 and (terms := laws.terms(problem)):
                         rounds.challenge(joint, 0, terms, random)
         except KeyboardInterrupt:

@@ -65,7 +65,7 @@ class Pricing:
 
     variables: Variables
     n_columns: int  # That a term could have been chosen among.
-    n_used: int  # The more columns have proved to matter, the likelier that one more does.
+    n_used: float  # The more columns have proved to matter, the likelier that one more does.
     n_rows: float  # Effective ones.
     per_luck: float  # The length that a chi-square of 1 stands for.
     per_effort: float
