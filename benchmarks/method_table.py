@@ -36,7 +36,8 @@ def updated_pages() -> dict[Path, str]:
 
 
 def _tasks(tasks: tuple[str, ...]) -> str:
-    return "any" if len(tasks) == 2 else "numbers" if tasks == ("regression",) else "classes"
+    words = {"regression": "numbers", "classification": "classes", "survival": "survival"}
+    return ", ".join(word for task, word in words.items() if task in tasks)
 
 
 def _settings_row(recipe: SelectionMethod) -> tuple[str, ...]:

@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from PIL import Image
 
+from docs import refresh
 from evofeatures._cli.main import main
 from tests.image.pictures import patched
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # `.ci/run` runs the README's two opening commands, and test_dask.py starts a cluster.
 RUN_ELSEWHERE = re.compile(r"python3 -m venv |dask |.* --scheduler ")
@@ -22,7 +24,8 @@ RUN_ELSEWHERE = re.compile(r"python3 -m venv |dask |.* --scheduler ")
 
 def blocks(page, language):
     text = page.read_text(encoding="utf-8")
-    assert set(re.findall(r"^```(\w+)", text, re.MULTILINE)) <= {"python", "sh", "text"}
+    shown = {"console"} if page in refresh.PAGES else set()
+    assert set(re.findall(r"^```(\w+)", text, re.MULTILINE)) <= {"python", "sh", "text"} | shown
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
@@ -57,10 +60,12 @@ def files(folder):
 
 
 @each_page
-def test_python_blocks_run(page, folder):
-    scope = {"__name__": "__main__"}
-    for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), scope)
+def test_python_and_console_blocks_run(page, folder, tmp_path):
+    """The guides assert their own results. What they print may differ between machines."""
+    text = page.read_text(encoding="utf-8")
+    for version in (text, refresh.run_page(text, tmp_path)):
+        assert "```text\n```" not in version
+    pyplot.close("all")
 
 
 @each_page

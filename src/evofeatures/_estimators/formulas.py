@@ -69,7 +69,10 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
     @property
     def model_size_(self) -> int:
-        """Operators, variables and constants, not counting input scaling and range guards."""
+        """The operators, columns and constants that are printed, without the range guards.
+
+        The published methods count as their papers do, without input scaling.
+        """
         return describe.model_size(self._formula)
 
     @property
@@ -143,7 +146,10 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return to_python(self._formula, self._encoding, self._labels)
 
     def to_sql(self, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] = ()) -> str:
-        """One SELECT that computes the model from the raw `table`, after the columns in `keep`."""
+        """One SELECT that computes the model from the raw `table`, after the columns in `keep`.
+
+        `dialect` is "duckdb", "postgresql" or "sqlite".
+        """
         from evofeatures._export.sql import to_sql
 
         return to_sql(self._formula, self._encoding, table, dialect, keep, self._labels)

@@ -58,8 +58,9 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
 
     Attributes
     ----------
-    classes_, regions_, expressions_, coef_, intercept_, image_shape_, history_, n_iter_,
-    stop_reason_, n_features_in_ (the pixels of an image)
+    classes_ : the labels, sorted.
+    image_shape_, n_features_in_ : the height and width of an image, and its number of pixels.
+    n_iter_, stop_reason_ : as for `EvolutionaryRegressor`.
     """
 
     _State = ImageState
@@ -91,6 +92,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Evolve the regions, and what is measured there, that tell the labels `y` apart."""
         self._check_common_params()
         if not isinstance(self.method, str) or self.method not in RECIPES:
             raise unknown_name("method", self.method, RECIPES)
@@ -127,6 +129,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
+        """The label with the highest score."""
         best = self._score_of_each_class(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -161,6 +164,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
 
     @property
     def intercept_(self) -> np.ndarray:
+        """The constant of each score."""
         return np.array(self._fitted.intercepts)
 
     def __sklearn_tags__(self) -> Tags:

@@ -29,19 +29,23 @@ class Law:
 
     @property
     def verdict(self) -> Verdict:
+        """One of "exact", "noise" (a fit down to the noise), "approximation" and "none"."""
         return self._record.verdict
 
     @property
     def statement(self) -> str:
+        """The verdict and any cautions, in words."""
         return " ".join(self._record.sentences)
 
     @property
     def equation(self) -> str:
+        """The law with named constants. Empty if there is none."""
         own = self._record.equation
         return f"{without_unit(self._target)} = {self._text(own)}" if own else ""
 
     @property
     def latex(self) -> str:
+        """`equation` as LaTeX."""
         own = self._record.equation
         if not own:
             return ""
@@ -50,7 +54,7 @@ class Law:
 
     @property
     def constants(self) -> pd.DataFrame:
-        """The standard errors hold only if the form is right."""
+        """Each one's `value`, `unit` and `standard_error`, which holds if the form is right."""
         rows = {
             c.name: (c.value, math.inf if c.standard_error is None else c.standard_error, c.unit)
             for c in self._fitted(self._record.equation)
@@ -59,6 +63,7 @@ class Law:
 
     @property
     def rivals(self) -> list[str]:
+        """Other forms that the data cannot rule out, with their constants."""
         return [self._text(own, has_values=True) for own in self._record.rivals]
 
     def to_dict(self) -> dict[str, Any]:

@@ -93,7 +93,7 @@ class PanelEstimator(SubsetEstimator):
         return model.score(table, y, sample_weight=sample_weight)
 
     def explain(self, X: Any, reasons: int = 0) -> pd.DataFrame:
-        """Each term's contribution to the locked model's score."""
+        """Each term's contribution to the locked model's score, and so many `reasons` for a row."""
         model, table = self._locked_on(X)
         return model.explain(table, reasons)
 
@@ -121,7 +121,10 @@ class PanelEstimator(SubsetEstimator):
         return self._locked().to_python()
 
     def to_sql(self, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] = ()) -> str:
-        """One SELECT that computes the locked model from `table`, after the columns in `keep`."""
+        """One SELECT that computes the locked model from `table`, after the columns in `keep`.
+
+        `dialect` is "duckdb", "postgresql" or "sqlite".
+        """
         return self._locked().to_sql(table, dialect, keep)
 
     def __sklearn_tags__(self) -> Tags:

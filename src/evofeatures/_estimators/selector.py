@@ -49,44 +49,35 @@ class FeatureSelector(PanelEstimator):
 
     Parameters
     ----------
-    method : str, default="auto"
-        A name from `list_methods()`.
-    estimator : estimator, optional
-        The learner whose cross-validated score rates a subset. It sees the columns unscaled.
-    objective : str, optional
-        Instead of an estimator, a built-in learner ("knn", "naive_bayes", "ridge", "tree",
+    method : "auto", our best, or a published one from `list_methods()`.
+    estimator : the learner whose cross-validated score rates a subset. It sees unscaled columns.
+    objective : instead of an estimator, a built-in learner ("knn", "naive_bayes", "ridge", "tree",
         "svm") or a filter ("mutual_information", "group_entropy", "rough_set",
-        "probabilistic_rough_set", "consistency"). The default is the method's own.
-    cv : int, splitter or iterable of splits, optional
-        The default is ten shuffled folds, stratified for classes.
-    scoring : str or callable, optional
-        A scikit-learn scorer. The default is accuracy or R2.
-    max_features : int, optional
-        A hard cap on the number of columns, fixed ones included.
-    fixed_features : list of names or positions, optional
-        Columns that are always selected.
-    feature_groups : lists of columns, dict of such lists, or a label per column, optional
-        Columns that are kept or dropped together.
-    fdr : float, optional
-        The false discovery rate that the markers must pass. The panel may then be empty.
-    covariates : list of names or positions, optional
-        Columns, such as age or batch, that are always in the model and take no place under
-        `max_features`. Markers are chosen for what they add to them.
-    task : {"auto", "classification", "regression", "survival"}, default="auto"
-        "auto" follows `estimator` or `scoring` where they tell, and otherwise the target.
-    method_params : dict, optional
-        The method's own settings.
-    population_size, max_iter : int, optional
-        None is the method's own. `max_iter` is the total over warm starts.
-    max_time : float, optional
-        Seconds after which the best subset so far is kept. Such a fit is not reproducible.
-    warm_start : bool, default=False
-        Continue the previous search on the same data.
-    n_jobs : int, optional
-        Threads, or processes for an estimator with no kernel. It does not change the result.
-    random_state : int or NumPy generator, optional
-    verbose : int, optional
-        None shows a progress bar on long fits in a terminal; 0 never; 1 always.
+        "probabilistic_rough_set", "consistency"). None is the method's own.
+    cv : a number of folds, a splitter or splits. None is ten shuffled folds, stratified by class.
+    scoring : a scikit-learn scorer, or its name. None is accuracy or R2.
+    max_features : a hard cap on the number of columns, fixed ones included.
+    fixed_features : names or positions of columns that are always selected.
+    feature_groups : columns that are kept or dropped together: lists of columns, a dict of such
+        lists, or a label for each column.
+    fdr : the false discovery rate that the markers must pass. The panel may then be empty.
+    covariates : names or positions of columns, such as age or batch, that are always in the model
+        and take no place under `max_features`. Markers are chosen for what they add to them.
+    task : "classification", "regression" or "survival". "auto" follows `estimator` or `scoring`
+        where they tell, and otherwise the target.
+    method_params : the method's own settings.
+    population_size, max_iter : None is the method's own. `max_iter` counts over warm starts.
+    max_time : seconds after which the best subset so far is kept. Such a fit is not reproducible.
+    warm_start : whether `fit` on the same data continues the last search.
+    n_jobs : threads, or processes for an estimator with no kernel. It does not change the result.
+    random_state : the seed.
+    verbose : None shows progress on long fits, 0 never and 1 always.
+
+    Attributes
+    ----------
+    classes_ : for a target of classes, the labels, sorted.
+    n_iter_, stop_reason_, n_features_in_, feature_names_in_, ignored_features_ : as for
+        `EvolutionaryRegressor`.
     """
 
     def __init__(

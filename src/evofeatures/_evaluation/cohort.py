@@ -46,14 +46,17 @@ class CohortScore:
 
     @property
     def scoring(self) -> str:
+        """The name of the first of `scores`."""
         return self.scores.index[0]
 
     @property
     def score(self) -> float:
+        """The value of the first of `scores`."""
         return float(self.scores["value"].iloc[0])
 
     @property
     def interval(self) -> tuple[float, float]:
+        """The ends of the 95% interval of `score`."""
         return float(self.scores["low"].iloc[0]), float(self.scores["high"].iloc[0])
 
     @property

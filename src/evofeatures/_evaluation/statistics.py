@@ -82,8 +82,8 @@ def compare(
 ) -> pd.DataFrame:
     """Per data set: the `p` of a test over the runs, and the `outcome` for `first`.
 
-    The outcome is 1 for a win, 0 for a tie and -1 for a loss. `test` is `"wilcoxon"`, the
-    signed-rank test of paired runs, or `"t"`, Student's test of two samples. The default is the
+    The outcome is 1 for a win over `second`, 0 for a tie and -1 for a loss. `test` is `"wilcoxon"`,
+    the signed-rank test of paired runs, or `"t"`, Student's test of two samples. The default is the
     first, and for `hypervolume_ratio` the second.
     """
     metric = choose_metric(results, metric)
@@ -97,7 +97,10 @@ def compare(
 def win_tie_loss(
     results: pd.DataFrame, metric: str | None = None, alpha: float = 0.05, test: str | None = None
 ) -> pd.DataFrame:
-    """On how many data sets the row's method beats, ties with and loses to the column's."""
+    """On how many data sets the row's method beats, ties with and loses to the column's.
+
+    `test` is as for `compare`.
+    """
     metric = choose_metric(results, metric)
     paired, test = _paired(results, metric), choose_test(metric, test)
     table = pd.DataFrame("", index=paired.columns, columns=paired.columns)
@@ -137,7 +140,7 @@ def significant_outcomes(results: pd.DataFrame, metric: str | None, alpha: float
 
 
 def add_published(results: pd.DataFrame, path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Append a CSV's results on the same data sets.
+    """Append the results of the CSV file at `path` on the same data sets.
 
     It has the columns `dataset`, `method` (or `algorithm`), any of our measures, and `seed` if its
     rows are single runs. Times are dropped, as they come from other machines.

@@ -27,7 +27,7 @@ def baselines(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
 
 
 def selection_frequency(assessment: Assessment, top: int = 15, ax: "Axes | None" = None) -> "Axes":
-    """The share of outer folds that used each of the most used columns."""
+    """The share of outer folds that used each of the `top` most used columns."""
     ax = bars(axes(ax), most_chosen(assessment, top), "share of folds that used the column")
     ax.set_xlim(0, 1)
     return ax

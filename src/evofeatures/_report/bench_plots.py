@@ -19,7 +19,7 @@ def history_columns(results: pd.DataFrame) -> list[str]:
 
 
 def curves(results: pd.DataFrame, column: str = "best_fitness", ax: "Axes | None" = None) -> "Axes":
-    """Each method's median of a history column per iteration, with the middle half of its runs.
+    """Each method's median of a history `column` per iteration, with the middle half of its runs.
 
     Columns such as `r2_test` show convergence, and `macro_success` an operator's success rate.
     """

@@ -47,7 +47,7 @@ def calibration(
 
 
 def roc(is_case: Any, risk: Any, sample_weight: Any = None, ax: "Axes | None" = None) -> "Axes":
-    """Sensitivity against specificity at every threshold. A higher `risk` speaks for a case."""
+    """Sensitivity to `is_case` against specificity. A higher `risk` speaks for a case."""
     rows, ax = row_frame(case=is_case, risk=risk, weight=sample_weight), axes(ax)
     false, true = Roc(rows["case"].to_numpy(bool), rows["risk"].to_numpy()).curve(
         rows["weight"].to_numpy()
@@ -62,7 +62,7 @@ def roc(is_case: Any, risk: Any, sample_weight: Any = None, ax: "Axes | None" = 
 def risk_groups(
     time: Any, event: Any, risk: Any, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Kaplan-Meier curves for each quarter of the rows by risk."""
+    """Kaplan-Meier curves of `time` and `event`, for each quarter of the rows by `risk`."""
     rows = row_frame(time=time, event=event, weight=sample_weight)
     groups = equal_groups(risk, 4)
     names = _QUARTERS if groups.max() == 3 else [f"group {n + 1} by risk" for n in range(4)]

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 def importance(model: Any, X: Any, y: Any, top: int = 15, ax: "Axes | None" = None) -> "Axes":
-    """Each column's share of how far the model's output moves when that column is shuffled."""
+    """Each column's share of how far the model's output moves when that column is shuffled.
+
+    Only the `top` so many columns are drawn.
+    """
     return draw_importance(Response(model, X, y).importance().head(top), axes(ax))
 
 
@@ -41,7 +44,7 @@ def pareto_front(model: Any, ax: "Axes | None" = None) -> "Axes":
 
 
 def convergence(model: Any, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """A column of `history_` per iteration. The default is the search's best so far."""
+    """A `column` of `history_` per iteration. The default is the search's best so far."""
     history = model.history_.set_index("iteration")
     column = column or next(
         (name for name in history if name.startswith("best")), history.columns[0]

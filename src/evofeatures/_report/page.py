@@ -40,7 +40,7 @@ def write_report(
     *,
     sample_weight: Any = None,
 ) -> None:
-    """Write an HTML page on a fitted `model` and the table that it was fitted to.
+    """Write to `path` an HTML page on a fitted `model` and the table that it was fitted to.
 
     With the result of `assess`, the page also has the verdict, and its errors are held-out ones.
     """

@@ -1,0 +1,86 @@
+"""Runs the README and the guides, and rewrites the output and the pictures that they show.
+
+    python docs/refresh.py [PAGE...]
+
+In a `console` block, each line that starts with `$` is a command, and the rest is its output. A
+`text` block straight after a `python` block is that block's output. A picture is replaced if the
+page's code writes a file of its name.
+"""
+
+import contextlib
+import io
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from evofeatures._cli.main import main
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs" / "guides").glob("*.md"))]
+_BLOCK = re.compile(
+    r"^```console\n(?P<commands>.*?)^```\n"
+    r"|^```python\n(?P<code>.*?)^```\n(?P<output>\n```text\n.*?^```\n)?",
+    re.MULTILINE | re.DOTALL,
+)
+_COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
+
+
+def run_page(text: str, folder: Path) -> str:
+    """The page with today's output. Its code runs in `folder`, as if that were a clone."""
+    (folder / "examples").symlink_to(ROOT / "examples")
+    scope: dict[str, Any] = {"__name__": "__main__"}
+
+    def run_block(block: re.Match[str]) -> str:
+        if commands := block["commands"]:
+            parts = (line[0] + _run_command(line[1]) for line in _COMMAND.finditer(commands))
+            return f"```console\n{''.join(parts)}```\n"
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(block["code"], scope)
+        output = f"\n```text\n{_trimmed(printed.getvalue())}```\n" if block["output"] else ""
+        return f"```python\n{block['code']}```\n{output}"
+
+    with contextlib.chdir(folder):
+        return _BLOCK.sub(run_block, text)
+
+
+def _run_command(line: str) -> str:
+    """What it prints to stdout. It may end in one pipe, such as `| head`."""
+    command, _, pipe = line.replace("\\\n", " ").partition(" | ")
+    program, *arguments = shlex.split(command)
+    printed, notes = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+    try:
+        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(notes):
+            main(arguments)
+    except SystemExit as stop:
+        if stop.code or program != "evofeatures":
+            raise RuntimeError(f"{line}\n{notes.getvalue()}") from None
+    printed.seek(0)
+    output = _trimmed(printed.read())
+    if pipe:
+        output = subprocess.check_output(shlex.split(pipe), input=output, text=True)
+    return output.rstrip() + "\n" if output else ""
+
+
+def _trimmed(printed: str) -> str:
+    return re.sub(r" +$", "", printed, flags=re.MULTILINE)
+
+
+def refresh(page: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        text = run_page(page.read_text(encoding="utf-8"), Path(folder))
+        for picture in map(Path, re.findall(r"!\[.*?\]\((.*?)\)", text)):
+            if (drawn := Path(folder, picture.name)).exists():
+                shutil.copy(drawn, page.parent / picture)
+    page.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(ROOT))
+    for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
+        refresh(page)
+        print(f"Refreshed {page.relative_to(ROOT)}")
