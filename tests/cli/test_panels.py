@@ -46,7 +46,8 @@ def test_a_survival_panel_from_a_sheet_that_lacks_some_samples(cli):
     assert "no sample 'S7b'" in result.err
 
     assert "the concordance is 0.8" in cli(f"score panel.json {study} --event died").out
-    assert "name the time as --target, and the --event" in cli(f"score panel.json {study}").err
+    for half in (study, study.replace("-t months", "--event died")):
+        assert "name the time as --target, and the --event" in cli(f"score panel.json {half}").err
     X[["age", "g0", "g1"]].to_csv("few.csv")
     assert len(cli("explain panel.json few.csv").table()) == 120
     X.drop(columns="g1").assign(months=1, died=1).to_csv("lacking.csv")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 from sklearn import metrics
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from evofeatures import EvolutionaryRegressor, FeatureConstructor, score
@@ -76,6 +77,14 @@ def test_shifts_of_level_spread_and_labels_are_named_and_no_others():
     assert {"age", "g1", "(site = 'a')"} <= set(moved.index)
     assert "g0" not in moved.index
     assert moved.loc["age", "shift"] == pytest.approx(2, abs=0.4)
+
+
+@pytest.mark.parametrize("n_rows", [30, 87, 101])
+def test_a_constant_prediction_has_no_calibration_slope(n_rows):
+    X, y = cases(n_rows, 2)
+    result = score(DummyClassifier().fit(X[:13], y[:13]), X, y)
+    assert np.isnan(result.calibration_slope).all()
+    assert "slope" not in result.verdict
 
 
 def test_mistakes_are_named():

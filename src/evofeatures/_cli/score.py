@@ -80,12 +80,13 @@ def _cohort(
     from evofeatures._tables.names import listed, match_names
 
     predictor = model._locked() if hasattr(model, "_locked") else model
-    if (is_survival := hasattr(predictor, "predict_survival")) != bool(roles.event):
+    is_survival = hasattr(predictor, "predict_survival")
+    if is_survival and not (target and roles.event):
         raise ValueError(
             f"{path} is a survival model: name the time as --target, and the --event column."
-            if is_survival
-            else f"--event is for survival models, and {path} holds none."
         )
+    if roles.event and not is_survival:
+        raise ValueError(f"--event is for survival models, and {path} holds none.")
     if target is None and predictor._target_name == "y":
         raise ValueError("Name the column of true values with --target.")
     encoding = model._encoding

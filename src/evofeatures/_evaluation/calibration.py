@@ -16,7 +16,8 @@ _NEARLY_EXACT = 1e-4  # As a share of the constant's deviance.
 def slope(loss: Loss, scores: np.ndarray, groups: np.ndarray) -> tuple[float, float, float]:
     """What the scores would best be multiplied by, and its interval, by the groups' sandwich."""
     spread, n_groups = scores.std(), int(groups.max()) + 1
-    if not (0 < spread < math.inf and n_groups > 2):
+    # Rounding in their mean gives equal scores a spread.
+    if not (np.ptp(scores) > 0 and 0 < spread < math.inf and n_groups > 2):
         return math.nan, math.nan, math.nan
     values = (scores - scores.mean()) / spread
 
