@@ -1,4 +1,4 @@
-"""What repeated rows do to a fit, and whether clean tables get warnings.
+"""What repeated rows and slips do to a fit, and whether clean tables get warnings.
 
 python benchmarks/tables/dirt.py [TABLE.tsv ...]
 
@@ -16,7 +16,7 @@ import evofeatures as ef
 ROLES = ["target", "time", "event", "exposure", "group"]
 
 
-def repeated_rows(n_tables: int = 5) -> None:
+def repeated_rows(n_tables: int = 3) -> None:
     for copies in (1, 2, 5):
         results = []
         for seed in range(n_tables):
@@ -31,6 +31,22 @@ def repeated_rows(n_tables: int = 5) -> None:
             results.append((score, model.model_size_, chance.test_score))
         line = "each row {} times: test R2 {:.3f}, size {:.1f}, assess on noise {:.2f}"
         print(line.format(copies, *np.mean(results, axis=0)), flush=True)
+
+
+def slips(n_tables: int = 3) -> None:
+    for where, factor in (("target", 1), ("target", 100), ("target", -1e6), ("cell", 100)):
+        results = []
+        for seed in range(n_tables):
+            rng = np.random.default_rng(seed)
+            X = rng.uniform(1, 5, (1300, 5))
+            y = X[:, 0] * X[:, 1] + 2 * X[:, 2] + rng.normal(0, 0.5, 1300)
+            (y if where == "target" else X[:, 0])[0] *= factor
+            with warnings.catch_warnings(action="ignore", category=ef.DataWarning):
+                model = ef.EvolutionaryRegressor(random_state=0, n_jobs=1).fit(X[:300], y[:300])
+                selector = ef.FeatureSelector(random_state=0, n_jobs=1).fit(X[:300], y[:300])
+                results.append((model.score(X[300:], y[300:]), selector.get_support()[:3].sum()))
+        line = "one {} times {:g}: test R2 {:.3f}, true columns selected {:.1f} of 3"
+        print(line.format(where, factor, *np.mean(results, axis=0)), flush=True)
 
 
 def warnings_of(path: str) -> list[str]:
@@ -54,4 +70,5 @@ if __name__ == "__main__":
     for path in sys.argv[1:]:
         print(path, *warnings_of(path) or ["no warning"], sep=": ", flush=True)
     if not sys.argv[1:]:
+        slips()
         repeated_rows()

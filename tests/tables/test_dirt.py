@@ -13,7 +13,7 @@ from evofeatures._model.surprises import Surprises
 from evofeatures._tables.dirt import check_same_rows
 from evofeatures._tables.learn import learn_encoding
 from evofeatures._tables.profile import profile_table
-from evofeatures._tables.strays import find_strays
+from evofeatures._tables.strays import find_strays, wild_rows
 
 pytestmark = pytest.mark.filterwarnings("error::evofeatures.DataWarning")
 
@@ -83,6 +83,27 @@ def test_a_fit_names_the_cell_and_leaves_it(estimator):
     assert (len(caught), X.a[3]) == (1, 470)
 
 
+@pytest.mark.parametrize("slip", [100, -1000, 1e6])
+def test_the_default_fit_survives_a_mistyped_target(slip):
+    rng = np.random.default_rng(3)
+    X, new = rng.uniform(1, 5, (150, 3)), rng.uniform(1, 5, (500, 3))
+    y = 3 * X[:, 0] - X[:, 1] + 9 + rng.normal(0, 0.3, 150)
+    y[7] *= slip
+    with pytest.warns(DataWarning, match="The target has .* in row 7"):
+        model = EvolutionaryRegressor(max_iter=2, random_state=0).fit(X, y)
+    assert model.loss_ == "huber"
+    assert model.score(new, 3 * new[:, 0] - new[:, 1] + 9) > 0.9
+
+
+def test_a_far_target_is_not_wild_beside_a_far_cell():
+    X = np.random.default_rng(0).uniform(1, 5, (100, 2))
+    X[4, 0] = 900
+    y = 2 * X[:, 0] + X[:, 1]
+    assert not wild_rows(y, X).any()
+    y[9] *= 300
+    assert np.flatnonzero(wild_rows(y, X)).tolist() == [9]
+
+
 def test_a_target_in_another_order():
     X, y = clean()
     check_same_rows(X, y.set_axis(y.index + 1000))
@@ -110,6 +131,14 @@ def test_one_warning_counts_every_surprise_over_all_blocks():
     assert "Of 200 new rows: 'a' is empty in 20" in message
     assert "unseen labels in 3 ('Yes', which is not 'yes': taken as 'no')" in message
     assert "cut the result in 2 (beyond training in 'a'; as from 50 to 6)" in message
+
+
+def test_an_unseen_label_cannot_break_the_warnings_line():
+    rows = clean()[0]
+    rows.loc[5, "smokes"] = "\x1b[2Jno\nyes"
+    with pytest.warns(DataWarning, match="unseen labels in 1") as caught:
+        predicted(rows)
+    assert str(caught[0].message).isprintable()
 
 
 def test_what_a_fresh_sample_has_anyway_gets_no_warning():

@@ -45,7 +45,8 @@ def inspect(
 def _print_profile(profile: Any) -> None:
     columns = profile.columns
     besides = " besides the target" if profile.target else ""
-    print(f"{profile.rows:,} rows, {len(columns):,} columns{besides}")
+    plural = "s" * (len(columns) != 1)
+    print(f"{profile.rows:,} rows, {len(columns):,} column{plural}{besides}")
     if target := profile.target:
         classes = f", {len(target.classes)} classes" if target.classes else ""
         print(f"Target {target.name!r}: {target.task}{classes}")

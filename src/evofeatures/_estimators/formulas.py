@@ -263,7 +263,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             start = starting_point(self, (*arrays, self._encoding.labels, *grouping), budget)
             job = FormulaJob(
                 data.features,
-                data.target,
+                problem.pop("target", data.target),
                 weights,
                 encoding=self._encoding,
                 population_size=self.population_size and int(self.population_size),

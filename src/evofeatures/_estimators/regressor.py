@@ -18,6 +18,7 @@ from evofeatures._model import describe, predict
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.exposure import check_exposure, with_exposure
 from evofeatures._tables.frames import Table
+from evofeatures._tables.strays import wild_rows
 
 
 class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
@@ -181,9 +182,20 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
             exposure = data.features[:, feature]
         loss = given_loss(self.loss, self.power, self.quantile)
         is_ours_to_choose = loss is None and "loss" not in self._declined
+        is_wild = wild_rows(data.target, data.features) & (exposure is None)
         if is_ours_to_choose:
-            loss = choose_loss(data.features, data.target, weights, feature, data.groups)
+            loss = choose_loss(data.features, data.target, weights, feature, data.groups, is_wild)
         loss = loss or LossChoice()
         loss.on(data.target, weights, exposure).check()
         is_never_negative = is_ours_to_choose and bool(data.target.min() >= 0)
-        return {"loss": loss, "exposure": feature, "is_never_negative": is_never_negative}
+        problem: dict[str, Any] = {
+            "loss": loss,
+            "exposure": feature,
+            "is_never_negative": is_never_negative,
+        }
+        if loss.name == "huber" and is_wild.any():
+            # Huber's best fit is the same however far out a row is, but a huge one would swamp
+            # the deviance, and no term would seem worth its nodes.
+            low, high = data.target[~is_wild].min(), data.target[~is_wild].max()
+            problem["target"] = data.target.clip(low - (high - low), high + (high - low))
+        return problem

@@ -52,8 +52,25 @@ def choose_loss(
     weights: np.ndarray,
     exposure: int | None = None,
     groups: np.ndarray | None = None,
+    is_wild: np.ndarray | None = None,
 ) -> LossChoice:
-    """`exposure` is one of the encoded `features`, and `groups` has a code for each row."""
+    """`exposure` is one of the encoded `features`, and `groups` has a code for each row.
+
+    `is_wild` marks the rows whose target looks like a slip.
+    """
+    if is_wild is not None and is_wild.any():
+        rest = ~is_wild
+        tame = choose_loss(
+            features[rest],
+            target[rest],
+            weights[rest],
+            None,
+            None if groups is None else groups[rest],
+        )
+        # Among counts and amounts a huge value may be real, and then belongs in the mean.
+        if tame.name == "squared_error" and np.ptp(target[rest]) > 0:
+            count = f"{is_wild.sum():,} of {len(target):,} rows"
+            return _chosen("huber", f"the target is far out in {count}, as if mistyped")
     top = target.max()
     if target.min() < 0:
         return _chosen("squared_error", "the target has negative values")

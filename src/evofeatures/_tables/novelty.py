@@ -127,4 +127,6 @@ def _are_fractions(features: np.ndarray, index: int, encoding: Encoding) -> bool
 
 
 def _shown(label: float | str) -> str:
-    return "text" if label == np.inf else quote_level(label[:40] if type(label) is str else label)
+    if isinstance(label, str):
+        return repr(str(label)[:40])  # Line breaks and terminal codes are spelt out.
+    return "text" if label == np.inf else quote_level(label)

@@ -9,6 +9,7 @@ _LEAST_ROWS = 12
 _MOST_FAR_VALUES = 5
 _FAR = 4  # Times the range of the other cells, for a column with light tails.
 _VERY_FAR = 20
+_MOST_WILD = 0.1  # A larger share of the rows is a part of the data.
 _CODE = re.compile(r"-9|-?(?:99+[789]?|888+|777+)(?:\.9+)?")
 
 
@@ -39,6 +40,22 @@ def find_strays(values: np.ndarray, caution: float = 1.0) -> list[Stray]:
         Stray(np.concatenate([np.flatnonzero(values == v) for v in strays]), is_code, others)
         for strays, is_code in found
     ]
+
+
+def wild_rows(target: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """Which rows have a stray target although nothing in their features is far out."""
+    is_wild = np.zeros(len(target), bool)
+    for stray in find_strays(target):
+        is_wild[stray.rows] = True
+    if not 0 < is_wild.mean() <= _MOST_WILD:
+        return np.zeros_like(is_wild)
+    is_other = ~is_wild[:, None]
+    low = features.min(axis=0, where=is_other, initial=np.inf)
+    high = features.max(axis=0, where=is_other, initial=-np.inf)
+    with np.errstate(all="ignore"):
+        is_far = np.abs(features[is_wild] - (low + high) / 2) > 1.5 * (high - low)
+    is_wild[is_wild] = ~is_far.any(axis=1)
+    return is_wild
 
 
 def _is_code(distinct: np.ndarray, counts: np.ndarray) -> bool:

@@ -63,7 +63,8 @@ def text_blocks(file: Any, encoding: str | None) -> Iterator[bytes]:
         text = io.TextIOWrapper(file, encoding, newline="")
         chunk = text.read(BLOCK_BYTES).removeprefix("\ufeff")
         if sign := _OTHER_FORMAT.search(chunk[:1000]):
-            raise ValueError(f"{_NOT_A_TABLE} It holds {sign.lastgroup}.")
+            line = chunk.count("\n", 0, sign.end()) + 1
+            raise ValueError(f"{_NOT_A_TABLE} Line {line} holds {sign.lastgroup}.")
         while chunk:
             if len(rest := text.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
                 raise ValueError(f"A line is over the limit of {MAX_LINE_BYTES >> 20} MB.")
