@@ -170,6 +170,19 @@ def test_python_and_the_command_line_say_the_same(tmp_path, capsys):
     assert [f"Warning: {w.message}\n" for w in caught] == [capsys.readouterr().err]
 
 
+def test_predict_reads_only_the_formulas_columns_but_needs_them_all(tmp_path, capsys):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (40, 3)), columns=list("abc"))
+    model = EvolutionaryRegressor(fixed_features=["b"], max_iter=0).fit(X, 2 * X.b)
+    save(model, tmp_path / "m.json")
+    for text, wanted in {"c,B,a\nbroken,3,1\n2,4,\n": [6, 8], "b,a\n3,1\n": []}.items():
+        (tmp_path / "t.csv").write_text(text)
+        with warnings.catch_warnings(), pytest.raises(SystemExit):
+            main(["predict", str(tmp_path / "m.json"), str(tmp_path / "t.csv")])
+        out, error = capsys.readouterr()
+        assert list(map(float, out.split()[1:])) == pytest.approx(wanted)
+        assert ("lacks 'c'" in error) if not wanted else not error
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_target_near_the_largest_float_is_named_and_its_model_loads(tmp_path):
     X = np.random.default_rng(0).uniform(1, 5, (120, 3))

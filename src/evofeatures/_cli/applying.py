@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import gzip
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,8 +35,10 @@ class Request(NamedTuple):
 
 def needed_columns(estimator: str, formula: Formula, encoding: Encoding) -> list[str] | None:
     """A panel is measured without the other columns."""
-    if estimator != "FeatureSelector":
-        return None
+    return formula_columns(formula, encoding) if estimator == "FeatureSelector" else None
+
+
+def formula_columns(formula: Formula, encoding: Encoding) -> list[str]:
     return [encoding.names[column] for column in sorted(used_columns(formula, encoding))]
 
 
@@ -45,8 +47,12 @@ def apply_to_table(
     compute: Callable[[pd.DataFrame], pd.DataFrame],
     request: Request,
     needed: list[str] | None = None,
+    used: Collection[str] = (),
 ) -> None:
-    """Write `compute` of each block. By default, every column that the fit used is needed."""
+    """Write `compute` of each block. By default, every column that the fit used is needed.
+
+    If `compute` looks only at some that are `used`, the rest need only be there.
+    """
     if request.resize:
         raise ValueError("--resize is for a model of images.")
     if needed is None:
@@ -55,7 +61,7 @@ def apply_to_table(
     keep = list(dict.fromkeys(request.keep or ()))
 
     def results() -> Iterator[pd.DataFrame]:
-        blocks = read_new_rows(request.source, layout, encoding, needed, keep, request.labels)
+        blocks = read_new_rows(request.source, layout, encoding, needed, keep, request.labels, used)
         for rows, kept, _ in blocks:
             result = compute(
                 rows if encoding.named else rows.set_axis(range(rows.shape[1]), axis=1)

@@ -34,7 +34,13 @@ def predict(
     import numpy as np
     import pandas as pd
 
-    from evofeatures._cli.applying import Request, apply_to_images, apply_to_table, needed_columns
+    from evofeatures._cli.applying import (
+        Request,
+        apply_to_images,
+        apply_to_table,
+        formula_columns,
+        needed_columns,
+    )
     from evofeatures._cli.training import check_output
     from evofeatures._estimators.model_file import chosen_baseline, chosen_formula, read_content
     from evofeatures._model import classes
@@ -89,7 +95,7 @@ def predict(
         return result
 
     with Surprises(encoding, formula) as surprises:
-        apply_to_table(encoding, compute, request, needed)
+        apply_to_table(encoding, compute, request, needed, formula_columns(formula, encoding))
 
 
 def _times(text: str) -> dict[str, float]:

@@ -49,8 +49,10 @@ def row_blocks(
     keys.update(
         list(columns)[: len(columns) if ANY in expected.keys else ANY_FIRST in expected.keys]
     )
+    unread = set[str]()
     if expected.for_model and found and found.keys() >= set(expected.names):
-        names = dict(sorted((columns[name], name) for name in found.values()))
+        unread = {found[name] for name in expected.unread}
+        names = dict(sorted((columns[name], name) for name in set(found.values()) - unread))
     as_text = {
         column
         for column, name in names.items()
@@ -65,7 +67,7 @@ def row_blocks(
             copied = copied[kept].set_axis(
                 [table.names[c] or f"column {c + 1}" for c in kept], axis=1
             )
-        yield frame, copied
+        yield frame.reindex(columns=[*frame, *unread]) if unread else frame, copied
     voids = [number for number in table.voids if first.numbers[0] < number < rows.numbers[-1]]
     if voids and expected.for_model:
         message = f"Skipped rows with only empty cells, from row {voids[0]} on: they get no output."

@@ -48,6 +48,7 @@ class Expected:
     texts: Collection[str] = ()  # Columns to leave as text, even if they look like numbers.
     keys: Collection[str] = ()  # Columns to leave as text if they may be labels.
     keep: Collection[str] = ()  # Columns to hand over as typed, beside the table.
+    unread: Collection[str] = ()  # Of `names`, those whose cells may be left empty, to save time.
     notation: Notation = field(default_factory=Notation)  # That of a fitted model.
     # A fitted model needs only `names`, and knows for itself whether NA is a label.
     for_model: bool = False

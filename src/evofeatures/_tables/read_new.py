@@ -24,19 +24,27 @@ def read_new_rows(
     needed: Collection[str],
     keep: Collection[str] = (),
     labels: StrPath | None = None,
+    used: Collection[str] = (),
 ) -> Iterator[Block]:
     """Blocks of rows in bounded memory. The file must have the `needed` columns.
 
     Each block's table has the columns of the fit, in order; those not needed are empty. A needed
-    column that the file lacks may come from the sample sheet `labels`.
+    column that the file lacks may come from the sample sheet `labels`. If some are named as `used`,
+    the cells of the rest are not read.
     """
     roles = dict(zip(encoding.names, encoding.roles, strict=True))
-    texts = [name for name in needed if roles[name] in ("category", "code")]
-    orders = dict.fromkeys(name for name in needed if roles[name] in ("date", "instant"))
+    read = used or needed
+    texts = [name for name in read if roles[name] in ("category", "code")]
+    orders = dict.fromkeys(name for name in read if roles[name] in ("date", "instant"))
     sheet = None if labels is None else read_table(labels, keys=[ANY], fitted=encoding)
     key = [ANY_FIRST] if labels and not layout.transpose else []
     expected = Expected(
-        names=needed, texts=texts, keep=[*key, *keep], notation=encoding.notation, for_model=True
+        names=needed,
+        unread=set(needed) - set(read),
+        texts=texts,
+        keep=[*key, *keep],
+        notation=encoding.notation,
+        for_model=True,
     )
     found = None
     with open_bytes(path) as file:
@@ -44,7 +52,9 @@ def read_new_rows(
             if sheet is not None:
                 names = kept.iloc[:, 0] if key else block.index.to_series()
                 block, kept = _completed(block, names, sheet, needed), kept.iloc[:, len(key) :]
-            found = found or _match_columns(block.columns.tolist(), encoding, needed, kept.columns)
+            if found is None:
+                found = _match_columns(block.columns.tolist(), encoding, needed, kept.columns)
+                found = {name: found[name] for name in read}
             table = block[list(found.values())].set_axis(list(found), axis=1)
             if spelling.symbols:
                 encoding.notation.check_symbols(
