@@ -43,7 +43,7 @@ def distil(direct: Joint, search: Search) -> list[Draft] | None:
         or unexplained < 1e-3
     ):
         return None
-    cautious = direct.cost() if direct.loss.is_likelihood else math.exp(direct.cost())
+    cautious = _error_on_new_rows(direct)
     n_terms = sum(len(draft.expressions) for draft in direct.drafts)
     is_law = unexplained < _LAW_UNEXPLAINED and n_terms <= _LAW_TERMS
     even_lead = -2 * _EVEN_LEAD if is_law else 0.0 if direct.loss.is_likelihood else _EVEN_LEAD
@@ -80,7 +80,15 @@ def distil(direct: Joint, search: Search) -> list[Draft] | None:
         rounds.grow(student, output, problem.rules.size, random)
         job.budget.check()
     student.refit(sweeps=1)
-    return student.drafts
+    is_poor = direct.loss.deviance(student.scores[: len(features)]) > cautious
+    return None if is_poor else student.drafts
+
+
+def _error_on_new_rows(direct: Joint) -> float:
+    """A cautious estimate: the formula's cost, but for the reader's effort."""
+    pricings = [dataclasses.replace(p, per_effort=0.0) for p in direct.pricings]
+    cost = Joint(direct.problem, direct.drafts, pricings).cost()
+    return cost if direct.loss.is_likelihood else math.exp(cost)
 
 
 def invent_rows(

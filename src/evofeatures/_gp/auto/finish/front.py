@@ -57,12 +57,14 @@ def scored(joint: Joint, is_chosen: bool = False) -> Scored:
     fitted = (scores(formula, joint.rows.features) - problem.center) / (problem.scale or 1.0)
     formula = over_table(formula, problem)
     if formula.link == "log":
-        # The intercept keeps all its digits, so that the predictions add up to the observed total.
+        # With six decimals, the predictions add up to the observed total within a millionth.
         on_all = is_chosen and len(problem.whole) > len(loss) and job.budget.remaining() > 0
         every = scores(formula, job.features) - problem.center if on_all else fitted
         shift = (problem.whole if on_all else loss).best_shift(every[:, 0])
-        head, fitted = formula.outputs[0], fitted + shift
-        formula = replace(formula, outputs=(replace(head, intercept=head.intercept + shift),))
+        head = formula.outputs[0]
+        intercept = round(head.intercept + shift, 6)
+        fitted = fitted + (intercept - head.intercept)
+        formula = replace(formula, outputs=(replace(head, intercept=intercept),))
     if model_size(formula) > problem.size_limit:
         formula = _without_extras(formula)
     return Scored(formula, loss.explained(fitted))

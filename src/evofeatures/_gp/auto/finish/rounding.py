@@ -10,7 +10,9 @@ import numpy as np
 
 from evofeatures._gp.auto.polish.constants import Fitter, Point, with_values
 from evofeatures._gp.auto.problem import Problem
+from evofeatures._gp.auto.terms.rows import Rows
 from evofeatures._model.sample import Draft
+from evofeatures._trees.expression import Expression
 from evofeatures._trees.numbers import round_to
 
 # What rounding one constant may cost: in chi-square, but within these shares of the deviance.
@@ -23,7 +25,8 @@ def rounded(
     draft: Draft, fitter: Fitter, problem: Problem, unexplained: float, care: float = 1.0
 ) -> Draft:
     """The slopes and the intercept are round in the user's units. More `care` keeps more digits."""
-    formula = fitter.parameters(draft)
+    terms = tuple(_with_round_steps(term, fitter.rows) for term in draft.expressions)
+    formula = fitter.parameters(draft := draft._replace(expressions=terms))
     if (point := fitter.point(formula)) is None:
         return draft
     system = fitter.linearise(draft, formula, point.quadratic)
@@ -51,6 +54,20 @@ def rounded(
         if is_faithful and not problem.rules.breaches(result.expressions, result.slopes):
             return result
     return draft
+
+
+def _with_round_steps(node: Expression, rows: Rows) -> Expression:
+    """A step's knot is not fitted. It takes the fewest digits that part the rows as it does."""
+    if not isinstance(node, tuple):
+        return node
+    if node[0] != "gt":
+        return (node[0], *(_with_round_steps(part, rows) for part in node[1:]))
+    steps = [
+        ("gt", *(round_to(x, digits) if isinstance(x, float) else x for x in node[1:]))
+        for digits in range(2, 9)
+    ]
+    *values, own = rows.values([*steps, node])[:, : rows.n_rows]
+    return next((s for s, v in zip(steps, values, strict=True) if (v == own).all()), node)
 
 
 def _in_turn(
