@@ -17,8 +17,8 @@ WEIGHTS = np.ones(150)
 SAMPLE = make_sample(standard_inputs(FEATURES, WEIGHTS, 0), FEATURES, TARGET, WEIGHTS)
 
 
-def start(settings, sequential=False, size=40):
-    plan = make_plan(settings, sequential, Shape(size, 6, PAPER_OPERATORS), np.ones(5))
+def start(settings, sequential=False, size=40, max_size=None):
+    plan = make_plan(settings, sequential, Shape(size, 6, PAPER_OPERATORS, max_size), np.ones(5))
     evolution = Evolution(plan, make_dataset(SAMPLE, settings.penalties), 0, Threads(), Budget())
     evolution.step()
     return evolution
@@ -28,9 +28,10 @@ def genotypes(evolution):
     return [frozenset(evolution.expressions(i)) for i in range(len(evolution.population.trees))]
 
 
+@pytest.mark.parametrize("max_size", [None, 32])
 @pytest.mark.parametrize("name", RECIPES)
-def test_every_score_belongs_to_its_individual_and_the_best_never_worsens(name):
-    evolution = start(RECIPES[name].defaults, RECIPES[name].mode == "sequential", size=41)
+def test_every_score_belongs_to_its_individual_and_the_best_never_worsens(name, max_size):
+    evolution = start(RECIPES[name].defaults, RECIPES[name].mode == "sequential", 41, max_size)
     best = [evolution.step()["best_fitness"] for _ in range(10)]
     assert best == sorted(best, reverse=True)
     for individual, fitness in enumerate(evolution.population.fitness):

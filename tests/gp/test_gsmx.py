@@ -20,7 +20,8 @@ def prepared(values, target, importance):
     semantics[: len(values), : len(target)] = values
     candidates = new_candidates(len(values) // 2)
     candidates.importance[:] = importance
-    measure_angles(semantics, ridge_problem(target, np.ones(len(target)), (1.0,)), candidates)
+    problem = ridge_problem(target, np.ones(len(target)), (1.0,))
+    measure_angles(semantics.copy(), problem, semantics, candidates)
     return candidates, semantics
 
 

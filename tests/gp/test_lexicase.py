@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evofeatures._core.draws import new_stream
+from evofeatures._core.lanes import LANES32
 from evofeatures._gp.multi_tree.lexicase import lexicase, lexicase_scratch, median
 
 
@@ -23,7 +24,8 @@ def exact_chances(errors):
 
 @given(st.lists(st.integers(0, 6) | st.integers(0, 10**6), min_size=1, max_size=60))
 def test_median(values):
-    assert median(np.array(values, np.float32), len(values)) == np.median(values)
+    padded = np.array(values + [np.inf] * LANES32, np.float32)
+    assert median(padded, len(values), padded.min(), np.float32(max(values))) == np.median(values)
 
 
 @pytest.mark.parametrize("seed", range(4))

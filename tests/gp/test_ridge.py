@@ -12,13 +12,13 @@ from evofeatures._model.head import fit_head
 PENALTIES = (0.1, 1.0, 10.0)
 
 
-def by_refitting(values, target, weights):
+def by_refitting(values, target, weights, penalties=PENALTIES):
     """Each left-out row's weighted squared error, and the coefficients, at the best penalty."""
     mean = np.average(values, axis=1, weights=weights)
     spread = np.sqrt(np.average((values.T - mean) ** 2, axis=0, weights=weights))
     design = np.c_[(values.T - mean) / spread, np.ones(len(target))]
     results = []
-    for penalty in PENALTIES:
+    for penalty in penalties:
         errors = []
         for row in range(len(target)):
             others = weights * (np.arange(len(target)) != row)
@@ -31,13 +31,13 @@ def by_refitting(values, target, weights):
     return min(results, key=lambda result: result[0].mean())
 
 
-def by_kernel(values, target, weights):
+def by_kernel(values, target, weights, penalties=PENALTIES):
     n_features, n_rows = values.shape
     features = padded_rows(whole_tiles(n_features), n_rows)
     features[:] = 7.0  # Padding holds whatever a tree made of zeros.
     features[:n_features, :n_rows] = values
     errors, coefficients = padded_rows(1, n_rows)[0], np.zeros(n_features)
-    problem, scratch = ridge_problem(target, weights, PENALTIES), ridge_scratch(n_features, n_rows)
+    problem, scratch = ridge_problem(target, weights, penalties), ridge_scratch(n_features, n_rows)
     return (
         fit_ridge(features, problem, scratch, errors, coefficients),
         errors[:n_rows],
@@ -63,6 +63,18 @@ def test_closed_form_errors_equal_refits(n_features, n_rows, weighted, seed):
     head = fit_head(values, target, weights, PENALTIES)
     assert head.error == pytest.approx(expected_errors.mean(), rel=1e-8)
     np.testing.assert_allclose(head.slopes * head.spreads, expected_coefficients, atol=1e-8)
+
+
+@settings(max_examples=15)
+@given(st.permutations(range(8)), st.integers(1, 8), st.sampled_from([0.01, 0.5, 5]))
+def test_the_best_penalty_is_found_wherever_it_stands(powers, count, noise):
+    random, penalties = np.random.default_rng(0), [0.05 * 3**power for power in powers[:count]]
+    values, weights = random.normal(size=(9, 70)), np.ones(70)
+    target = values[0] + noise * random.normal(size=70)
+    expected_errors, expected_coefficients = by_refitting(values, target, weights, penalties)
+    _, errors, coefficients = by_kernel(values, target, weights, penalties)
+    np.testing.assert_allclose(errors, expected_errors, 5e-3, 1e-5)
+    np.testing.assert_allclose(coefficients, expected_coefficients, atol=1e-4)
 
 
 def test_constants_get_no_weight_and_copies_share_theirs_on_many_rows():

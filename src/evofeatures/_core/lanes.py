@@ -48,10 +48,10 @@ def padded_rows(n_rows: int, length: int, dtype: Any = np.float32) -> np.ndarray
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, n_bytes: int = BYTES) -> None:
         self.dtype = dtype
-        self.count = BYTES * 8 // dtype.bitwidth
-        super().__init__(name=f"Lanes({dtype})")
+        self.count = n_bytes * 8 // dtype.bitwidth
+        super().__init__(name=f"Lanes({dtype}, {self.count})")
 
 
 @register_model(Lanes)
@@ -91,7 +91,7 @@ def _typed(emit: Callable[..., Any], *operands: Any) -> Any:
 
 
 def _bits(vector: Any) -> int:
-    return BYTES * 8 // vector.type.count
+    return 32 if vector.type.element == ir.FloatType() else 64
 
 
 def _llvm(name: str) -> Callable[..., Any]:
@@ -117,30 +117,39 @@ _register_arithmetic(operator.mul, ir.IRBuilder.fmul)
 _register_arithmetic(operator.truediv, ir.IRBuilder.fdiv)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
     array_type, index_type = signature.args[:2]
     indices = index_values(context, builder, index_type, values[1])
     pointer = element_pointer(builder, array_type, values[0], indices)
-    return builder.bitcast(pointer, context.get_value_type(Lanes(array_type.dtype)).as_pointer())
+    return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    address = _address(context, builder, signature, values, signature.return_type)
+    return builder.load(address, align=4)
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The vector that starts at `array[index]`. Omitted trailing indices are 0."""
+    return Lanes(array.dtype)(array, index), _load
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
 
-    return Lanes(array.dtype)(array, index), generate
+@intrinsic
+def load_half(_: Any, array: Any, index: Any) -> Any:
+    """A vector of half the length, which mixes only with scalars and with its own kind."""
+    return Lanes(array.dtype, BYTES // 2)(array, index), _load
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write a vector, or a scalar in every lane, from `array[index]` on."""
+    """Write a vector, or a scalar in every lane of a whole one, from `array[index]` on."""
+    lanes = _lanes_among([vector]) or Lanes(array.dtype)
+    assert lanes.dtype == array.dtype
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        value = _as_vector(context, builder, values[2], vector, Lanes(array.dtype))
-        builder.store(value, _address(context, builder, signature, values), align=4)
+        value = _as_vector(context, builder, values[2], vector, lanes)
+        builder.store(value, _address(context, builder, signature, values, lanes), align=4)
 
     return types.none(array, index, vector), generate
 
@@ -148,7 +157,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 @intrinsic
 def filled(_: Any, like: Any, scalar: Any) -> Any:
     """`scalar` in every lane, in the precision of the array or vector `like`."""
-    lanes = Lanes(like.dtype)
+    lanes = _lanes_among([like]) or Lanes(like.dtype)
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return _as_vector(context, builder, values[1], scalar, lanes)
@@ -199,6 +208,14 @@ def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return _where_less(builder, b, a, a, b)
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return _where_less(builder, a, b, a, b)
+
+
 @intrinsic
 def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _typed(_where_less, a, b, then, otherwise)
@@ -206,12 +223,12 @@ def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def larger(_: Any, a: Any, b: Any) -> Any:
-    return _typed(lambda builder, x, y: _where_less(builder, y, x, x, y), a, b)
+    return _typed(_larger, a, b)
 
 
 @intrinsic
 def smaller(_: Any, a: Any, b: Any) -> Any:
-    return _typed(lambda builder, x, y: _where_less(builder, x, y, x, y), a, b)
+    return _typed(_smaller, a, b)
 
 
 @intrinsic
@@ -223,9 +240,8 @@ def any_less(_: Any, a: Any, b: Any) -> Any:
     return types.boolean(a, b), _lanewise(emit)
 
 
-@intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes, in one fixed order on every processor."""
+def _folded(combine: Callable[..., Any], vector: Any) -> Any:
+    """Combines a vector's halves until one lane is left: the same order on every processor."""
 
     def emit(builder: Any, x: Any) -> Any:
         while (half := x.type.count // 2) >= 1:
@@ -233,10 +249,25 @@ def total(_: Any, vector: Any) -> Any:
                 builder.shuffle_vector(x, x, ir.VectorType(_INDEX, half)(list(range(i, i + half))))
                 for i in (0, half)
             )
-            x = builder.fadd(low, high)
+            x = combine(builder, low, high)
         return builder.extract_element(x, _INDEX(0))
 
     return vector.dtype(vector), _lanewise(emit)
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    return _folded(ir.IRBuilder.fadd, vector)
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    return _folded(_larger, vector)
+
+
+@intrinsic
+def smallest(_: Any, vector: Any) -> Any:
+    return _folded(_smaller, vector)
 
 
 @intrinsic

@@ -80,15 +80,15 @@ def gram(rows: np.ndarray, count: int, width: int, out: np.ndarray) -> None:
         for row in range(j, j + TILE):
             for column in range(j + TILE):
                 out[row, column] = 0.0
-    side = TILE if MANY_REGISTERS else TILE // 2
     for start in range(0, width, _BLOCK):
         stop = min(start + _BLOCK, width)
-        for j in range(0, count, side):
-            for k in range(0, j + 1, side):
+        for j in range(0, count, TILE):
+            for k in range(0, j + TILE, TILE if MANY_REGISTERS else 2):
                 if MANY_REGISTERS:
                     _add_large_tile(rows, j, k, start, stop, out)
-                else:
-                    _add_small_tile(rows, j, k, start, stop, out)
+                else:  # The second small tile finds rows k and k + 1 in the first-level cache.
+                    for upper in range(max(j, k), j + TILE, 2):
+                        _add_small_tile(rows, upper, k, start, stop, out)
     for row in range(count):
         for column in range(row):
             out[column, row] = out[row, column]

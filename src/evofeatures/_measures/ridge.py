@@ -2,7 +2,7 @@
 
 With Z the features and A = Z'Z + penalty * I = LL', row i has leverage h = w/W + |inv(L) z|^2, and
 leaving it out turns its residual r into r / (1 - h). Work over rows is float32. The small matrices
-are float64, with one penalty in each SIMD lane, so all penalties share one factorisation pass.
+are float64, with one penalty in each SIMD lane, so four penalties share a factorisation pass.
 """
 
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from evofeatures._core.lanes import (
     fma,
     larger,
     load,
+    load_half,
     padded,
     padded_rows,
     root,
@@ -27,10 +28,12 @@ from evofeatures._core.lanes import (
 )
 from evofeatures._measures.gram import TILE, accumulate_tile, gram, whole_tiles
 
-MAX_PENALTIES = LANES64
+MAX_PENALTIES = 8
+_AT_ONCE = LANES64 // 2  # Penalties. Few runs have more, and a whole vector takes twice as long.
 # A feature whose spread is below this, absolutely or relative to its mean, is rounding noise.
 NOISE_FLOOR = 1e-5
 MIN_SLACK = 1e-4  # Floor of 1 - h, below which float32 cannot resolve it.
+_CLEARLY_WORSE = 1.0001  # A ratio of two errors that rounding does not explain.
 
 
 class RidgeProblem(NamedTuple):
@@ -67,6 +70,7 @@ class RidgeScratch(NamedTuple):
     factor: np.ndarray
     inverse: np.ndarray
     solution: np.ndarray
+    slopes: np.ndarray
     whitening: np.ndarray
     errors: np.ndarray
 
@@ -77,11 +81,12 @@ def ridge_scratch(n_features: int, n_rows: int) -> RidgeScratch:
         products=np.zeros((size, size)),
         covariances=np.zeros(size),
         scales=np.zeros(size),
-        factor=aligned_zeros((size, size + TILE, MAX_PENALTIES), np.float64),
-        inverse=aligned_zeros((size, size + TILE, MAX_PENALTIES), np.float64),
-        solution=aligned_zeros((size, MAX_PENALTIES), np.float64),
-        whitening=np.zeros((size + 1, size), np.float32),
-        errors=padded_rows(MAX_PENALTIES, n_rows),
+        factor=aligned_zeros((size, size + TILE, _AT_ONCE), np.float64),
+        inverse=aligned_zeros((size, size + TILE, _AT_ONCE), np.float64),
+        solution=aligned_zeros((size, _AT_ONCE), np.float64),
+        slopes=np.zeros((_AT_ONCE, size), np.float32),
+        whitening=np.zeros((size, size), np.float32),
+        errors=padded_rows(_AT_ONCE, n_rows),
     )
 
 
@@ -125,10 +130,10 @@ def _less_products(factor: Any, values: Any, sums: Any) -> Any:
 @inlined
 def _tile_at(matrix: np.ndarray, row: int, column: int) -> Any:
     return (
-        load(matrix, (row, column)),
-        load(matrix, (row, column + 1)),
-        load(matrix, (row, column + 2)),
-        load(matrix, (row, column + 3)),
+        load_half(matrix, (row, column)),
+        load_half(matrix, (row, column + 1)),
+        load_half(matrix, (row, column + 2)),
+        load_half(matrix, (row, column + 3)),
     )
 
 
@@ -146,34 +151,40 @@ def _solve(count: int, penalties: np.ndarray, s: RidgeScratch) -> None:
 
     Each works on a tile of entries at once, because one entry's sum is a chain of waits.
     """
-    penalty = load(penalties, 0)
+    penalty = load_half(penalties, 0)
     zero = filled(penalty, 0.0)
     for j in range(count):
         for k in range(j, count):
-            store(s.factor, (j, k), s.products[j, k] * s.scales[k] * s.scales[j])
+            store(s.factor, (j, k), filled(zero, s.products[j, k] * s.scales[k] * s.scales[j]))
         reciprocal = zero
         for k in range(j, count, TILE):
             sums = _tile_at(s.factor, j, k)
             for i in range(j):
-                sums = _less_products(load(s.factor, (i, j)), _tile_at(s.factor, i, k), sums)
+                sums = _less_products(load_half(s.factor, (i, j)), _tile_at(s.factor, i, k), sums)
             if k == j:  # In exact arithmetic a pivot is never below the penalty.
                 reciprocal = 1.0 / root(larger(sums[0], 0.0) + penalty)
             _store_tile(s.factor, j, k, sums, reciprocal)
         for k in range(0, j, TILE):
             sums = (zero, zero, zero, zero)
             for i in range(k, j):
-                sums = _less_products(load(s.factor, (i, j)), _tile_at(s.inverse, i, k), sums)
+                sums = _less_products(load_half(s.factor, (i, j)), _tile_at(s.inverse, i, k), sums)
             _store_tile(s.inverse, j, k, sums, reciprocal)
         store(s.inverse, (j, j), reciprocal)
         for k in range(1, TILE):  # The last tiles ran past the diagonal, and past `count`.
             store(s.inverse, (j, j + k), zero)
             store(s.factor, (j, count - 1 + k), zero)
-        store(s.solution, j, 0.0)
+        store(s.solution, j, zero)
         projection = zero
         for k in range(j + 1):
-            projection = fma(load(s.inverse, (j, k)), s.covariances[k] * s.scales[k], projection)
+            projection = fma(
+                load_half(s.inverse, (j, k)), s.covariances[k] * s.scales[k], projection
+            )
         for k in range(j + 1):
-            store(s.solution, k, fma(load(s.inverse, (j, k)), projection, load(s.solution, k)))
+            store(
+                s.solution,
+                k,
+                fma(load_half(s.inverse, (j, k)), projection, load_half(s.solution, k)),
+            )
 
 
 @inlined
@@ -202,17 +213,49 @@ def _leverages(
 
 
 @kernel
+def _residuals(
+    features: np.ndarray, count: int, problem: RidgeProblem, n_penalties: int, s: RidgeScratch
+) -> None:
+    """Write each penalty's to its row of `errors`, from one reading of the features."""
+    for choice in range(n_penalties):
+        for k in range(count):
+            s.slopes[choice, k] = -s.solution[k, choice] * s.scales[k]
+    for i in range(0, problem.width, 2 * LANES32):
+        for choice in range(n_penalties):
+            left, right = load(problem.target, i), load(problem.target, i + LANES32)
+            for k in range(count):
+                left = fma(load(features, (k, i)), s.slopes[choice, k], left)
+                right = fma(load(features, (k, i + LANES32)), s.slopes[choice, k], right)
+            store(s.errors, (choice, i), left)
+            store(s.errors, (choice, i + LANES32), right)
+
+
+@kernel
 def _leave_one_out(
-    features: np.ndarray, count: int, problem: RidgeProblem, choice: int, s: RidgeScratch
+    features: np.ndarray,
+    count: int,
+    problem: RidgeProblem,
+    choice: int,
+    to_beat: float,
+    s: RidgeScratch,
 ) -> float:
-    """Fill `errors[choice]` with the weighted squared errors under one penalty; return the mean."""
-    whitening, slopes = s.whitening, s.whitening[len(s.whitening) - 1]
+    """Turn one penalty's residuals into weighted squared errors, and return their mean.
+
+    A row's error is no less than its residual, which costs a tenth as much. So the residuals stand
+    for the rows still to come, and the result is infinite as soon as it must exceed `to_beat`.
+    """
+    to_come = filled(features, 0.0)
+    for i in range(0, problem.width, LANES32):
+        residual = load(s.errors, (choice, i))
+        to_come = fma(residual, residual, to_come)
+    limit = to_beat * problem.n_rows * _CLEARLY_WORSE
+    if total(to_come) > limit:
+        return np.inf
     for k in range(count):
-        slopes[k] = -s.solution[k, choice] * s.scales[k]
         for j in range(k, count):
-            whitening[k, j] = s.inverse[j, k, choice] * s.scales[k]
-        for j in range(count, whitening.shape[1]):
-            whitening[k, j] = 0.0
+            s.whitening[k, j] = s.inverse[j, k, choice] * s.scales[k]
+        for j in range(count, s.whitening.shape[1]):
+            s.whitening[k, j] = 0.0
     error_sum = filled(features, 0.0)
     for left in range(0, problem.width, 2 * LANES32):
         right = left + LANES32
@@ -221,15 +264,15 @@ def _leave_one_out(
         else:  # Two at once would spill. The compiler drops the half that is not used.
             left_leverage = _leverages(features, count, problem, s, left, left)[0]
             right_leverage = _leverages(features, count, problem, s, right, right)[0]
-        left_error, right_error = load(problem.target, left), load(problem.target, right)
-        for k in range(count):
-            left_error = fma(load(features, (k, left)), slopes[k], left_error)
-            right_error = fma(load(features, (k, right)), slopes[k], right_error)
+        left_error, right_error = load(s.errors, (choice, left)), load(s.errors, (choice, right))
+        to_come = to_come - fma(left_error, left_error, right_error * right_error)
         left_error = left_error / larger(1.0 - left_leverage, MIN_SLACK)
         right_error = right_error / larger(1.0 - right_leverage, MIN_SLACK)
         store(s.errors, (choice, left), left_error * left_error)
         store(s.errors, (choice, right), right_error * right_error)
         error_sum = fma(left_error, left_error, fma(right_error, right_error, error_sum))
+        if total(error_sum + to_come) > limit:
+            return np.inf
     return total(error_sum) / problem.n_rows
 
 
@@ -247,15 +290,21 @@ def fit_ridge(
     """
     count = len(coefficients)
     _standardise(features, count, problem, scratch)
-    _solve(count, problem.penalties, scratch)
-    best, least = 0, np.inf
-    for choice in range(problem.n_penalties):
-        error = _leave_one_out(features, count, problem, choice, scratch)
-        if error < least:
-            best, least = choice, error
-    solved = least < np.inf
+    least = np.inf
     for i in range(0, problem.width, LANES32):
-        store(errors, i, load(scratch.errors, (best, i)) if solved else filled(errors, 1e30))
+        store(errors, i, 1e30)
     for j in range(count):
-        coefficients[j] = scratch.solution[j, best] if solved else 0.0
+        coefficients[j] = 0.0
+    for first in range(0, problem.n_penalties, _AT_ONCE):
+        n_penalties = min(problem.n_penalties - first, _AT_ONCE)
+        _solve(count, problem.penalties[first:], scratch)
+        _residuals(features, count, problem, n_penalties, scratch)
+        for choice in range(n_penalties):
+            error = _leave_one_out(features, count, problem, choice, least, scratch)
+            if error < least:
+                least = error
+                for i in range(0, problem.width, LANES32):
+                    store(errors, i, load(scratch.errors, (choice, i)))
+                for j in range(count):
+                    coefficients[j] = scratch.solution[j, choice]
     return least

@@ -38,12 +38,13 @@ class KernelCache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
+        path = self._path(signature, context.codegen())
         try:
-            content = self._path(signature, context.codegen()).read_bytes()
+            content = path.read_bytes()
         except OSError:
             return None
         checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        if hashlib.sha256(payload).digest() != checksum:
+        if _checksum(path, payload) != checksum:
             return None
         shared_calls, parts = pickle.loads(payload)
         for module, name, arguments in shared_calls:  # Their symbols must be there to link to.
@@ -57,7 +58,7 @@ class KernelCache(caching.NullCache):
         payload = serialize.dumps((compiled.library.shared_calls, compiled._reduce()))
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, hashlib.sha256(payload).digest() + payload)
+            write_atomically(path, _checksum(path, payload) + payload)
 
     def is_empty(self, codegen: Any) -> bool:
         return not any(cache_folder().glob(f"{self._stem(codegen)}-*.kernel"))
@@ -69,6 +70,11 @@ class KernelCache(caching.NullCache):
         function = self._function
         tools = (numba.__version__, sys.implementation.cache_tag, codegen.magic_tuple())
         return f"{function.__name__}-{digest((), function.__module__, function.fingerprint, tools)}"
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    """With the name, so that one kernel's code is never run as another's."""
+    return hashlib.sha256(path.name.encode() + payload).digest()
 
 
 def digest(signature: Any, *more: Any) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from evofeatures._core.draws import below, new_stream, restart
 from evofeatures._core.jit import kernel, shared_kernel
-from evofeatures._core.lanes import padded_rows
+from evofeatures._core.lanes import LANES32, load, padded_rows, store
 from evofeatures._core.memory import take_ticket
 from evofeatures._gp.multi_tree.gsmx import (
     Candidates,
@@ -77,6 +77,7 @@ class Workspace(NamedTuple):
 
     stream: np.ndarray
     stack: Stack
+    offered: np.ndarray  # The outputs of both parents' trees, in a macro-crossover.
     semantics: np.ndarray
     spare: np.ndarray
     candidates: Candidates
@@ -88,6 +89,7 @@ def new_workspace(n_trees: int, max_nodes: int, n_rows: int, by_angle: bool) -> 
     return Workspace(
         stream=new_stream(),
         stack=new_stack(np.float32),
+        offered=padded_rows(2 * n_trees, n_rows),
         semantics=padded_rows(whole_tiles(2 * n_trees), n_rows),
         spare=np.zeros((2, max_nodes), NODE),
         candidates=new_candidates(n_trees),
@@ -155,7 +157,8 @@ def breed(
         restart(w.stream, matings.seed, _N_PHASES * mating + 1)
         for k in range(n_macro_children):
             mates = chosen[2 * k], chosen[2 * k + 1]
-            _offer_trees(parents, mates, data, w.stack, w.semantics, w.candidates)
+            _offer_trees(parents, mates, data, w.stack, w.offered, w.candidates)
+            measure_angles(w.offered, data.problem, w.semantics, w.candidates)
             _pick_trees(
                 w.candidates, w.semantics, data.problem.n_rows, rules.grid_size, w.stream, w.hashes
             )
@@ -167,8 +170,13 @@ def breed(
             restart(w.stream, matings.seed, _N_PHASES * mating + 2)
             micro_vary(children, pair, rules.variation, rules.grammar, w.stream, w.spare)
         born = pair[: 1 if n_macro_children == 1 or pair[1] == ELITE else 2]
+        # A parallel macro-crossover changes no tree, so their outputs are known.
+        are_run = n_macro_children == 1 and model_size(children.trees[pair[0]]) <= rules.max_size
+        for j in range(children.trees.shape[1] * are_run):
+            for i in range(0, data.problem.width, LANES32):
+                store(w.semantics, (j, i), load(w.offered, (w.candidates.order[j], i)))
         seal(born, children, rules.max_size, matings.seed, w.stream)
-        score(born, children, data, rules.pressure, w.stack, w.semantics, w.ridge)
+        score(born, children, data, rules.pressure, w.stack, w.semantics, w.ridge, are_run)
 
 
 @kernel
@@ -177,16 +185,15 @@ def _offer_trees(
     mates: tuple[int, int],
     data: RidgeData,
     stack: Stack,
-    semantics: np.ndarray,
+    offered: np.ndarray,
     candidates: Candidates,
 ) -> None:
     n_trees = parents.trees.shape[1]
     for k in range(2):
-        outputs = semantics[k * n_trees :]
+        outputs = offered[k * n_trees :]
         run_trees(parents.trees[mates[k]], data.columns, data.problem.width, stack, outputs)
         for j in range(n_trees):
             candidates.importance[k * n_trees + j] = parents.importance[mates[k], j]
-    measure_angles(semantics, data.problem, candidates)
 
 
 @kernel
@@ -255,10 +262,13 @@ def score(
     stack: Stack,
     semantics: np.ndarray,
     scratch: RidgeScratch,
+    are_run: bool,
 ) -> None:
+    """With `are_run`, `semantics` already holds the outputs of one individual's trees."""
     columns, problem = data.columns, data.problem
     for slot in slots:
-        run_trees(population.trees[slot], columns, problem.width, stack, semantics)
+        if not are_run:
+            run_trees(population.trees[slot], columns, problem.width, stack, semantics)
         importance = population.importance[slot]
         errors = population.errors[slot]
         error = fit_ridge(semantics, problem, scratch, errors, importance)

@@ -1,6 +1,8 @@
 """One run of multi-tree GP: a generation at a time, on threads, with no Python per individual."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -141,12 +143,12 @@ class Evolution:
     def _breed(self, number: int, children: Population, seen: np.ndarray) -> tuple[float, float]:
         """Fill `children`. Returns the success rates of macro and of micro variation."""
         parents, size = self.population, self._plan.population_size
-        grammar, random = self._grammar(self._leaf_weights()), generator(self._seed, number)
+        rules, random = functools.cache(self._rules), generator(self._seed, number)
         by_macro, to_beat = np.zeros(size, bool), np.zeros(size)
         vacant = np.arange(1, size)
         for _ in range(_MAX_BREEDING_ROUNDS):
             matings = self._arrange(vacant, random)
-            self._mate(matings, children, grammar)
+            self._mate(matings, children, rules)
             by_macro[matings.slots] = matings.n_macro_children[:, None] > 0
             to_beat[matings.slots] = parents.fitness[matings.parents].min(axis=1, keepdims=True)
             is_repeat = np.zeros(len(vacant), bool)
@@ -172,22 +174,25 @@ class Evolution:
         parents = np.zeros((count, 4), np.int64)
         return Matings(slots, n_macro_children[:count], parents, int(random.integers(2**63)))
 
-    def _mate(self, matings: Matings, children: Population, grammar: Grammar) -> None:
-        plan, parents = self._plan, self.population
-        rules = BreedingRules(plan.variation, grammar, plan.grid_size, plan.max_size, plan.pressure)
+    def _mate(
+        self, matings: Matings, children: Population, rules: Callable[[], BreedingRules]
+    ) -> None:
+        parents, size = self.population, self._plan.pressure.tournament_size
 
         def select(member: int, tickets: np.ndarray, stop: int) -> None:
+            if member == 0:
+                rules()  # Serial work, which the other threads need not wait for.
             stream, scratch = self._workspaces[member].stream, self._lexicase[member]
-            size = plan.pressure.tournament_size
             breeding.select_parents(matings, tickets, stop, parents, size, stream, scratch)
 
         def breed(member: int, tickets: np.ndarray, stop: int) -> None:
             self._budget.check()
             w = self._workspaces[member]
-            breeding.breed(matings, tickets, stop, parents, children, self._dataset, rules, w)
+            breeding.breed(matings, tickets, stop, parents, children, self._dataset, ready, w)
 
-        for phase in (select, breed):
-            self._threads.deal(phase, len(matings.slots), self._matings_per_call())
+        self._threads.deal(select, len(matings.slots), self._matings_per_call())
+        ready = rules()
+        self._threads.deal(breed, len(matings.slots), self._matings_per_call())
 
     def _score(self, population: Population, first: int = 0) -> None:
         """Score everyone. Past the deadline, those not yet scored keep an infinite fitness."""
@@ -205,6 +210,7 @@ class Evolution:
                 w.stack,
                 w.semantics,
                 w.ridge,
+                False,
             )
 
         self._threads.share(work, len(slots), self._matings_per_call(), taper=True)
@@ -213,12 +219,13 @@ class Evolution:
         cells_per_mating = 2 * self._plan.n_trees * self._dataset.problem.n_rows
         return max(_CELLS_PER_CALL // cells_per_mating, 1)
 
-    def _leaf_weights(self) -> np.ndarray:
-        weights = self._plan.leaf_prior.copy()
-        if self._plan.learn_leaves:
+    def _rules(self) -> BreedingRules:
+        plan, weights = self._plan, self._plan.leaf_prior.copy()
+        if plan.learn_leaves:
             ranking = self.population.fitness.argsort(kind="stable")
             add_leaf_weights(self.population, ranking[: len(ranking) // 2], weights)
-        return weights
+        grammar = self._grammar(weights)
+        return BreedingRules(plan.variation, grammar, plan.grid_size, plan.max_size, plan.pressure)
 
     def _grammar(self, leaf_weights: np.ndarray) -> Grammar:
         plan = self._plan

@@ -36,18 +36,20 @@ def new_candidates(n_trees: int) -> Candidates:
         order=np.zeros(count, np.int64),
         cells=np.zeros(count, np.int64),
         wheel=np.zeros(count),
-        coordinates=np.zeros((2, count)),
+        coordinates=padded_rows(2, count, np.float64),
         pca_scratch=padded_rows(count + 1, count, np.float64),
     )
 
 
 @kernel
-def measure_angles(semantics: np.ndarray, problem: RidgeProblem, c: Candidates) -> None:
-    """Centre `semantics` on the target, in place, and fill `cosines`."""
+def measure_angles(
+    outputs: np.ndarray, problem: RidgeProblem, semantics: np.ndarray, c: Candidates
+) -> None:
+    """Write `outputs`, centred on the target, to `semantics`, and fill `cosines`."""
     count = len(c.order)
     for j in range(count):
         for i in range(0, problem.width, LANES32):
-            weighted = load(semantics, (j, i)) * load(problem.root_weights, i)
+            weighted = load(outputs, (j, i)) * load(problem.root_weights, i)
             store(semantics, (j, i), weighted - load(problem.target, i))
     gram(semantics, count, problem.width, c.cosines)
     for j in range(count):

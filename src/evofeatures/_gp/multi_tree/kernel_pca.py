@@ -3,7 +3,7 @@
 import numpy as np
 
 from evofeatures._core.jit import kernel
-from evofeatures._core.lanes import LANES64, filled, fma, load, store
+from evofeatures._core.lanes import LANES64, filled, fma, load, store, total
 
 _GOLDEN = 0.6180339887498949
 _MAX_STEPS = 500
@@ -26,6 +26,7 @@ def _centred_kernel(
     for j in range(count):
         for k in range(count):
             out[j, k] += grand_mean - means[j] - means[k]
+        store(out, (j, count), 0.0)
 
 
 @kernel
@@ -35,24 +36,25 @@ def _extract_leading(
     """Write the leading eigenvector, or zeros if none is left, and deflate `matrix` by it."""
     for j in range(count):
         vector[j] = (j + 1) * (j + 1) * _GOLDEN % 1.0 - 0.5  # Any irregular start will do.
-    eigenvalue = 0.0
+    store(vector, count, 0.0)
+    eigenvalue, zero = 0.0, filled(matrix, 0.0)
     for _ in range(_MAX_STEPS):
+        squares = change = zero
         for k in range(0, count, LANES64):
-            column_sum = filled(matrix, 0.0)
-            for j in range(count):
-                column_sum = fma(load(matrix, (j, k)), vector[j], column_sum)
-            store(product, k, column_sum)
-        squares = 0.0
-        for j in range(count):
-            squares += product[j] * product[j]
-        eigenvalue = np.sqrt(squares)
+            even = odd = zero  # Two sums, as each must wait for its last addition.
+            for j in range(0, count, 2):
+                even = fma(load(matrix, (j, k)), vector[j], even)
+                odd = fma(load(matrix, (min(j + 1, count - 1), k)), vector[j + 1], odd)
+            store(product, k, even + odd)
+            squares = fma(even + odd, even + odd, squares)
+        eigenvalue = np.sqrt(total(squares))
         scale = 1.0 / eigenvalue if eigenvalue > 1e-9 else 0.0
-        change = 0.0
-        for j in range(count):
-            move = product[j] * scale - vector[j]
-            change += move * move
-            vector[j] = product[j] * scale
-        if change < _TOLERANCE:
+        for k in range(0, count, LANES64):
+            unit = load(product, k) * scale
+            move = unit - load(vector, k)
+            change = fma(move, move, change)
+            store(vector, k, unit)
+        if total(change) < _TOLERANCE:
             break
     for j in range(count):
         for k in range(count):
@@ -65,7 +67,7 @@ def kernel_pca(
 ) -> None:
     """Write the coordinates of `members` in the two rows of `out`, each scaled to unit length.
 
-    `scratch` needs one more padded row than there are members.
+    Both arrays have padded rows, and `scratch` one more than there are members.
     """
     count = len(members)
     _centred_kernel(similarity, members, scratch[count], scratch)

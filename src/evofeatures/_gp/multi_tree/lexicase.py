@@ -6,6 +6,20 @@ import numpy as np
 
 from evofeatures._core.draws import below
 from evofeatures._core.jit import inlined, kernel
+from evofeatures._core.lanes import (
+    LANES32,
+    filled,
+    larger,
+    largest,
+    load,
+    magnitude,
+    padded_rows,
+    smaller,
+    smallest,
+    store,
+    total,
+    where_less,
+)
 
 
 class LexicaseScratch(NamedTuple):
@@ -13,7 +27,7 @@ class LexicaseScratch(NamedTuple):
     swaps: np.ndarray
     pool: np.ndarray
     errors: np.ndarray
-    work: np.ndarray
+    deviations: np.ndarray
 
 
 def lexicase_scratch(n_individuals: int, n_cases: int) -> LexicaseScratch:
@@ -21,46 +35,50 @@ def lexicase_scratch(n_individuals: int, n_cases: int) -> LexicaseScratch:
         cases=np.arange(n_cases, dtype=np.uint32),
         swaps=np.zeros(n_cases, np.uint32),
         pool=np.zeros(n_individuals, np.uint32),
-        errors=np.zeros(n_individuals, np.float32),
-        work=np.zeros(n_individuals, np.float32),
+        errors=padded_rows(1, n_individuals)[0],
+        deviations=padded_rows(1, n_individuals)[0],
     )
 
 
 @inlined
-def _partition(values: np.ndarray, low: int, high: int, pivot: float, or_equal: bool) -> int:
-    """Move the values below `pivot` to the front, without a branch that could be mispredicted."""
-    boundary = np.uint64(low)
-    for i in range(np.uint64(low), np.uint64(high)):
-        value = values[i]
-        values[i] = values[boundary]
-        values[boundary] = value
-        boundary += np.uint64(value <= pivot if or_equal else value < pivot)
-    return int(np.int64(boundary))
+def _range_within(values: np.ndarray, count: int, low: float, high: float) -> tuple[float, float]:
+    """The least value from `low` up, and the greatest below `high`."""
+    least, most = filled(values, np.inf), filled(values, 0.0)
+    for i in range(0, count, LANES32):
+        x = load(values, i)
+        least = smaller(least, where_less(x, low, np.inf, x))
+        most = larger(most, where_less(x, high, x, 0.0))
+    return smallest(least), largest(most)
+
+
+@inlined
+def _count_below(values: np.ndarray, count: int, limit: float) -> int:
+    below = filled(values, 0.0)
+    for i in range(0, count, LANES32):
+        below = below + where_less(load(values, i), limit, 1.0, 0.0)
+    return int(total(below))
 
 
 @kernel
-def median(values: np.ndarray, count: int) -> float:
-    """The median of the first `count` values, by quickselect. Reorders them."""
+def median(values: np.ndarray, count: int, least: float, most: float) -> float:
+    """Of `count` values from `least` >= 0 to `most`, which a vector of infinities follows.
+
+    Looks for a cut with half of them below it, by bisecting their bits, which rise as they do.
+    Counting is vectorised, and so faster than the fewer steps of a quickselect.
+    """
     middle = count // 2
-    low, high = 0, count
-    while high - low > 1:
-        a, b, c = values[low], values[(low + high) // 2], values[high - 1]
-        pivot = max(min(a, b), min(max(a, b), c))
-        boundary = _partition(values, low, high, pivot, False)
-        if boundary == low:
-            boundary = _partition(values, low, high, pivot, True)
-            if middle < boundary or boundary == low:
-                break
-        if middle < boundary:
-            high = boundary
+    low, high = np.int64(np.float32(least).view(np.int32)), np.float32(most).view(np.int32) + 1
+    n_below = 0
+    while n_below < middle and high - low > 1:
+        trial = (low + high) // 2
+        n = _count_below(values, count, np.int32(trial).view(np.float32))
+        if n > middle:
+            high = trial
         else:
-            low = boundary
-    if count % 2:
-        return values[middle]
-    lower = values[0]
-    for i in range(middle):
-        lower = max(lower, values[i])
-    return (lower + values[middle]) * np.float32(0.5)
+            low, n_below = trial, n
+    cut = np.int32(low).view(np.float32)
+    upper, lower = _range_within(values, count, cut, cut)
+    return upper if count % 2 or n_below < middle else (lower + upper) * np.float32(0.5)
 
 
 @inlined
@@ -84,17 +102,16 @@ def lexicase(
         case = s.cases[swap]
         s.cases[swap], s.swaps[n_used] = s.cases[n_used], swap
         n_used += 1
-        least, most = np.float32(np.inf), np.float32(0.0)
         for i in range(n_left):
-            error = errors[s.pool[i], case]
-            s.errors[i] = s.work[i] = error
-            least, most = min(least, error), max(most, error)
+            s.errors[i] = errors[s.pool[i], case]
+        store(s.errors, n_left, np.inf)
+        least, most = _range_within(s.errors, n_left, 0.0, np.inf)
         if least == most and _all_equal(fitness, s.pool[:n_left]):
             break  # Clones: no case will tell them apart.
-        centre = median(s.work, n_left)
-        for i in range(n_left):
-            s.work[i] = abs(s.errors[i] - centre)
-        limit = least + median(s.work, n_left)
+        centre = median(s.errors, n_left, least, most)
+        for i in range(0, n_left, LANES32):
+            store(s.deviations, i, magnitude(load(s.errors, i) - centre))
+        limit = least + median(s.deviations, n_left, np.float32(0), most)
         n_kept = np.uint64(0)
         for i in range(n_left):
             s.pool[n_kept] = s.pool[i]
