@@ -8,14 +8,13 @@ def compile(jobs: Jobs = -1) -> None:
     """Compile every method's kernels now, as for a container image or a cluster."""
     from joblib import Parallel, delayed
 
-    from evofeatures._core.compiler.cache import cache_folder
-    from evofeatures._core.files import check_writable
+    from evofeatures._core.compiler.cache import cache_folder, can_write
     from evofeatures._core.threads import thread_count
     from evofeatures._estimators.rehearsal import rehearsals, rehearse
 
     folder = cache_folder()
-    folder.mkdir(parents=True, exist_ok=True)
-    check_writable(folder / "kernel")
+    if not can_write():
+        raise ValueError(f"Cannot write to {folder}. Set NUMBA_CACHE_DIR to another folder.")
     groups = rehearsals()
     run = Parallel(min(thread_count(jobs), len(groups)), return_as="generator_unordered")
     note(f"Compiling the kernels of {len(groups)} families of methods.")

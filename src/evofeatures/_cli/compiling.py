@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import os
 import subprocess
 import sys
 from subprocess import DEVNULL
@@ -32,15 +31,13 @@ def compile_notice() -> contextlib.AbstractContextManager[Any]:
 
 def compile_ahead(n_jobs: int | None) -> None:
     """If a default fit will have to compile, share that with a second process. Call it early."""
-    from evofeatures._core.compiler.cache import cache_folder
+    from evofeatures._core.compiler.cache import can_write
     from evofeatures._core.threads import thread_count
     from evofeatures._gp.multi_tree.breeding import breed
 
-    if thread_count(n_jobs) > 1 and breed.was_never_compiled():  # type: ignore[attr-defined]
-        with contextlib.suppress(OSError):
-            cache_folder().mkdir(parents=True, exist_ok=True)
-        if os.access(cache_folder(), os.W_OK):
-            # -P keeps a file such as the user's own numpy.py from being imported.
-            command = [sys.executable, "-P", "-m", "evofeatures._gp.warm_up"]
-            helper = subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
-            atexit.register(helper.terminate)
+    is_first = breed.was_never_compiled()  # type: ignore[attr-defined]
+    if is_first and thread_count(n_jobs) > 1 and can_write():
+        # -P keeps a file such as the user's own numpy.py from being imported.
+        command = [sys.executable, "-P", "-m", "evofeatures._gp.warm_up"]
+        helper = subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
+        atexit.register(helper.terminate)

@@ -18,7 +18,7 @@ import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
 
-from evofeatures._core.files import write_atomically
+from evofeatures._core.files import check_writable, write_atomically
 
 _PACKAGE = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(r"^from evofeatures\.([\w.]+) import", re.MULTILINE)
@@ -28,6 +28,15 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 def cache_folder() -> Path:
     return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("evofeatures"))
+
+
+def can_write() -> bool:
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        check_writable(cache_folder() / "kernel")
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 class KernelCache(caching.NullCache):
