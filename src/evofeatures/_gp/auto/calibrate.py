@@ -11,15 +11,18 @@ from evofeatures._gp.auto.polish.constants import Fitter
 from evofeatures._gp.auto.polish.forecast import Forecast
 from evofeatures._gp.auto.problem import Problem
 from evofeatures._gp.auto.terms.price import EXACT, Pricing
+from evofeatures._gp.auto.terms.rows import Rows
 from evofeatures._gp.auto.terms.shapes import leaves
 from evofeatures._losses.base import Loss
 from evofeatures._model.sample import Draft
-from evofeatures._trees.expression import Expression
+from evofeatures._trees.expression import Expression, Var
 
 # A term is proved if it gains this many times its full luck, and modest if less than the second.
 _PROVED, _MODEST = 1.3, 12.0
-_STRICTEST, _MOST_LENIENT, _FEW_TERMS = 1.15, 0.48, 2
+_STRICTEST, _MOST_LENIENT, _FEW_TERMS = 1.15, 0.44, 1.6
 _HALF_TRUSTED_ROWS = 500  # On few rows, each lucky term makes the next look real.
+_CLOSE_FIT, _DEAREST_PAGE = 0.025, 4.0  # With so little unexplained, a share of it is worth less.
+_ALIKE = 0.98  # A rank correlation.
 
 
 @stored("calibration")
@@ -30,11 +33,18 @@ class Calibration(NamedTuple):
     per_effort: float
     floor: float | None
     repeats: np.ndarray
-    n_used: float
+    n_used: float = 0.0
+    per_page: float = 1.0
+    twins: tuple[int, ...] = ()
 
 
 def calibrate(
-    problem: Problem, loss: Loss, scores: np.ndarray, null_score: float, draft: Draft
+    problem: Problem,
+    loss: Loss,
+    scores: np.ndarray,
+    null_score: float,
+    draft: Draft,
+    twins: tuple[int, ...] = (),
 ) -> Calibration:
     """For the loss of one output.
 
@@ -48,9 +58,23 @@ def calibrate(
     n_modest = sum(merits[term] < _MODEST for term in proved)
     leniency = max(1 / math.sqrt(1 + n_modest / _FEW_TERMS), _MOST_LENIENT)
     trust = len(loss) ** 2 / (len(loss) ** 2 + _HALF_TRUSTED_ROWS**2)
+    leaders = sorted(proved, key=merits.__getitem__, reverse=True)
     return full._replace(
-        per_luck=_STRICTEST * leniency**trust * full.per_luck, n_used=len(used) ** trust
+        per_luck=_STRICTEST * leniency**trust * full.per_luck,
+        n_used=len(used) ** trust,
+        twins=_twins(problem.rows, leaders, twins),
     )
+
+
+def _twins(rows: Rows, terms: list[Expression], known: tuple[int, ...]) -> tuple[int, ...]:
+    """The variables that rank the rows almost as one does that a formula took first."""
+    twins = set(known)
+    for j in dict.fromkeys(x.index for term in terms for x in leaves(term) if type(x) is Var):
+        if j not in twins:
+            twins.update(
+                {*np.flatnonzero(np.abs(rows.ranks @ rows.ranks[j]) > _ALIKE).tolist()} - {j}
+            )
+    return tuple(sorted(twins))
 
 
 def _at_full_price(
@@ -61,10 +85,11 @@ def _at_full_price(
     repeats, total = _repeats(problem, pull), curvature.sum() + 1e-300
     if loss.is_likelihood:
         dispersion = loss.weights @ null.curvature / (null.curvature.sum() + 1e-300)
-        return Calibration(dispersion / len(loss), 4 * null.curvature.mean(), None, repeats, 0)
+        return Calibration(dispersion / len(loss), 4 * null.curvature.mean(), None, repeats)
     floor = EXACT * null.deviance + 1e-300
     dispersion = (pull @ pull / total + floor) / (deviance + floor)
-    return Calibration(max(dispersion, 0.5) / len(loss), 1.0, floor, repeats, 0)
+    per_page = min(1 + (_CLOSE_FIT * null.deviance / (deviance + floor)) ** 2, _DEAREST_PAGE)
+    return Calibration(max(dispersion, 0.5) / len(loss), 1.0, floor, repeats, per_page=per_page)
 
 
 def _merits(fitter: Fitter, draft: Draft, pricing: Pricing) -> dict[Expression, float]:
@@ -90,6 +115,8 @@ def pricing_of(problem: Problem, calibration: Calibration) -> Pricing:
         parsimony * float(calibration.per_effort),
         calibration.floor,
         calibration.repeats,
+        calibration.per_page,
+        frozenset(calibration.twins),
         problem.rules.operators if job.operators else frozenset(),
     )
 

@@ -197,7 +197,8 @@ class Search:
 
     def _calibration(self, joint: Joint, output: int) -> Calibration:
         loss, scores = joint.loss.given(joint.scores, output), joint.scores[:, output]
-        return calibrate(self.problem, loss, scores, self._nulls[output], joint.drafts[output])
+        draft, twins = joint.drafts[output], self.state.calibrations[output].twins
+        return calibrate(self.problem, loss, scores, self._nulls[output], draft, twins)
 
     def _take_over(self, released: ReleasedState) -> None:
         """Go on from a checkpoint of version 1, whose formulas challenge those of a new start."""

@@ -36,7 +36,8 @@ _NESTING, _MIXING = 0.015, 0.01  # A curve of a curve; a sum, or a greater, of t
 _SHIFTED_FLAG = 0.02  # As in (a - 0.5)*(b - 0.5), which says that either flag alone counts.
 _BENT_TREND = 0.06  # A step or curve in a date, which every later row would inherit.
 _CROSSED_TABLE, _SHIFT = 0.002, 0.001  # A table times a curve; a constant added inside a term.
-_PAGE = 3e-6  # A node's effort is this times the nodes before it.
+_TWIN = 0.02  # A near copy of a column in use. Their terms would be large, and cancel.
+_PAGE = 2.2e-6  # A node's effort is this times the nodes before it.
 _ARITHMETIC = ("add", "sub", "mul", "neg")
 _MOST_CACHED = 50_000
 
@@ -71,6 +72,8 @@ class Pricing:
     per_effort: float
     floor: float | None  # Added to an error before its log is taken. None for a likelihood.
     repeats: np.ndarray  # By variable, how many dependent rows count as one.
+    per_page: float = 1.0
+    twins: frozenset[int] = frozenset()
     free_operators: frozenset[str] = frozenset()  # The user asked for these.
     _known: dict[Expression, TermPrice] = field(default_factory=dict, init=False, compare=False)
 
@@ -88,7 +91,8 @@ class Pricing:
     def fee(self, price: Price) -> Any:
         capacity = _LUCK_PER_ROW * self.n_rows
         luck = -capacity * np.log(np.maximum(1 - price.luck / capacity, 1e-300))
-        return self.per_luck * luck + self.per_effort * (price.effort + _PAGE * price.nodes**2 / 2)
+        effort = price.effort + self.per_page * _PAGE * price.nodes**2 / 2
+        return self.per_luck * luck + self.per_effort * effort
 
     def total(self, terms: Sequence[Expression]) -> Price:
         """With the intercept."""
@@ -117,6 +121,7 @@ class Pricing:
         effort += _SECOND_COLUMN * (columns > 1) + _THIRD_COLUMN * (columns > 2)
         effort += _FURTHER_COLUMN * max(columns - 3, 0)
         effort += _CROSSED_TABLE * (levels is not None and curve != 1.0)
+        effort += _TWIN * (not self.twins.isdisjoint(used))
         is_chosen = not isinstance(term, Fixed)
         # A table stands for the weight: it adds a plus, two values, and a times if it has a curve.
         alone = Price(

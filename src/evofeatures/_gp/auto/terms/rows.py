@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy.stats import rankdata
 
 from evofeatures._core.lanes import padded, padded_rows
 from evofeatures._gp.auto.terms.shapes import Fixed, Levels
@@ -16,6 +17,7 @@ from evofeatures._trees.nodes import NODE
 
 _SPARE_COLUMNS = 2500  # For `Levels` and `Fixed` leaves. Memory is touched only as they fill.
 _MOST_CACHED_TREES = 20_000
+_RANKED_ROWS = 500
 
 
 class Rows:
@@ -44,6 +46,14 @@ class Rows:
         self._places: dict[Var, Var] = {}
         self._trees: dict[Expression, bytes] = {}
         self.codes = functools.cache(self._codes)
+
+    @functools.cached_property
+    def ranks(self) -> np.ndarray:
+        """Of each variable on some rows, scaled so that a dot product is a rank correlation."""
+        step = max(self.n_rows // _RANKED_ROWS, 1)
+        ranks = rankdata(self.columns[: len(self.variables.inputs), : self.n_rows : step], axis=1)
+        ranks = (ranks - ranks.mean(axis=1, keepdims=True)) * ~self.variables.is_flag[:, None]
+        return ranks / (np.linalg.norm(ranks, axis=1, keepdims=True) + 1e-30)
 
     def trees(self, terms: Sequence[Expression]) -> list[bytes]:
         """Each term's nodes. They hold until the next call."""
