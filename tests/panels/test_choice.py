@@ -36,6 +36,14 @@ def test_noise_gives_an_empty_panel_that_still_works(tmp_path):
         assert "the panel is empty" in model.summary()
 
 
+def test_a_panel_that_our_own_limit_ends_says_so(monkeypatch):
+    monkeypatch.setattr("evofeatures._selection.panel.study._MOST_DISCOVERIES", 4)
+    X, y = cases(shifts=(2,) * 8)
+    with pytest.warns(PanelWarning, match="stops at its limit of 4 markers"):
+        FeatureSelector(fdr=0.1, random_state=0).fit(X, y)
+    assert "its limit" not in panel(X, y, fdr=0.1, max_features=4).summary()
+
+
 def test_without_fdr_noise_gets_a_warning():
     with pytest.warns(PanelWarning, match="no better than chance"):
         FeatureSelector(max_iter=1, random_state=0).fit(*cases(shifts=()))

@@ -83,7 +83,7 @@ def test_two_classes_get_auc_sensitivity_and_specificity_and_selection_its_bias(
     result = assess(selector, X, y, cv=3, baselines=False, selection_bias=True)
     rows, figures = result.predictions, result.diagnostics["value"]
     areas = [roc_auc_score(f.actual == "control", f.probability) for _, f in rows.groupby("fold")]
-    assert figures["AUC"] == result.auc["evolution"] == pytest.approx(np.mean(areas))
+    assert [figures["AUC"], result.auc["evolution"]] == pytest.approx([np.mean(areas)] * 2)
     recalls = (rows.predicted == rows.actual).groupby(rows.actual).mean()
     assert figures[["sensitivity", "specificity"]].tolist() == pytest.approx(recalls.tolist())
     assert result.selection_bias > 0.15

@@ -1,4 +1,4 @@
-"""What a user must be told about a panel: that it is empty, owed to chance, or confounded."""
+"""What a user must be told about a panel: that it is empty, full, lucky or confounded."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _CONFOUNDED, _INSEPARABLE = 0.1, 0.9  # Shares of the target that a covariate ex
 
 
 class PanelWarning(UserWarning):
-    """A panel is empty, no better than chance, or confounded."""
+    """A panel is empty, cut short, no better than chance, or confounded."""
 
 
 def nothing_found(study: PanelStudy) -> str:
@@ -28,6 +28,14 @@ def nothing_found(study: PanelStudy) -> str:
         f"No marker passes fdr={study.fdr:g}, so the panel is empty: these rows show no column to "
         f"be related to the target{beyond}. The smallest q-value is {q_values.min():.2g}, and a "
         f"first marker needs {FIRST_SHARE * (study.fdr or 0):.2g}."
+    )
+
+
+def cut_short(study: PanelStudy) -> str:
+    return (
+        f"The panel stops at its limit of {len(study.panel):,} markers, and more may pass "
+        f"fdr={study.fdr:g}. For a small panel, which may also predict better, set max_features "
+        "(--max-features) too."
     )
 
 

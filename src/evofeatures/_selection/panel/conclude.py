@@ -50,6 +50,8 @@ class Conclusion:
                 said.append(cautions.owed_to_chance(study, features, validated.z_score))
         if result.is_joint and not study.panel:
             said.append(cautions.nothing_found(study))
+        if result.is_joint and study.is_cut_short:
+            said.append(cautions.cut_short(study))
         for column in self._covariates:
             own = np.flatnonzero(self._sources == column)
             said.append(cautions.confounded(study, self._encoding.names[column], own))

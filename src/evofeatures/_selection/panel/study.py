@@ -72,6 +72,13 @@ class PanelStudy:
             return self._singles
         return self._grower.grow(self._rule, self._capacity, self._pairs)
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether our own limit, and not the user's or a test, ended the discoveries."""
+        if self.fdr is None or self._capacity >= self.space.capacity:
+            return False
+        return bool(self.space.costs[self.units(self.panel)].sum() >= self._capacity)
+
     def weigh(self, units: np.ndarray) -> list[Pick]:
         """The evidence for a subset that a search found."""
         unit_of = self.data.unit_of
