@@ -138,7 +138,7 @@ class _Reader:
         self.sample = [list(filter(None, map(str.strip, column))) for column in columns]
         self._marks: set[str] = set()  # What stands for missing among the numbers.
         self._forced: set[int] = set()  # Columns of text that pandas would take for another type.
-        numbers = []
+        numbers: list[str] = []
         for sample in self.sample[: max(30_000 // len(top), 100)]:
             if not self.is_text(sample):
                 distinct = set(sample)

@@ -115,12 +115,12 @@ def read_training_table(
 def _with_sheet(
     path: StrPath, labels: StrPath, target: str, also: list[str], options: dict[str, Any]
 ) -> tuple[pd.DataFrame, pd.Series]:
-    shared = {key: options.get(key) for key in ("missing", "date_order", "fitted")}
+    shared: dict[str, Any] = {key: options.get(key) for key in ("missing", "date_order", "fitted")}
     sheet = read_table(labels, known=[target], keys=[ANY], **shared)
     target = find_column(target, sheet.columns, "The labels file")
     taken = list(match_names(also, sheet.columns.tolist()).values())
     # A flag that names a column of the sheet is for that file.
-    own: dict[str, list[str]] = {}
+    own: dict[str, Any] = {}
     for option in ("categorical", "numeric", "ordered"):
         flags = options.get(option) or []
         if option != "ordered":
@@ -253,7 +253,7 @@ def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
     def is_sum(values: np.ndarray) -> bool:
         terms = np.nan_to_num(values[:-1])
         # In a sparse column, a match may be chance.
-        return abs(terms.sum() / values[-1] - 1) <= 1e-6 and np.count_nonzero(terms) >= 5
+        return bool(abs(terms.sum() / values[-1] - 1) <= 1e-6 and np.count_nonzero(terms) >= 5)
 
     with np.errstate(all="ignore"):
         if len(table) < 10 or len(filled) < 2 or not all(map(is_sum, filled)):

@@ -87,7 +87,7 @@ class Rows:
 
     def equal(self, line: bytes) -> np.ndarray:
         is_equal = (np.diff(self.edges) == len(line)) & (self._bytes[self.edges[:-1]] == line[0])
-        is_equal[is_equal] = [self.line(at) == line for at in np.flatnonzero(is_equal)]
+        is_equal[is_equal] = [self.line(int(at)) == line for at in np.flatnonzero(is_equal)]
         return is_equal
 
     @property

@@ -43,7 +43,8 @@ def find_table(
     skipped = header.lines_to_skip(lines, known) if header_row is None else 0
     start = header_row - 1 if header_row else skipped
     sep = sep or header.sniff_separator(lines[start : start + TITLE_ROWS], known)
-    later = numbered_rows(chain([b"".join(lines[skipped:])], blocks), sep, skipped + 1, voids := [])
+    voids: list[int] = []
+    later = numbered_rows(chain([b"".join(lines[skipped:])], blocks), sep, skipped + 1, voids)
     if (rows := next(later, None)) is None:
         raise ValueError("The file is empty.")
     if len(rows) < TITLE_ROWS:
@@ -80,10 +81,9 @@ def find_table(
             f"last, {names[-1][:60]!r}. Correct the header, or pass --sep or --header-row."
         )
     heading = b"\n" if at is None or len(names) < 2 else rows.line(at)
-    blocks_of_data = _data_rows(body, later, names, heading)
-    if (first := next(blocks_of_data, None)) is None:
+    if (first := next(data := _data_rows(body, later, names, heading), None)) is None:
         raise ValueError(NO_ROWS)
-    return Structure(names, sep, chain([first], blocks_of_data), voids)
+    return Structure(names, sep, chain([first], data), voids)
 
 
 def _without_units(body: Rows) -> Rows:
