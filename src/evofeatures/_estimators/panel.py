@@ -281,6 +281,8 @@ def markers_note(panel: Any, with_cautions: bool = True) -> Note:
 def _narrowed(formula: Formula, encoding: Encoding, columns: list[int]) -> tuple[Formula, Encoding]:
     """The same model, for a frame of only these columns."""
     kept = np.flatnonzero(np.isin(encoding.sources, columns)).tolist()
+    if not {source.feature for source in formula.inputs} <= set(kept):
+        raise ValueError("This panel is damaged: its model reads a column that it did not select.")
     place = {column: index for index, column in enumerate(columns)}
     features = (encoding.features[index] for index in kept)
     narrow = replace(
