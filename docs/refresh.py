@@ -4,7 +4,7 @@
 
 In a `console` block, each line that starts with `$` is a command, and the rest is its output. A
 `text` block straight after a `python` block is that block's output. A picture is replaced if the
-page's code writes a file of its name.
+page's code writes a file of its name. Output that ends in `...` keeps its number of paragraphs.
 """
 
 import contextlib
@@ -12,7 +12,6 @@ import io
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -27,7 +26,7 @@ _BLOCK = re.compile(
     r"|^```python\n(?P<code>.*?)^```\n(?P<output>\n```text\n.*?^```\n)?",
     re.MULTILINE | re.DOTALL,
 )
-_COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
+_COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
 def run_page(text: str, folder: Path) -> str:
@@ -37,8 +36,7 @@ def run_page(text: str, folder: Path) -> str:
 
     def run_block(block: re.Match[str]) -> str:
         if commands := block["commands"]:
-            parts = (line[0] + _run_command(line[1]) for line in _COMMAND.finditer(commands))
-            return f"```console\n{''.join(parts)}```\n"
+            return f"```console\n{_COMMAND.sub(_run_command, commands)}```\n"
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             exec(block["code"], scope)
         output = f"\n```text\n{_trimmed(printed.getvalue())}```\n" if block["output"] else ""
@@ -48,10 +46,10 @@ def run_page(text: str, folder: Path) -> str:
         return _BLOCK.sub(run_block, text)
 
 
-def _run_command(line: str) -> str:
-    """What it prints to stdout. It may end in one pipe, such as `| head`."""
-    command, _, pipe = line.replace("\\\n", " ").partition(" | ")
-    program, *arguments = shlex.split(command)
+def _run_command(found: re.Match[str]) -> str:
+    """The command, and what it prints to stdout."""
+    line, shown = found.groups()
+    program, *arguments = shlex.split(line.replace("\\\n", " "))
     printed, notes = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
     try:
         with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(notes):
@@ -61,9 +59,9 @@ def _run_command(line: str) -> str:
             raise RuntimeError(f"{line}\n{notes.getvalue()}") from None
     printed.seek(0)
     output = _trimmed(printed.read())
-    if pipe:
-        output = subprocess.check_output(shlex.split(pipe), input=output, text=True)
-    return output.rstrip() + "\n" if output else ""
+    if shown.endswith("\n...\n"):
+        output = "\n\n".join(output.split("\n\n")[: shown.count("\n\n") + 1]) + "\n...\n"
+    return f"$ {line}\n{output}"
 
 
 def _trimmed(printed: str) -> str:
