@@ -1,6 +1,7 @@
 """Every method at a tiny budget, on data whose bytes are the same on every machine."""
 
 import numpy as np
+import pandas as pd
 
 import evofeatures
 from evofeatures._search.checkpoint import Checkpoint
@@ -35,3 +36,14 @@ def fit_with_checkpoint(key, path, **params):
     model, X, y = subject(key, **params)
     model._checkpoint = Checkpoint(path, resume=True)
     return model.fit(X, y)
+
+
+def dated_subject(name):
+    """A table whose date and ordered categories have gained features since version 1."""
+    X = pd.DataFrame(scrambled(120, 3) + 1, columns=list("abc"))
+    X.insert(0, "sold", pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(120) * 7, "D"))
+    X.insert(1, "size", pd.Categorical.from_codes(np.arange(120) % 3 // 2, ["S", "L"], True))
+    X.insert(2, "grade", pd.Categorical.from_codes(np.arange(120) // 59, [*"CBA"], True))
+    y = X.a * X.b / X.c - 2 * (X["size"] == "L")
+    y = y > 2 if name == "EvolutionaryClassifier" else y
+    return getattr(evofeatures, name)(max_iter=2, random_state=0), X, y

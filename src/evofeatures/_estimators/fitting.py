@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import inspect
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,17 @@ _FREE_IN_WARM_START = (*_FREE, "max_iter", "random_state")
 _NEGLIGIBLE = 1e-15  # A weight below this share of another is lost when the two are added.
 
 
-def starting_point(estimator: Any, data: Iterable[Any], budget: Budget) -> WarmStart:
+def starting_point(
+    estimator: Any,
+    data: Iterable[Any],
+    budget: Budget,
+    released_data: Callable[[], Iterable[Any]] | None = None,
+) -> WarmStart:
     """The search that a warm start or a checkpoint continues, or else a new one.
 
     `data` is the arrays, and any plain values, that the search depends on beyond the parameters.
-    With a checkpoint, `budget` is set to keep the search's progress in it.
+    With a checkpoint, `budget` is set to keep the search's progress in it. `released_data` gives
+    `data` as a checkpoint of version 1 had it, if that can differ.
     """
     problem = Problem(_digest(data), _changed_params(estimator, _FREE_IN_WARM_START))
     if estimator.warm_start and estimator._warm:
@@ -39,7 +45,10 @@ def starting_point(estimator: Any, data: Iterable[Any], budget: Budget) -> WarmS
         return start
     settings = {"estimator": type(estimator).__name__, **_changed_params(estimator, _FREE)}
     whole_run = start._replace(problem=Problem(problem.data, settings))
-    return estimator._checkpoint.attach(whole_run, budget)._replace(problem=problem)
+    resumed = estimator._checkpoint.attach(
+        whole_run, budget, lambda: _digest(released_data()) if released_data else problem.data
+    )
+    return resumed._replace(problem=problem)
 
 
 def _digest(data: Iterable[Any]) -> str:

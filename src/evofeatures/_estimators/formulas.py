@@ -24,6 +24,7 @@ from evofeatures._estimators.fitting import (
 from evofeatures._estimators.searching import is_integer
 from evofeatures._estimators.steering import column_directions
 from evofeatures._estimators.summary import summary
+from evofeatures._gp.auto.released import released_features
 from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.methods import STEERING, FormulaMethod, find_method
 from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
@@ -260,7 +261,12 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         grouping = (data.groups,) if has_own_groups else ()  # Copies follow from the arrays.
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
             problem = self._problem(data, weights)
-            start = starting_point(self, (*arrays, self._encoding.labels, *grouping), budget)
+            start = starting_point(
+                self,
+                (*arrays, self._encoding.labels, *grouping),
+                budget,
+                lambda: (*self._as_released(data, weights), *grouping),
+            )
             job = FormulaJob(
                 data.features,
                 problem.pop("target", data.target),
@@ -284,6 +290,11 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
             state = self._state_of(result, job, data)
         self._warm = start._replace(state=result.warm_state)
         return result, state
+
+    def _as_released(self, data: TrainingData, weights: np.ndarray) -> tuple[Any, ...]:
+        """What a checkpoint of version 1 took its digest of."""
+        kept, labels = released_features(self._encoding, data.features), self._encoding.labels
+        return data.features[:, kept], data.target, weights, tuple(labels[j] for j in kept)
 
     def _learn_encoding(self, table: Table) -> Encoding:
         is_default = "monotonic_cst" not in self._declined

@@ -4,6 +4,7 @@ import hashlib
 import time
 import warnings
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,11 +60,16 @@ class Checkpoint:
                 "it to start again."
             )
 
-    def attach(self, start: WarmStart, budget: Budget) -> WarmStart:
-        """Where the search is to begin. From now on, `budget` keeps its progress in the file."""
+    def attach(
+        self, start: WarmStart, budget: Budget, released_digest: Callable[[], str]
+    ) -> WarmStart:
+        """Where the search is to begin. From now on, `budget` keeps its progress in the file.
+
+        `released_digest` gives the digest that a file of version 1 would have for the same table.
+        """
         self.check()
         if self.path.exists():
-            start = self._read(start.problem)
+            start = self._read(start.problem, released_digest)
         due = 0.0
 
         def keep(state: StateMaker) -> None:
@@ -86,17 +92,20 @@ class Checkpoint:
             message = f"Cannot update the checkpoint {self.path}: {error.strerror}."
             warnings.warn(f"{message} The search goes on.", stacklevel=1)
 
-    def _read(self, problem: Problem) -> WarmStart:
-        content = msgspec.msgpack.decode(self._verified_bytes(), type=_Content)
+    def _read(self, problem: Problem, released_digest: Callable[[], str]) -> WarmStart:
+        envelope = self._verified()
+        content = msgspec.msgpack.decode(zlib.decompress(envelope.content), type=_Content)
         theirs, ours = content.problem.settings, problem.settings
         if changed := sorted({name for name, _ in theirs.items() ^ ours.items()}):
             was = ", ".join(f"{name} was {theirs.get(name, 'the default')}" for name in changed)
             raise ValueError(f"The checkpoint {self.path} is from other settings: {was}.")
-        if content.problem.data != problem.data:
-            raise ValueError(f"The checkpoint {self.path} is from other data.")
+        is_released = envelope.version == 1
+        if content.problem.data != (released_digest() if is_released else problem.data):
+            other = ", or from a table that evofeatures 0.1 read in another way" * is_released
+            raise ValueError(f"The checkpoint {self.path} is from other data{other}.")
         return WarmStart(problem, content.seed, unpack(content.state, content.arrays))
 
-    def _verified_bytes(self) -> bytes:
+    def _verified(self) -> _Envelope:
         damaged = ValueError(f"The checkpoint {self.path} is truncated or damaged.")
         with self.path.open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
@@ -112,4 +121,4 @@ class Checkpoint:
             )
         if hashlib.sha256(envelope.content).hexdigest() != envelope.checksum:
             raise damaged
-        return zlib.decompress(envelope.content)
+        return envelope

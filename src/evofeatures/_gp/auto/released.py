@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from evofeatures._core.stored import stored
 from evofeatures._gp.auto.problem import Problem, explained_shares, stratified_part
@@ -14,6 +15,9 @@ from evofeatures._gp.job import FormulaJob
 from evofeatures._model.formula import Input
 from evofeatures._model.sample import Draft, Part
 from evofeatures._search.loop import Record
+from evofeatures._tables.dates import WAVES
+from evofeatures._tables.encoding import Encoding
+from evofeatures._tables.learn import least_common_count
 from evofeatures._trees.expression import Expression, variables
 
 _FEWEST_COLUMNS = 300
@@ -52,11 +56,30 @@ class _ClassState(NamedTuple):
 ReleasedState = _NumberState | _ClassState | list[_NumberState | None]
 
 
+def released_features(encoding: Encoding, features: np.ndarray) -> list[int]:
+    """The encoded features that version 1 had too.
+
+    It had no yearly waves, and it treated an ordered category as any other.
+    """
+    kept = [j for j, feature in enumerate(encoding.features) if feature.kind not in WAVES]
+    for name, levels in encoding.orders.items():
+        own = [j for j in kept if encoding.names[encoding.sources[j]] == name]
+        counts = {j: features[:, j].sum() for j in own if encoding.features[j].kind == "equals"}
+        added = [j for j in counts if counts[j] < least_common_count(len(features))]
+        if len(own) == len(counts) == len(levels) == 2 and not added:
+            added = [max(counts, key=counts.__getitem__)]  # One indicator said it all.
+        kept = [j for j in kept if j not in added]
+    return kept
+
+
 def released_terms(
     state: ReleasedState, problem: Problem
 ) -> tuple[list[list[Expression]], list[Record]]:
     """The terms of each output's best formula, and the history."""
     job, known = problem.job, problem.variables
+    kept = released_features(job.encoding, job.features)
+    encoding = replace(job.encoding, features=tuple(job.encoding.features[j] for j in kept))
+    job = dataclasses.replace(job, features=job.features.take(kept, axis=1), encoding=encoding)
     if isinstance(state, _ClassState):
         inputs, history = _class_inputs(job), state.history
         formulas = [standing.best.draft.expressions for standing in state.standings]
@@ -65,6 +88,7 @@ def released_terms(
         inputs = _inputs(job, part or Part(np.arange(len(job.target)), job.weights))[0]
         history = next((each.history for each in states if each), [])
         formulas = [each.standing.best.draft.expressions if each else () for each in states]
+    inputs = tuple(replace(source, feature=kept[source.feature]) for source in inputs)
 
     def is_kept(term: Expression) -> bool:
         return bool(np.isin([inputs[j].feature for j in variables(term)], known.features).all())
