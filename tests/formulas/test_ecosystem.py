@@ -6,10 +6,12 @@ from mapie.classification import SplitConformalClassifier
 from mapie.regression import SplitConformalRegressor
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from evofeatures import (
     EvolutionaryClassifier,
@@ -75,3 +77,23 @@ def test_metadata_routing_gives_what_a_direct_fit_gives(kind):
     own = {name: values[rows] for name, values in by_row.items()}
     direct = kind(**QUICK).fit(table.iloc[rows], RISK[rows], **own)
     assert result["estimator"][0][0].search_score_ == direct.search_score_
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        GridSearchCV(Ridge(), {"alpha": [1]}, cv=2),
+        TransformedTargetRegressor(Ridge()),
+        make_pipeline(StandardScaler(), TransformedTargetRegressor(Ridge())),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_the_selector_weights_a_wrapped_estimator(wrapped):
+    """Where rows count, the first column decides. Elsewhere it acts strongly the other way."""
+    table = np.random.default_rng(0).normal(size=(120, 3))
+    counts = np.arange(120) % 3 == 0
+    y = table[:, 0] * np.where(counts, 1, -5)
+    selector = FeatureSelector("sfs", estimator=wrapped, cv=2, max_features=1)
+    selector.fit(table, y, sample_weight=np.where(counts, 1, 1e-4))
+    assert selector.get_support(indices=True).tolist() == [0]
+    assert selector.search_score_ > 0.9

@@ -1,10 +1,10 @@
 """Runs any image method through the one loop."""
 
 import math
-import time
 import warnings
 from typing import Any, NamedTuple
 
+from evofeatures._core.clock import search_clock
 from evofeatures._image.auto import AutoSearch
 from evofeatures._image.job import ImageJob, RegionSearch
 from evofeatures._image.model import ImageModel
@@ -69,9 +69,9 @@ def _affordable_images(kind: type[RegionSearch], job: ImageJob) -> tuple[int, fl
     # Loading the kernels says nothing about the cost of an image.
     kind(job.sample(2)).step(None, 0)
     while True:
-        started = time.perf_counter()
+        started = search_clock()
         kind(job.sample(count)).step(None, 0)
-        each = (time.perf_counter() - started) / count
+        each = (search_clock() - started) / count
         affordable = max(int(_FIRST_GENERATION_SHARE * job.budget.remaining() / each), count)
         if affordable >= total or affordable < _GROWTH * count:
             return min(affordable, total), each * min(affordable, total)

@@ -1,12 +1,12 @@
 """The one loop: steps a search until it ends, time runs out or the user interrupts."""
 
 import math
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
+from evofeatures._core.clock import search_clock
 from evofeatures._search.progress import Progress
 
 StopReason = Literal["max_iter", "converged", "max_time", "interrupted"]
@@ -27,12 +27,12 @@ class Budget:
     cut_short: Literal["max_time", "interrupted"] | None = None
     reserve: float = 0.0  # Seconds held back from the search, for the final fit.
     keep: Callable[[StateMaker], None] | None = None  # Writes a checkpoint when one is due.
-    _started: float = field(default_factory=time.perf_counter)
+    _started: float = field(default_factory=search_clock)
 
     def remaining(self) -> float:
         if self.max_time is None:
             return math.inf
-        return self.max_time - self.reserve - (time.perf_counter() - self._started)
+        return self.max_time - self.reserve - (search_clock() - self._started)
 
     def check(self) -> None:
         if self.remaining() < 0:
@@ -93,12 +93,12 @@ def advance(
                 budget.cut_short = "max_time"
             if history and budget.cut_short:
                 return budget.cut_short
-            started = time.perf_counter()
+            started = search_clock()
             record = step()
             if record is None:
                 return "converged"
-            # The first steps may include compilation, which says nothing about the next one.
-            last_step_seconds = time.perf_counter() - started if len(history) > 1 else 0.0
+            # The first steps may load kernels, which says nothing about the next one.
+            last_step_seconds = search_clock() - started if len(history) > 1 else 0.0
             history.append({"iteration": len(history), **record})
             progress.advance()
             # A step that was cut short is not one that the uninterrupted run would have taken.

@@ -2,11 +2,11 @@
 
 import hashlib
 import math
-import time
 from typing import NamedTuple
 
 import numpy as np
 
+from evofeatures._core.clock import search_clock
 from evofeatures._core.stored import stored
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget, OutOfTime
@@ -119,13 +119,13 @@ class Evaluator:
         return [self._cache.get(key, WORST) for key in keys]
 
     def _compute(self, masks: np.ndarray, cuts: np.ndarray | None = None) -> list[float]:
-        started = time.perf_counter()
+        started = search_clock()
         if cuts is None:
             losses = self._objective.losses(masks, self._threads)
         else:
             losses = self._objective.losses_at(masks, cuts, self._threads)
         if self._has_scored or not self._objective.is_compiled:
-            self._seconds_per_mask = (time.perf_counter() - started) / len(masks)
+            self._seconds_per_mask = (search_clock() - started) / len(masks)
         self._has_scored = True
         # Rounding makes equal error counts equal losses, whatever order they were summed in.
         return [round(loss, 13) if abs(loss) < WORST else WORST for loss in losses.tolist()]

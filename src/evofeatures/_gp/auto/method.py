@@ -1,11 +1,11 @@
 """Runs the default method: search, then refit on all rows or distil, and gather the front."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from evofeatures._core.clock import search_clock
 from evofeatures._core.seeds import generator
 from evofeatures._gp.auto.distil.student import distil
 from evofeatures._gp.auto.finish.front import front_of
@@ -46,10 +46,10 @@ def run_auto(job: FormulaJob, settings: SearchSettings, warm: Any) -> FormulaRes
         if budget.cut_short != "interrupted" and not (laws and laws.is_conclusive):
             if job.max_iter != 0:
                 search.settle(best)
-            started = time.perf_counter()
+            started = search_clock()
             best.refit(sweeps=2 if job.max_iter != 0 else 20)
             if is_sampled:
-                drafts = _refit_on_more_rows(best, time.perf_counter() - started)
+                drafts = _refit_on_more_rows(best, search_clock() - started)
             elif job.max_iter != 0:
                 best.shrink()
                 if settings.distil and not budget.cut_short:

@@ -1,0 +1,13 @@
+"""The clock that `max_time` is kept by. It stands still while a kernel is being compiled."""
+
+import time
+
+from numba.core import event
+
+_compiling = event.TimingListener()
+event.register("numba:compile", _compiling)
+
+
+def search_clock() -> float:
+    """Seconds from an arbitrary start."""
+    return time.perf_counter() - (_compiling.duration if _compiling.done else 0.0)
