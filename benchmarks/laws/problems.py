@@ -1,7 +1,8 @@
-"""The problems of the law benchmarks: three public suites, and one of our own in real units."""
+"""The problems of the law benchmarks: two public suites, and two of our own in real units."""
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,37 @@ SCIENCE = {
     "sutherland": ("1.458e-6*T**1.5/(T + 110.4)", "T 100 1500 log"),
 }
 
+LAB = {
+    "rate_law": ("4.1e6*c*exp(-6250.0/T)", "T 283 353", "c 0.05 1 log"),
+    "creep": ("3.2e-4*s**4.6*exp(-31000.0/T)", "s 20 120", "T 800 1000"),
+    "vogel": ("0.0243*exp(578.9/(T - 137.5))", "T 273 373"),
+    "stretched": ("0.93*exp(-0.11*t**0.62)", "t 0.5 300 log"),
+    "avrami": ("1 - exp(-2.3e-5*t**3)", "t 5 60"),
+    "two_compartments": ("41.0*exp(-1.9*t) + 12.0*exp(-0.16*t)", "t 0.05 24 log"),
+    "dose_response": ("8.0 + 91.0/(1 + 0.21*c**1.4)", "c 0.03 300 log"),
+    "noncompetitive": ("5.7*s/((s + 2.2)*(1 + 0.8*i))", "s 0.2 20 log", "i 0 5"),
+    "holling": ("27.0*n**2/(n**2 + 310.0)", "n 2 90"),
+    "light_curve": ("14.2*tanh(0.0043*q)", "q 10 1500 log"),
+    "thermal_optimum": ("1.3*exp(-0.011*(t - 27.0)**2)", "t 8 42"),
+    "makeham": ("5.1e-4 + 3.2e-5*exp(0.094*a)", "a 10 90"),
+    "bet": ("410.0*x/((1 - x)*(1 + 37.0*x))", "x 0.01 0.7"),
+    "van_deemter": ("0.11 + 0.83/u + 0.027*u", "u 0.5 40 log"),
+    "butler_volmer": ("2.1e-3*(exp(19.4*v) - exp(-19.4*v))", "v -0.15 0.15"),
+    "stern_volmer": ("870.0/(1 + 23.0*q)", "q 0 0.3"),
+    "heat_capacity": ("6.9e-4*T + 4.8e-5*T**3", "T 0.5 12"),
+    "resonance": ("3.1/sqrt((1 - 4.0e-4*f**2)**2 + 1.6e-5*f**2)", "f 10 100"),
+    "herschel_bulkley": ("12.5 + 3.4*g**0.56", "g 0.1 500 log"),
+    "ranz_marshall": ("2 + 0.6*re**0.5*pr**0.33", "re 1 800 log", "pr 0.7 200 log"),
+    "manning": ("r**(2/3)*sqrt(s)/n", "r 0.1 3 log", "s 1e-4 1e-2 log", "n 0.01 0.06"),
+    "wind_profile": ("2.44*u*log(z/0.03)", "u 0.1 0.8", "z 0.5 100 log"),
+    "diffusion": ("0.28*exp(-0.21*x**2/t)/sqrt(t)", "x 0 4", "t 1 10"),
+    "malus": ("0.4 + 11.3*cos(a)**2", "a 0 3.1"),
+    "thin_lens": ("u*f/(u - f)", "u 0.3 2", "f 0.05 0.25"),
+    "richardson": ("6.0e5*T**2*exp(-52400.0/T)", "T 1200 2800"),
+    "paschen": ("365.0*x/(log(x) + 1.18)", "x 0.4 100 log"),
+    "charging": ("v*(1 - exp(-2130.0*t/r))", "v 1 12", "t 0.2 10", "r 2e3 2e4"),
+}
+
 
 class Problem(NamedTuple):
     name: str
@@ -88,13 +120,13 @@ def strogatz(folder: Path, noise: float) -> Iterator[Problem]:
         )
 
 
-def science(_: Path, noise: float) -> Iterator[Problem]:
-    """200 rows, with noise in proportion to each value, as an instrument has."""
-    for seed, (name, (formula, *ranges)) in enumerate(SCIENCE.items()):
+def simulated(laws: dict, n_rows: int, _: Path, noise: float) -> Iterator[Problem]:
+    """With noise in proportion to each value, as an instrument has."""
+    for seed, (name, (formula, *ranges)) in enumerate(laws.items()):
         random, X = np.random.default_rng(seed), pd.DataFrame()
         for column, low, high, *is_log in map(str.split, ranges):
             ends = np.array([low, high], float)
-            draws = random.uniform(*(np.log(ends) if is_log else ends), 200)
+            draws = random.uniform(*(np.log(ends) if is_log else ends), n_rows)
             X[column] = np.exp(draws) if is_log else draws
         law, y = _evaluated(formula, X)
         yield Problem(name, X, y * (1 + noise * random.normal(size=len(y))), law)
@@ -114,4 +146,9 @@ def _unit(powers: list[float]) -> str:
     return "*".join(f"{unit}**{p}" for unit, p in zip(BASE_UNITS, powers, strict=True) if p) or "1"
 
 
-SUITES = {"feynman": feynman, "strogatz": strogatz, "science": science}
+SUITES = {
+    "feynman": feynman,
+    "strogatz": strogatz,
+    "science": partial(simulated, SCIENCE, 200),
+    "lab": partial(simulated, LAB, 40),
+}

@@ -146,7 +146,7 @@ def _best(
     partners: list[Factors | None] = [None, *hosts]
     vectors, costs = np.vstack([np.zeros(len(z)), weighted]), np.append(0.0, lengths)
     products = [curves.values**2, curves.values * curves.slopes, curves.slopes**2]
-    found: list[list[tuple[float, Factors, Factors | None]]] = [[] for _ in (*_PRICES, None)]
+    found: list[list[tuple[float, Factors, Factors | None]]] = [[] for _ in _PRICES]
     for host, own, length in zip(hosts, weighted, lengths, strict=True):
         others, other_vectors, other_costs = partners, vectors, costs
         if not host:  # A bare curve may also be added to a decay or a power.
@@ -156,13 +156,12 @@ def _best(
             other_costs = np.append(costs, length + curves.lengths[rows // _N_RATES])
         errors, steps = _screen(target, own, other_vectors, curves, products)
         errors = errors.reshape(-1, _N_RATES, len(others))
+        if not host:
+            yield from _twice(curves, rows[::_N_RATES] // _N_RATES, errors[:, :, len(partners) :])
         logs = np.log(errors.min(axis=1))
         total = length + curves.lengths[:, None] + other_costs
-        # A curved partner stays on its grid and looks worse than it is. So it has its own list.
-        lists = [(price, 0, best) for price, best in zip(_PRICES, found, strict=False)]
-        for price, first, best in lists + [(_PRICES[-1], len(partners), found[-1])] * (not host):
+        for price, best in zip(_PRICES, found, strict=True):
             merits = logs + price * total
-            merits[:, :first] = np.inf
             nearest = merits.argmin(axis=1)
             merits = merits[np.arange(len(merits)), nearest]
             for group in merits.argsort(kind="stable")[: (count + 1) // 2].tolist():
@@ -173,6 +172,14 @@ def _best(
     for best in found:
         for _, term, partner in sorted(best, key=lambda item: item[0])[:count]:
             yield tuple((Free(1.0), own) for own in (term, partner) if own is not None)
+
+
+def _twice(curves: _Curves, groups: np.ndarray, errors: np.ndarray) -> Iterator[Form]:
+    """One curve at two rates. A partner stays on its grid, so such sums would rank too low."""
+    for place, group in enumerate(groups.tolist()):
+        own = errors[group, :, place * _N_RATES : (place + 1) * _N_RATES] + np.eye(_N_RATES)
+        rates = divmod(int(own.argmin()), _N_RATES)
+        yield tuple((Free(1.0), (curves.makers[group](rate),)) for rate in rates)
 
 
 def _curved_partners(curves: _Curves) -> np.ndarray:

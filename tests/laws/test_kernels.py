@@ -1,0 +1,146 @@
+"""The kernels and the linear screens, each beside a naive oracle."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.optimize import least_squares
+
+from evofeatures._gp.law.custom import customary
+from evofeatures._gp.law.descent import _multiply, _solve
+from evofeatures._gp.law.enumeration import _Curves, _screen, _unit
+from evofeatures._gp.law.fitting import Measurements, Trial
+from evofeatures._gp.law.forms import GROUP, ONE, Free, call, filled, free_numbers, shape, tidy
+from evofeatures._gp.law.library import orthonormal, screen, weighted_norms
+from evofeatures._gp.law.writing import to_formula
+from evofeatures._model.predict import predict
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+RANDOM = np.random.default_rng(0)
+COLUMNS = np.vstack([RANDOM.uniform(0.3, 1.5, (2, 30)), RANDOM.uniform(-1, 1, 30)])
+ROWS = Measurements(COLUMNS, RANDOM.normal(size=30), RANDOM.uniform(1, 2, 30), (True, True, False))
+FUNCTIONS = {GROUP: np.positive, "exp": np.exp, "ln": np.log, "sin": np.sin, "cos": np.cos}
+FUNCTIONS |= {"tanh": np.tanh, "asin": np.arcsin, "atan": np.arctan}
+X, Z = ((0, 1.0),), ((1, 1.0),)
+
+
+def naive(form, columns=COLUMNS):
+    total = np.zeros(columns.shape[1])
+    for value, factors in form:
+        for base, power in factors:
+            own = (
+                columns[base] if type(base) is int else FUNCTIONS[base[0]](naive(base[1], columns))
+            )
+            value = value * own**power
+        total = total + value
+    return total
+
+
+def sums_of(bases):
+    coefficients = st.sampled_from([1.0, -1.0, 0.5, Free(0.37), Free(-0.81), Free(1.9)])
+    powers = st.sampled_from([1.0, 2.0, -1.0, 3.0, 0.5, Free(1.3)])
+    factors = st.lists(st.tuples(bases, powers), max_size=2).map(tuple)
+    return st.lists(st.tuples(coefficients, factors), min_size=1, max_size=2).map(tuple)
+
+
+bases = st.recursive(
+    st.integers(0, 2),
+    lambda inner: st.tuples(st.sampled_from(list(FUNCTIONS)), sums_of(inner)),
+    max_leaves=3,
+)
+forms = sums_of(bases).filter(lambda form: np.abs(naive(form)).max() < 1e3)
+EVERY_FUNCTION = [
+    ((Free(0.7), (call(name, (0.1, ()), (Free(0.3), ((0, Free(1.2)),)), power=Free(1.4)), *Z)),)
+    for name in FUNCTIONS
+]
+
+
+@given(forms)
+def test_a_form_is_evaluated_as_written(form):
+    assert_allclose(Trial(form, ROWS).predict(), naive(form), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("form", [*EVERY_FUNCTION, ((1.0, (call("sin", *EVERY_FUNCTION[1]),)),)])
+def test_derivatives_are_finite_differences(form):
+    assert_allclose(Trial(form, ROWS).predict(), naive(form))
+    trial = Trial(form, ROWS)
+    jacobian = trial.linearise()[1]
+    for row, place in zip(jacobian, np.flatnonzero(trial.is_free), strict=True):
+        step = 1e-6 * (np.arange(len(trial.numbers)) == place)
+        up, down = (naive(trial.with_numbers(list(trial.numbers + h))) for h in (step, -step))
+        assert_allclose(row, ROWS.roots * (up - down) / 2e-6, rtol=1e-5, atol=1e-8)
+
+
+@given(st.integers(1, 6), st.integers(0, 1000))
+def test_the_undamped_step_is_least_squares(size, seed):
+    rows = np.random.default_rng(seed).normal(size=(size + 1, 20))
+    gram, factor = np.zeros((2, size + 1, size + 1))
+    _multiply(rows, size, gram)
+    assert_allclose(gram, np.tril(rows @ rows.T), atol=1e-12)
+    promised = _solve(gram, size, size, 0.0, factor)
+    step, left = np.linalg.lstsq(rows[:-1].T, rows[-1])[:2]
+    assert_allclose(factor[size, :size], step, atol=1e-9)
+    assert_allclose(promised, rows[-1] @ rows[-1] - left[0], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        ((Free(2.0), ()), (Free(3.0), (call("exp", (Free(-2.0), X)),))),
+        ((Free(2.0), ((0, Free(0.6)), (1, Free(-1.4)))), (0.5, Z)),
+        ((Free(2.0), (*X, call(GROUP, ONE, (Free(3.0), Z), power=Free(-1.5)))),),
+    ],
+)
+def test_the_descent_ends_where_scipy_does(form):
+    target = naive(form) + 0.005 * ROWS.target
+    start, outline = 1.3 * np.array(free_numbers(form)), shape(form)
+    wanted = least_squares(
+        lambda numbers: (naive(filled(outline, numbers)) - target) * ROWS.roots, start, ftol=1e-14
+    )
+    rows = Measurements(COLUMNS, target, ROWS.roots, ROWS.is_positive)
+    trial = Trial(filled(outline, start), rows)
+    assert trial.fit(100, 1e-12) * rows.squares == pytest.approx(2 * wanted.cost, rel=1e-8)
+    assert_allclose(free_numbers(trial.form()), wanted.x, rtol=1e-4)
+
+
+def test_a_form_without_a_value_has_an_infinite_error():
+    assert Trial(((Free(1.0), (call("ln", (1.0, ((2, 1.0),))),)),), ROWS).fit() == np.inf
+
+
+@given(forms)
+def test_tidying_keeps_the_function(form):
+    assume(tidied := tidy(form))
+    assert_allclose(naive(tidied), naive(form), rtol=1e-7, atol=1e-7)
+    assert_allclose(naive(customary(tidied)), naive(form), rtol=1e-7, atol=1e-7)
+
+
+@given(forms)
+def test_the_saved_formula_is_the_form(form):
+    assume(tidied := tidy(form))
+    rows = Measurements(COLUMNS, naive(tidied), ROWS.roots, ROWS.is_positive)
+    assume(np.ptp(rows.target) > 1e-3)
+    formula = to_formula(tidied, rows, None)
+    assert_allclose(predict(formula, COLUMNS.T)[:, 0], rows.target, rtol=1e-7, atol=1e-7)
+
+
+def squares_left(columns, target):
+    return np.sum((target - np.linalg.lstsq(columns.T, target)[0] @ columns) ** 2)
+
+
+def test_the_library_screen_is_a_refit_for_each_entry():
+    values = np.random.default_rng(1).uniform(-1, 1, (8, 30)).astype(np.float32)
+    norms = weighted_norms(values**2, ROWS.roots)
+    gains, _ = screen(values, norms, ROWS.roots, ROWS.target, orthonormal(COLUMNS))
+    after = [squares_left(np.vstack([COLUMNS, own * ROWS.roots]), ROWS.target) for own in values]
+    assert_allclose(gains, squares_left(COLUMNS, ROWS.target) - after, rtol=1e-3, atol=1e-5)
+
+
+def test_the_enumeration_screen_is_a_refit_for_each_pair():
+    values, slopes = np.random.default_rng(1).normal(size=(2, 5, 30))
+    target, partners, host = _unit(ROWS.target), _unit(COLUMNS), _unit(ROWS.roots)
+    products = [values**2, values * slopes, slopes**2]
+    errors, steps = _screen(target, host, partners, _Curves([], values, slopes, None), products)
+    for (curve, partner), step in np.ndenumerate(steps):
+        design = np.vstack([host * (values[curve] + step * slopes[curve]), partners[partner]])
+        assert errors[curve, partner] == pytest.approx(squares_left(design, target), abs=1e-7)
