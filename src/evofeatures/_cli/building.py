@@ -7,7 +7,7 @@ import evofeatures
 from evofeatures._cli.options import FormulaOptions, SearchOptions, Steering
 from evofeatures._cli.output import note
 from evofeatures._cli.training import TrainingRows, implied_task
-from evofeatures._tables.names import find_column, find_columns, match_names
+from evofeatures._tables.names import find_column, find_columns
 from evofeatures._tables.survival import is_survival
 from evofeatures._tables.target import read_target
 
@@ -110,8 +110,8 @@ def _units(flags: Sequence[str], columns: list[str], target: str) -> dict[str, A
         name, equals, unit = flag.rpartition("=")
         if not equals:
             raise ValueError(f"--unit takes COLUMN=UNIT, such as mass=kg; got {flag!r}.")
-        if match_names([name], [*columns, target]).get(name) == target:
+        if (column := find_column(name, [*columns, target])) == target:
             settings["target_unit"] = unit
         else:
-            settings.setdefault("units", {})[find_column(name, columns)] = unit
+            settings.setdefault("units", {})[column] = unit
     return settings

@@ -38,6 +38,9 @@ def find_column(name: str, available: Iterable[str], where: str = "The table") -
     columns = list(available)
     if match := match_names([name], columns):
         return match[name]
+    with_unit = [own for own in columns if loose(own).startswith(f"{loose(name)}[")]
+    if len(with_unit) == 1:  # `rate` for `rate [1/s]`.
+        return with_unit[0]
     nearest = difflib.get_close_matches(name, columns[:5000], n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It has {listed(columns)}."
     raise ValueError(f"{where} has no column {name!r}. {hint}")

@@ -2,7 +2,8 @@
 
 Growing the best fit misses a short form whose parts fit badly alone, as two decays of opposite
 sign do. Here the two coefficients are solved for, and the rate is refined from a grid by one linear
-step, so a few matrix products rank a million forms.
+step, so a few matrix products rank a million forms. A longer sum is reached by keeping the plain
+terms of the best form so far, and enumerating what they leave.
 """
 
 import functools
@@ -14,15 +15,26 @@ from typing import NamedTuple
 import numpy as np
 
 from evofeatures._gp.law.fitting import Measurements, Trial
-from evofeatures._gp.law.forms import GROUP, ONE, Factor, Form, Free, call, is_free, shape, sums
+from evofeatures._gp.law.forms import (
+    GROUP,
+    ONE,
+    Factor,
+    Form,
+    Free,
+    call,
+    expanded,
+    is_free,
+    shape,
+    sums,
+)
 from evofeatures._gp.law.length import Scale
-from evofeatures._gp.law.library import Factors, Library
+from evofeatures._gp.law.library import Factors, Library, orthonormal
 from evofeatures._gp.law.moves import curves_of
 from evofeatures._gp.law.seeds import OUTERS, outer_of, transformed
 
 _MOST_ROWS, _N_RATES, _CURVED_PARTNERS = 256, 9, 8
 _PRICES = (0.01, 0.05, 0.15)  # What a nat of length must take off the log of the error.
-_NUDGE = 1e-4
+_NUDGE, _STEEPER, _MOST_KEPT = 1e-4, 1.5, 6
 
 
 class _Curves(NamedTuple):
@@ -37,16 +49,20 @@ class _Curves(NamedTuple):
 def enumerated(
     library: Library, scale: Scale, leaders: Sequence[Form], size: int, n_outers: int
 ) -> Iterator[Form]:
-    """The parts are the `size` shortest products of powers, and the parts of the `leaders`."""
+    """The parts are the `size` shortest products of powers, and the parts of the `leaders`.
+
+    The last leader is the best.
+    """
     rows = library.rows.head(_MOST_ROWS)
     plain = library.shortest(size)
-    terms = _distinct(factors for form in leaders for _, factors in form)
+    terms = _distinct(factors for form in leaders for factors in expanded(form))
     inner = _distinct(
         own for form in leaders for _, products in [*sums(form)][:-1] for _, own in products
     )
     inner = [own for own in inner if own and own == _powers_of(own)]
     hosts = _distinct([*terms[: size // 4], *map(_powers_of, terms[: size // 4]), *plain])[:size]
-    whole = [own for own in plain[1:] if all(abs(power) <= 2 for _, power in own)]
+    highest = 4 if len(rows.columns) == 1 else 2
+    whole = [own for own in plain[1:] if all(abs(power) <= highest for _, power in own)]
     arguments = _distinct([*inner[: size // 8], *whole])[: max(size // 2, 4)]
     curves = _curves(rows, arguments, scale)
     values = np.array([Trial(((1.0, own),), rows).predict() for own in hosts])
@@ -56,8 +72,21 @@ def enumerated(
         if problem := transformed(outer, rows, np.ones(len(rows))):
             _, z, roots = problem
             count = len(hosts) if outer is OUTERS[0] else max(len(hosts) // 2, 8)
-            for form in _best(z, roots, hosts[:count], values[:count], curves, scale, size // 4):
+            parts = hosts[:count], values[:count], curves, scale, size // 4
+            for form in _best(z, roots, np.zeros((0, len(z))), *parts):
                 yield outer_of(outer, problem, form, rows)
+            if outer is OUTERS[0] and (kept := _kept(leaders, len(rows))):
+                basis = orthonormal(np.array([Trial((t,), rows).predict() for t in kept]) * roots)
+                for form in _best(z, roots, basis, *parts[:-1], size // 8):
+                    yield outer_of(outer, problem, (*kept, *form), rows)
+
+
+def _kept(leaders: Sequence[Form], n_rows: int) -> Form:
+    """The terms of the best form that are products of whole powers, if it has three or more."""
+    terms = _distinct(expanded(leaders[-1])) if leaders else []
+    plain = [own for own in terms if all(type(b) is int and p % 1 == 0 for b, p in own)]
+    count = min(_MOST_KEPT, n_rows // 10) if len(terms) > 2 else 0
+    return tuple((Free(1.0), own) for own in plain[:count])
 
 
 def _distinct(parts: Iterable[Factors]) -> list[Factors]:
@@ -101,6 +130,11 @@ def _curves(rows: Measurements, arguments: Sequence[Factors], scale: Scale) -> _
         for kind, curve in enumerate(_kinds(((0, 1.0),), 1.0)):
             blocks.append(Trial(((1.0, (curve,)),), grid).predict().reshape(2, _N_RATES, -1))
             makers.append(functools.partial(_on_grid, argument, kind, first, ratio))
+        # Far from its zero, as a temperature is, an exponential needs steeper rates to bend.
+        for kind, sign in enumerate((-1, 1)) if 0 < 2 * np.ptp(x) < high else ():
+            first = 1 / np.ptp(x)
+            blocks.append(np.exp(sign * first * _STEEPER ** places[:, :, None] * (x - x.mean())))
+            makers.append(functools.partial(_on_grid, argument, kind, first, _STEEPER))
         if x.min() > 0 and argument[0][1] == 1:
             blocks.append(np.tile(np.log(x), (2, _N_RATES, 1)))
             makers.append(functools.partial(_logarithm, argument))
@@ -134,17 +168,24 @@ def _power(column: int, step: float, place: float) -> Factor:
 def _best(
     z: np.ndarray,
     roots: np.ndarray,
+    basis: np.ndarray,
     hosts: list[Factors],
     values: np.ndarray,
     curves: _Curves,
     scale: Scale,
     count: int,
 ) -> Iterator[Form]:
-    """At each price, the `count` best forms for `z`. The hosts are the partners too."""
-    target, weighted = _unit(z * roots), _unit(values * roots)
+    """At each price, the `count` best forms to add to `basis`. Hosts are the partners too."""
+
+    def beside(vectors: np.ndarray) -> np.ndarray:
+        vectors = _unit(vectors * roots)
+        left = vectors - vectors @ basis.T @ basis
+        return _unit(left) * (np.linalg.norm(left, axis=-1, keepdims=True) > 1e-7)
+
+    target, weighted = beside(z), _unit(values * roots)
     lengths = np.array([scale.length(((Free(1.0), own),)) for own in hosts])
     partners: list[Factors | None] = [None, *hosts]
-    vectors, costs = np.vstack([np.zeros(len(z)), weighted]), np.append(0.0, lengths)
+    vectors, costs = np.vstack([np.zeros(len(z)), beside(values)]), np.append(0.0, lengths)
     products = [curves.values**2, curves.values * curves.slopes, curves.slopes**2]
     found: list[list[tuple[float, Factors, Factors | None]]] = [[] for _ in _PRICES]
     for host, own, length in zip(hosts, weighted, lengths, strict=True):
@@ -152,9 +193,9 @@ def _best(
         if not host:  # A bare curve may also be added to a decay or a power.
             rows = _curved_partners(curves)
             others = partners + [(curves.makers[j // _N_RATES](j % _N_RATES),) for j in rows]
-            other_vectors = np.vstack([vectors, _unit(curves.values[rows] * roots)])
+            other_vectors = np.vstack([vectors, beside(curves.values[rows])])
             other_costs = np.append(costs, length + curves.lengths[rows // _N_RATES])
-        errors, steps = _screen(target, own, other_vectors, curves, products)
+        errors, steps = _screen(target, own, other_vectors, basis, curves, products)
         errors = errors.reshape(-1, _N_RATES, len(others))
         if not host:
             yield from _twice(curves, rows[::_N_RATES] // _N_RATES, errors[:, :, len(partners) :])
@@ -195,20 +236,24 @@ def _screen(
     target: np.ndarray,
     host: np.ndarray,
     partners: np.ndarray,
+    basis: np.ndarray,
     curves: _Curves,
     products: list[np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
     """By curve and partner: the squares left by the best step along the grid, and that step.
 
-    `target` and `partners` have length 1. Below, u is the host times a curve and d its slope, both
-    less their part along the partner.
+    `target` and `partners` have length 1 and no part along `basis`. Below, u is the host times a
+    curve and d its slope, both less their parts along `basis` and the partner.
     """
     along = partners @ target
     both = (np.vstack([target, partners]) * host).T
     u, d = curves.values @ both, curves.slopes @ both
     uy, dy, u, d = u[:, :1] - u[:, 1:] * along, d[:, :1] - d[:, 1:] * along, u[:, 1:], d[:, 1:]
     uu, ud, dd = ((own @ host**2)[:, None] for own in products)
-    uu, ud, dd = uu * (1 + 1e-11) + 1e-200 - u * u, ud - u * d, dd - d * d
+    ub, db = curves.values @ (basis * host).T, curves.slopes @ (basis * host).T
+    shared = (np.sum(own, axis=1, keepdims=True) for own in (ub * ub, ub * db, db * db))
+    uu, ud, dd = map(np.subtract, (uu * (1 + 1e-11) + 1e-200, ud, dd), shared)
+    uu, ud, dd = uu - u * u, ud - u * d, dd - d * d
     steps = np.clip((uu * dy - ud * uy) / (dd * uy - ud * dy + 1e-300), -0.6, 0.6)
     explained = (uy + steps * dy) ** 2 / (uu + steps * (2 * ud + steps * dd))
     return np.fmin(np.abs(1 - along**2 - explained) + 1e-9, 1.0), np.nan_to_num(steps)

@@ -3,6 +3,7 @@
 In this shape an exponent is a number like any other, so it can be fitted and then rounded.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -110,6 +111,17 @@ def filled(outline: Form, numbers: Iterable[float]) -> Form:
 
 def columns_of(form: Form) -> set[int]:
     return {b for _, own in sums(form) for _, fs in own for b, _ in fs if type(b) is not tuple}
+
+
+def expanded(form: Form) -> Iterator[tuple[Factor, ...]]:
+    """The factors of each term, once plain brackets are multiplied out."""
+    for _, factors in form:
+        choices = [
+            list(expanded(b[1])) if type(b) is tuple and b[0] == GROUP and p == 1 else [((b, p),)]
+            for b, p in factors
+        ]
+        for parts in itertools.product(*choices):
+            yield from (own for _, own in tidy(((1.0, sum(parts, ())),)) or ())
 
 
 def tidy(form: Form) -> Form | None:

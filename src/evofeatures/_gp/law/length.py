@@ -20,7 +20,8 @@ _EXPONENTS = {1.0: 0.0, -1.0: 0.3, 2.0: 1.0, -2.0: 1.2, 0.5: 1.2, -0.5: 1.4}
 _PRODUCT, _COLUMN, _FREE_COEFFICIENT, _FREE_EXPONENT = 1.0, 0.7, 1.0, 3.0
 _UNIT = 4.0  # For each dimension that only a constant supplies.
 _HEIGHT = 2.5  # For each factor of e by which an exponent passes 4.
-_STRETCH = 1.5  # For a fractional power inside a function.
+_STRETCH = 1.5  # For a fractional power inside or beside a function or a bracket.
+_ODD_POWER = 3.0  # For a bracket's exact exponent that may only stand in for a fitted one.
 _CELSIUS = 5.0  # For a ratio or a root of a temperature whose zero is arbitrary.
 _POLE = 8.0  # For a fitted pole between the rows.
 _WAVES = [FUNCTIONS.index("sin"), FUNCTIONS.index("cos")]
@@ -71,7 +72,7 @@ class Scale:
 
     def length(self, form: Form) -> float:
         n_units = self.dimensions.n_dimensional(form) if self.dimensions else 0
-        return self._length(form, 0) + _UNIT * n_units
+        return self._length(form, 0, False) + _UNIT * n_units
 
     def misfit(self, error: float, n_free: int) -> float:
         """The residuals' length. Each free number takes a row, and is as precise as that row."""
@@ -86,7 +87,7 @@ class Scale:
         length = self.length(form) + (_contortion(trial) if n_free > 1 else 0.0)
         return Candidate(form, error, length, length + self.misfit(error, n_free), n_free)
 
-    def _length(self, form: Form, depth: int) -> float:
+    def _length(self, form: Form, depth: int, is_inside: bool) -> float:
         total = 0.0
         for c, factors in form:
             total += _PRODUCT
@@ -94,10 +95,11 @@ class Scale:
                 total += _FREE_COEFFICIENT + math.log(self.n_rows) / 2
             elif abs(c) != 1:
                 total += exact_length(c)
+            is_bent = is_inside or any(type(base) is tuple for base, _ in factors)
             for base, power in factors:
                 total += self.exponent(power)
                 if type(base) is int:
-                    total += self.per_column + _STRETCH * (depth > 0 and power % 1 != 0)
+                    total += self.per_column + _STRETCH * (is_bent and power % 1 != 0)
                     if absolute := self._absolutes.get(base):
                         is_mixed = any(other == absolute for other, _ in factors)
                         total += _CELSIUS * (is_mixed or power < 0 or power % 1 != 0)
@@ -106,7 +108,9 @@ class Scale:
                 else:
                     is_curve = base[0] != GROUP
                     total += _FUNCTIONS.get(base[0], _RARE_FUNCTION) + _NESTING * depth * is_curve
-                    total += self._length(base[1], depth + is_curve)
+                    total += self._length(base[1], depth + is_curve, True)
+                    if type(power) is not Free and power not in _EXPONENTS:
+                        total += _ODD_POWER * any(type(k) is Free for k, _ in base[1])
         return total
 
 

@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 
 from evofeatures._gp.law.library import orthonormal
 
-_CHANCE = 1e-3  # Of seeing a pattern in pure noise, for each of three tests.
+_CHANCE = 1e-3  # Of seeing a pattern in pure noise, for each of four tests.
 _MOST_NEIGHBOURS = 2000
 
 
@@ -41,12 +41,21 @@ class PatternTest:
         agreement = float(own @ own[nearest] / (own @ own + 1e-300))
         # Neighbours are often each other's, and then count twice.
         tests.append(Pattern(agreement, agreement > -ndtri(_CHANCE) * math.sqrt(1.7 / len(own))))
+        # A fine ripple in one column is lost on neighbours that are near in all of them.
+        ripple = max(float(own[order[1:]] @ own[order[:-1]]) for order in self._orders)
+        ripple /= float(own @ own) + 1e-300
+        least = -ndtri(_CHANCE / len(self.columns)) * math.sqrt(1.5 / len(own))
+        tests.append(Pattern(ripple, ripple > least))
         real = [test.share for test in tests if test.is_real]
         return Pattern(min(max(real, default=0.0), 1.0), bool(real))
 
     @functools.cached_property
     def _ranks(self) -> np.ndarray:
         return np.array([ranks(column) for column in self.columns])
+
+    @functools.cached_property
+    def _orders(self) -> np.ndarray:
+        return self.columns[:, :_MOST_NEIGHBOURS].argsort(axis=1, kind="stable")
 
     @functools.cached_property
     def basis(self) -> np.ndarray:

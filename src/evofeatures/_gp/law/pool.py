@@ -4,6 +4,7 @@ Forms are tried on few rows. More are taken only when what is left to explain is
 """
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -23,7 +24,7 @@ from evofeatures._gp.law.moves import edited, grown
 from evofeatures._gp.law.noise import Pattern, PatternTest
 from evofeatures._gp.law.scatter import likeliest_scatter
 from evofeatures._gp.law.seeds import power_laws, seeds
-from evofeatures._gp.law.shorten import Judge, loosened
+from evofeatures._gp.law.shorten import Judge, loosened, over_one_divisor
 
 FIRST_ROWS, _ENOUGH_ROWS, _SHORT_TABLE = 256, 50, 1000
 _KEPT, _REFITTED = 400, 40
@@ -242,6 +243,8 @@ class Pool:
                 forms += judge.rounded(loose.form) if loose.error < 0.9 * found.error else ()
                 if loose.error < 2 * least:
                     forms += filter(None, [judge.plainest(loose.form)])
+            if found.error < 1.1 * least + EXACT:
+                forms += itertools.islice(over_one_divisor(found.form), 2)
             for form in {shape(own): own for own in map(tidy, forms) if own}.values():
                 if settled := judge.settled(form):
                     pruned = judge.pruned(settled)

@@ -76,7 +76,7 @@ def _weighted(found: Candidate, start: Measurements, given: np.ndarray) -> Scatt
     squares = (given * (start.target - fitted)) ** 2 + (1e-11 * given * sizes.max()) ** 2 + 1e-300
     options = [(np.ones(len(start)), 0.0)]
     least = max(sizes.min(), np.abs(start.target).min(), 1e-12 * sizes.max())
-    if 0 < 4 * least < sizes.max():
+    if 0 < 2 * least < sizes.max():
         is_one_sided = abs(np.sign(start.target).sum()) == len(start)
         doubt = max(_UNEQUAL - 2 * is_one_sided * math.log(sizes.max() / least), 0.0)
         doubt += 0.02 * len(start)

@@ -16,6 +16,7 @@ from evofeatures._gp.law.forms import (
     Free,
     Product,
     call,
+    columns_of,
     is_free,
     like,
     rewritten,
@@ -26,6 +27,7 @@ from evofeatures._gp.law.forms import (
 from evofeatures._gp.law.length import ROUNDING, Candidate, Scale
 
 _FRACTIONS = ((1, 1.0), (2, 2.2), (3, 12.0), (4, 12.0))  # A denominator, and how much less likely.
+_HIGHEST_FRACTION = 5.0
 _PLAIN, _OTHER_INTEGER = (0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5), 3.0
 
 
@@ -192,6 +194,22 @@ def _tied(form: Form) -> Iterator[Form]:
                 yield with_sum(form, place, [*rest, (Free(c), (both,))])
 
 
+def over_one_divisor(form: Form) -> Iterator[Form]:
+    """`(a*d + b)/d` for `a + b/d`, where a has no other columns. Terms above may then cancel."""
+    for place, (_, products) in enumerate(sums(form)):
+        for fraction in products:
+            c, factors = fraction
+            columns = columns_of((fraction,))
+            joined = [p for p in products if p is not fraction and columns_of((p,)) <= columns]
+            rest = [p for p in products if p is not fraction and p not in joined]
+            for base, power in factors if joined else ():
+                if type(base) is tuple and base[0] == GROUP and power == -1:
+                    above = [(Free(a * k), own + more) for a, own in joined for k, more in base[1]]
+                    above.append((Free(c), (*factors, (base, 1.0))))
+                    quotient = (Free(1.0), (call(GROUP, *above), (base, power)))
+                    yield with_sum(form, place, [*rest, quotient])
+
+
 def _times(products: Form | list[Product], base: object, power: float) -> list[Product]:
     return [(c, (*factors, (base, power))) for c, factors in products]
 
@@ -205,7 +223,7 @@ def _nearest_fraction(power: float) -> tuple[float, float]:
     """How unlikely the nearest simple fraction is, and that fraction."""
     return min(
         (abs(power - round(power * d) / d) * rarity + 1e-4 * d, round(power * d) / d)
-        for d, rarity in _FRACTIONS
+        for d, rarity in _FRACTIONS[: None if abs(power) < _HIGHEST_FRACTION else 1]
     )
 
 

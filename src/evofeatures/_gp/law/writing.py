@@ -103,7 +103,11 @@ def with_few_digits(found: Candidate, rows: Measurements) -> Form:
 
 
 def _rounded(digits: int, number: float) -> float:
-    return round_to(number, digits if is_free(number) else digits + 2)
+    """A fitted number keeps the digit that tells it from a whole one, which would look exact."""
+    if not is_free(number):
+        return round_to(number, digits + 2)
+    rounded = (round_to(number, own) for own in range(digits, 15))
+    return next((own for own in rounded if own % 1 or abs(own) >= 1000), round_to(number, digits))
 
 
 def to_formula(form: Form, rows: Measurements, reach: float | None) -> Formula | None:
