@@ -138,9 +138,14 @@ def test_the_library_screen_is_a_refit_for_each_entry():
 
 def test_the_enumeration_screen_is_a_refit_for_each_pair():
     values, slopes = np.random.default_rng(1).normal(size=(2, 5, 30))
-    target, partners, host = _unit(ROWS.target), _unit(COLUMNS), _unit(ROWS.roots)
+    basis, host = orthonormal(COLUMNS[:1]), _unit(ROWS.roots)
+    target, partners = (_unit(v - v @ basis.T @ basis) for v in (ROWS.target, COLUMNS[1:]))
     products = [values**2, values * slopes, slopes**2]
-    errors, steps = _screen(target, host, partners, _Curves([], values, slopes, None), products)
+    errors, steps = _screen(
+        target, host, partners, basis, _Curves([], values, slopes, None), products
+    )
     for (curve, partner), step in np.ndenumerate(steps):
-        design = np.vstack([host * (values[curve] + step * slopes[curve]), partners[partner]])
+        design = np.vstack(
+            [host * (values[curve] + step * slopes[curve]), partners[partner], basis]
+        )
         assert errors[curve, partner] == pytest.approx(squares_left(design, target), abs=1e-7)

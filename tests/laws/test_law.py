@@ -1,0 +1,150 @@
+"""`method="law"`, as its user sees it."""
+
+import math
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from numpy.testing import assert_allclose
+from scipy.optimize import curve_fit
+
+from evofeatures import EvolutionaryRegressor, load, save
+from evofeatures._gp.law.snapping import simplest
+from evofeatures._search import checkpoint
+from tests.export.engines import DIALECTS, run_module, run_sql
+
+NOISE = np.random.default_rng(1).normal(size=200)
+
+
+def table(n_rows=200, **ranges):
+    random = np.random.default_rng(0)
+    return pd.DataFrame({name: random.uniform(*ends, n_rows) for name, ends in ranges.items()})
+
+
+def fit(X, y, method="law", max_iter=1, **method_params):
+    settings = {"max_iter": max_iter, "method_params": method_params, "random_state": 0}
+    return EvolutionaryRegressor(method, n_jobs=1, verbose=0, **settings).fit(X, y)
+
+
+@pytest.fixture(scope="module")
+def cooling():
+    X = table(60, t=(0, 3600))
+    y = 21.37 + 68.4 * np.exp(-X.t / 843) + 0.3 * NOISE[:60]
+    return fit(X, y.rename("temp"), units={"t": "s"}, target_unit="K"), X, y
+
+
+@pytest.mark.parametrize(
+    ("law", "ranges"),
+    [
+        ("r*F*sin(theta)", {"r": (1, 5), "F": (1, 5), "theta": (0, 5)}),
+        ("a/sqrt(1 - (v/c)**2)", {"a": (1, 5), "v": (1, 2), "c": (3, 10)}),
+        ("6.626e-34/(m*v)", {"m": (1e-30, 1e-28), "v": (1e2, 1e5)}),
+        ("9.8*m*h**2/(h + 2) + 0.5*m*v**2", {"m": (1, 6), "h": (1, 6), "v": (1, 6)}),
+        ("3.7*x**1.5", {"x": (1, 9), "n_rows": 6}),
+    ],
+)
+def test_an_exact_law_is_found_and_holds_beyond_its_rows(law, ranges):
+    X = table(**ranges)
+    model = fit(X, X.eval(law), max_iter=None)
+    assert (model.law_.verdict, model.stop_reason_) == ("exact", "converged")
+    assert model.model_size_ <= 2 * sympy.count_ops(law) + 5
+    assert_allclose(model.predict(1.5 * X), (1.5 * X).eval(law), rtol=1e-8)
+
+
+def test_constants_and_their_errors_are_those_of_curve_fit(cooling):
+    model, X, y = cooling
+    assert model.law_.equation == "temp = c1*exp(-c2*t) + c3"
+    values, covariance = curve_fit(
+        lambda t, a, k, b: a * np.exp(-k * t) + b, X.t, y, (60, 1e-3, 20)
+    )
+    constants = model.law_.constants
+    assert_allclose(constants.value, values, rtol=1e-4)
+    assert_allclose(constants.standard_error, np.sqrt(np.diag(covariance)), rtol=1e-3)
+    assert list(constants.unit) == ["K", "1/s", "K"]
+    assert model.law_.verdict == "noise"
+    assert "conditional on the form" in repr(model.law_)
+
+
+def test_a_saved_law_is_whole(cooling, tmp_path):
+    save(cooling[0], tmp_path / "law.json")
+    assert load(tmp_path / "law.json").law_.to_dict() == cooling[0].law_.to_dict()
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_exports_predict_the_same(cooling, dialect):
+    model, X, _ = cooling
+    rows = run_sql(dialect, model.to_sql(dialect=dialect), X)[1]
+    assert_allclose([row[0] for row in rows], model.predict(X), rtol=1e-9)
+    assert_allclose(run_module(model.to_python())["predict"](X), model.predict(X), rtol=1e-9)
+
+
+def test_a_constant_snaps_only_where_the_rows_cannot_tell():
+    X = table(r=(1, 5))
+    sphere = fit(X, (4 / 3 * math.pi * X.r**3 * (1 + 1e-4 * NOISE)).rename("V")).law_
+    assert sphere.equation == "V = 4*pi*r**3/3"
+    assert fit(X, (2.01 * X.r**3 * (1 + 1e-3 * NOISE)).rename("V")).law_.equation == "V = c1*r**3"
+
+
+def test_measured_constants_seldom_snap():
+    values = 10 ** np.random.default_rng(0).uniform(-2, 2, 500)
+    assert np.mean([simplest(value, 1e-3 * value) is not None for value in values]) < 0.1
+
+
+def test_noise_is_no_law():
+    assert fit(table(60, a=(1, 5), b=(1, 5)), NOISE[:60]).law_.verdict == "none"
+
+
+def test_a_missing_column_leaves_an_approximation():
+    X = table(a=(1, 5), b=(1, 5))
+    assert fit(X[["a"]], X.a * X.b).law_.verdict == "approximation"
+
+
+def test_a_mistyped_cell_is_named_and_left_out():
+    X = pd.DataFrame({"x": np.arange(1.0, 21)})
+    y = 3.3 * X.x**2 * (1 + 0.01 * NOISE[:20]) * np.where(X.x == 7, 10, 1)
+    law = fit(X, y.rename("y")).law_
+    assert law.equation == "y = c1*x**2"
+    assert "at x = 7" in law.statement
+
+
+def test_units_that_are_unknown_or_cannot_make_the_target_are_named():
+    X = table(m=(1, 5), v=(1, 5))
+    with pytest.raises(ValueError, match="Unknown unit 'kgs2' for 'm'"):
+        fit(X, X.m * X.v, units={"m": "kgs2"})
+    with pytest.warns(UserWarning, match="cannot make the target's unit 'K'"):
+        fit(X, X.m * X.v, units={"m": "kg", "v": "m/s"}, target_unit="K")
+
+
+@pytest.mark.parametrize("law", ["5.3*exp(-0.7*x)", "2.2*x**0.37", "8.3*x/(x + 1.7)"])
+def test_auto_writes_a_plain_law_as_such(law):
+    X = table(x=(0.1, 10))
+    model = fit(X, X.eval(law) + 0.005 * NOISE, "auto", max_iter=None)
+    assert model.model_size_ <= 9
+    assert_allclose(model.predict(1.5 * X), (1.5 * X).eval(law), rtol=0.03)
+
+
+def test_neither_threads_nor_resuming_change_the_result(tmp_path, monkeypatch):
+    X, moments, path = table(40, a=(1, 5)), [], tmp_path / "run.ckpt"
+    y = np.abs(X.a - 2.2) + np.abs(X.a - 3.7)  # No form fits, so no iteration is skipped.
+    monkeypatch.setattr("evofeatures._gp.law.search.WORK_PER_ITERATION", 400_000)
+    monkeypatch.setattr(checkpoint, "_LEAST_INTERVAL", 0.0)
+    monkeypatch.setattr(checkpoint, "_MOST_OVERHEAD", math.inf)
+    monkeypatch.setattr(checkpoint, "write_atomically", lambda _, content: moments.append(content))
+    model = EvolutionaryRegressor("law", max_iter=3, n_jobs=1, random_state=0)
+    model._checkpoint = checkpoint.Checkpoint(path, resume=True)
+    whole = model.fit(X, y).formula_, repr(model.history_.best_fitness)
+    assert model.n_iter_ == 3
+    path.write_bytes(moments[1])
+    model.set_params(n_jobs=2).fit(X, y)
+    assert (model.formula_, repr(model.history_.best_fitness)) == whole
+
+
+def test_the_example_takes_a_lab_file_to_a_law(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "reaction_rates.py"))
+    page = Path("rates.html").read_text(encoding="utf-8")
+    wanted = "c1*conc*exp(-c2/(temp + 273.15))", "standard error", "1/s", r"\frac", "Data and curve"
+    assert [text for text in wanted if text not in page] == []
