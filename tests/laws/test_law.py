@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import curve_fit
 
 from evofeatures import EvolutionaryRegressor, load, save
+from evofeatures._gp.law.noise import PatternTest
 from evofeatures._gp.law.snapping import simplest
 from evofeatures._search import checkpoint
 from tests.export.engines import DIALECTS, run_module, run_sql
@@ -33,7 +34,8 @@ def fit(X, y, method="law", max_iter=1, **method_params):
 def cooling():
     X = table(60, t=(0, 3600))
     y = 21.37 + 68.4 * np.exp(-X.t / 843) + 0.3 * NOISE[:60]
-    return fit(X, y.rename("temp"), units={"t": "s"}, target_unit="K"), X, y
+    with pytest.warns(UserWarning, match=r"\(t in s\) cannot make the target's unit 'K'"):
+        return fit(X, y.rename("temp"), units={"t": "s"}, target_unit="K"), X, y
 
 
 @pytest.mark.parametrize(
@@ -102,6 +104,13 @@ def test_a_missing_column_leaves_an_approximation():
     assert fit(X[["a"]], X.a * X.b).law_.verdict == "approximation"
 
 
+def test_a_fine_ripple_in_one_column_is_a_pattern():
+    columns = table(a=(0, 1), b=(0, 1), c=(0, 1)).to_numpy().T
+    test = PatternTest(columns)
+    assert test(np.sin(120 * columns[1]), columns.sum(axis=0)).is_real
+    assert not test(NOISE, columns.sum(axis=0)).is_real
+
+
 def test_a_mistyped_cell_is_named_and_left_out():
     X = pd.DataFrame({"x": np.arange(1.0, 21)})
     y = 3.3 * X.x**2 * (1 + 0.01 * NOISE[:20]) * np.where(X.x == 7, 10, 1)
@@ -110,12 +119,10 @@ def test_a_mistyped_cell_is_named_and_left_out():
     assert "at x = 7" in law.statement
 
 
-def test_units_that_are_unknown_or_cannot_make_the_target_are_named():
+def test_an_unknown_unit_is_named():
     X = table(m=(1, 5), v=(1, 5))
     with pytest.raises(ValueError, match="Unknown unit 'kgs2' for 'm'"):
         fit(X, X.m * X.v, units={"m": "kgs2"})
-    with pytest.warns(UserWarning, match="cannot make the target's unit 'K'"):
-        fit(X, X.m * X.v, units={"m": "kg", "v": "m/s"}, target_unit="K")
 
 
 @pytest.mark.parametrize("law", ["5.3*exp(-0.7*x)", "2.2*x**0.37", "8.3*x/(x + 1.7)"])

@@ -149,7 +149,7 @@ class _Conclusion:
             *nearest_the_front(candidates, 16 if self._laws.is_thorough else 6),
             *({c.n_free: c for c in by_error}.values() if self._laws.is_thorough else ()),
         ]
-        results = []
+        results: list[_Entry] = []
         for start in sorted(dict.fromkeys(chosen), key=lambda c: c.length):
             if len(results) > 1 and self._is_late():
                 break

@@ -28,7 +28,8 @@ class Dimensions:
         A function takes a pure number, and so does the power in `(k/x)**p`. Any other bracket has
         the unit of its first exact term.
         """
-        nothing, found = np.zeros(len(self.target)), []
+        nothing = np.zeros(len(self.target))
+        found: list[np.ndarray] = []
 
         def of_base(base: Any) -> np.ndarray:
             if type(base) is not tuple:

@@ -172,8 +172,9 @@ def _tidy_product(c: float, factors: Iterable[Factor]) -> Form:
                 continue
             if not any(own for _, own in inner):
                 value = sum(k for k, _ in inner)
-                function = {GROUP: float, "ln": math.log}.get(name) or getattr(math, name)
-                c = Free(c * math.pow(function(value), p))
+                if name != GROUP:
+                    value = getattr(math, "log" if name == "ln" else name)(value)
+                c = Free(c * math.pow(value, p))
                 continue
             if name == GROUP and len(inner) == 1 and (inner[0][0] > 0 or p % 1 == 0):
                 k, own = inner[0]

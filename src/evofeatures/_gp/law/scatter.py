@@ -35,7 +35,8 @@ def likeliest_scatter(
     starts, sizes = [rows], np.abs(rows.target)
     if 0 < 4 * sizes.min() < sizes.max() and abs(np.sign(rows.target).sum()) == len(rows):
         starts.append(replace(rows, roots=rows.roots * sizes.min() / sizes))
-    whole, trimmed = [], []
+    whole: list[Scatter] = []
+    trimmed: list[Scatter] = []
     for found in candidates:
         own = (_weighted(found, start, rows.roots) for start in starts)
         if best := min(filter(None, own), key=_length, default=None):

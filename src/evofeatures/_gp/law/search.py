@@ -46,7 +46,7 @@ class LawSearch:
         self.pool = Pool(
             self.weighted_rows(_TESTED_ROWS),
             FULL if settings else CHEAP,
-            self.units and self.units.dimensions,
+            self.units.dimensions if self.units else None,
             [name for name in FUNCTIONS if name in (GROUP, *(job.operators or FUNCTIONS))],
             scatter_is_known=self.scatter != "auto",
         )
@@ -58,7 +58,7 @@ class LawSearch:
             return None
         with np.errstate(all="ignore"):
             table = LawTable.of(job, is_thorough=own is not None)
-        return table and cls(table, own)
+        return cls(table, own) if table else None
 
     def weighted_rows(self, count: int | None) -> Measurements:
         """By what the user has said of the scatter."""

@@ -104,4 +104,4 @@ def snapped_coefficients(found: Candidate, rows: Measurements) -> list[tuple[flo
 
 def _has_unit(form: Form, judge: Judge) -> np.ndarray:
     assert judge.scale.dimensions
-    return (np.abs(judge.scale.dimensions.of_coefficients(form)) > 1e-9).any(axis=1)
+    return np.abs(judge.scale.dimensions.of_coefficients(form)).max(axis=1) > 1e-9

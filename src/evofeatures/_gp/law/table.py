@@ -33,7 +33,7 @@ class LawTable:
             return None
         order = generator(job.seed, _ORDER_STREAM).permutation(len(job.target))
         some = order[: _SCREENED_ROWS * (4 if is_thorough else 1)]
-        columns, target = job.features[np.ix_(some, numeric)].T, job.target[some]
+        columns, target = job.features[some[:, None], numeric].T, job.target[some]
         is_usable = (np.ptp(columns, axis=1) > 0) & (np.abs(columns).max(axis=1) < 1e100)
         if not (is_usable.any() and np.ptp(target) > 0 and 1e-100 < np.abs(target).max() < 1e100):
             return None
@@ -47,12 +47,12 @@ class LawTable:
         gaps = [
             j for j, own in enumerate(described) if own.kind == "missing" and own.column in sources
         ]
-        whole = order[~job.features[:, gaps].any(axis=1)[order]]
+        whole = order[~job.features[order[:, None], gaps].any(axis=1)]
         return cls(job, features, whole if 2 * len(whole) > len(order) else order)
 
     def rows(self, count: int | None = None) -> Measurements:
         job, chosen = self.job, self.order[:count]
-        columns = np.ascontiguousarray(job.features[np.ix_(chosen, self.features)].T)
+        columns = np.ascontiguousarray(job.features[chosen[:, None], self.features].T)
         is_positive = tuple(bool(job.features[:, j].min() >= 0) for j in self.features)
         return Measurements(columns, job.target[chosen], np.sqrt(job.weights[chosen]), is_positive)
 

@@ -163,12 +163,12 @@ def _near_one(form: Form, scales: list[float], rows: Measurements, digits: int) 
     def product(c: float, factors: tuple[Factor, ...]) -> Product:
         written = []
         for base, power in factors:
-            size, base = (scales[base], base) if type(base) is int else function(*base)
+            size, base = (scales[base], base) if type(base) is int else called(*base)
             c *= size**power
             written.append((base, power))
         return round_to(c, digits), tuple(written)
 
-    def function(name: str, inner: Form) -> tuple[float, Any]:
+    def called(name: str, inner: Form) -> tuple[float, Any]:
         values, products = Trial(inner, rows).predict(), [product(*own) for own in inner]
         if name == "exp" and not -20 < (top := round(float(values.max()))) < 20:
             return math.exp(top), (name, (*products, (-float(top), ())))
