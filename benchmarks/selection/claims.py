@@ -75,7 +75,9 @@ def lssu(given: Namespace) -> pd.DataFrame:
         "evaluations",
         "million columns scored",
     ]
-    return _means(results, measures)
+    table = _means(results, measures)  # But the first run of a method may have compiled.
+    runs = results.groupby(["dataset", "method"], sort=False)
+    return table.assign(cpu_seconds=runs["cpu_seconds"].median().to_numpy())
 
 
 def bias(given: Namespace) -> pd.DataFrame:

@@ -1,16 +1,18 @@
-"""The speed table of docs/scale.md: this checkout beside an earlier release, on Linux.
+"""The table of docs/speed.md: this checkout beside an earlier release, on Linux.
 
     python benchmarks/speed/table.py 623_fri_c4_1000_10.tsv.gz RELEASE [ROW ...]
 
 RELEASE is a checkout of that release. The two take turns, and the best of three counts. Wall times
-need a quiet machine with two cores. All rows take ten minutes, except `peer`, which takes eight
-more and runs only with --peer: the interpreter of an environment with evolutionary-forest.
+need a quiet machine with two cores. Finished rows are kept in --store, so the script can be stopped
+and started again. A row that is named is measured anew. The row `peer` needs --peer, the
+interpreter of an environment with evolutionary-forest, and takes as long as all the others.
 """
 
 import argparse
 import contextlib
 import json
 import os
+import re
 import resource
 import shutil
 import statistics
@@ -19,6 +21,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +31,13 @@ from sklearn.datasets import make_friedman1
 from sklearn.model_selection import train_test_split
 
 HERE = Path(__file__).resolve().parent
-ROWS = ("demo", "cache", "mapmx", "mapmx-threads", "auto-threads", "rows", "no-fma")
+ROWS = ("demo", "cache", "mapmx", "mapmx-threads", "cores", "auto-threads", "rows", "no-fma")
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-NO_FMA = {"NUMBA_CPU_NAME": "sandybridge", "NUMBA_CPU_FEATURES": "+avx"}
+NO_FMA = {
+    "AVX": {"NUMBA_CPU_NAME": "sandybridge", "NUMBA_CPU_FEATURES": "+avx"},
+    "SSE2": {"NUMBA_CPU_NAME": "generic"},
+}
+PAGE = HERE.parents[1] / "docs" / "speed.md"
 MAPMX = {"method": "mapmx-p"}
 Result = dict[str, Any]
 
@@ -75,8 +82,8 @@ class Install:
 class Table:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options, self.folder = options, folder
-        self.old = Install(options.release.resolve() / "src", folder / "old")
-        self.new = Install(HERE.parents[1] / "src", folder / "new")
+        self.old = Install(options.release.resolve() / "src", options.store / "old")
+        self.new = Install(HERE.parents[1] / "src", options.store / "new")
         table = pd.read_csv(options.table, sep="\t")
         y = table.pop("target").to_numpy()
         self.paper = self._save("paper", table.to_numpy(), y, train_size=0.75)
@@ -93,9 +100,9 @@ class Table:
         for install in (self.old, self.new):
             if not install.n_cached():
                 install.cold_demo()
-            moved = shutil.copytree(install.source, f"{install.cache}-moved")
+            moved = shutil.copytree(install.source, self.folder / f"{install.cache.name}-moved")
             before = install.n_cached()
-            seconds = Install(Path(moved), install.cache).run("-m", "evofeatures", "demo")["wall"]
+            seconds = Install(moved, install.cache).run("-m", "evofeatures", "demo")["wall"]
             cells.append(f"{seconds:.1f} s, {install.n_cached() - before} new cache files")
         return cells
 
@@ -108,6 +115,22 @@ class Table:
 
     def mapmx_threads(self) -> list[str]:
         return ["`mapmx-p`, two threads against one", *self._threads(MAPMX)]
+
+    def cores(self) -> list[str]:
+        """What the machine allows: two cores may share caches, or be one core's two threads."""
+        with (
+            self.new.fitting(self.paper, **MAPMX) as a,
+            self.new.fitting(self.paper, **MAPMX) as b,
+            ThreadPoolExecutor(1) as pool,
+        ):
+
+            def both() -> Result:
+                other = pool.submit(b)
+                return {"wall": (a()["wall"] + other.result()["wall"]) / 2}
+
+            alone, together = self._best("wall", a, both)
+        gain = f"{2 * alone['wall'] / together['wall']:.2f} times the work"
+        return ["The machine's limit: two separate fits at once against one", "", gain]
 
     def auto_threads(self) -> list[str]:
         return ["`auto`, two threads against one", *self._threads({})]
@@ -128,10 +151,14 @@ class Table:
     def no_fma(self) -> list[str]:
         cells, short = ["`mapmx-p` without FMA against native"], MAPMX | {"max_iter": 20}
         for install in (self.old, self.new):
-            older = Install(install.source, install.cache, **NO_FMA)
-            with install.fitting(self.paper, **short) as a, older.fitting(self.paper, **short) as b:
-                native, slow = self._best("cpu", a, b)
-            cells.append(f"{slow['cpu'] / native['cpu']:.1f} times the time")
+            older = [Install(install.source, install.cache, **cpu) for cpu in NO_FMA.values()]
+            with contextlib.ExitStack() as jobs:
+                fits = [
+                    jobs.enter_context(i.fitting(self.paper, **short)) for i in (install, *older)
+                ]
+                native, *slow = (result["cpu"] for result in self._best("cpu", *fits))
+            ratios = (f"{s / native:.1f} with {name}" for name, s in zip(NO_FMA, slow, strict=True))
+            cells.append(f"times the time: {', '.join(ratios)}")
         return cells
 
     def peer(self) -> list[str]:
@@ -144,6 +171,8 @@ class Table:
                 ours.append(fit(random_state=len(ours)))
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(30)
+            if process.returncode:
+                raise subprocess.CalledProcessError(process.returncode, command)
             output.seek(0)
             peer = json.loads(output.read().splitlines()[-1])
         cpu, r2 = (statistics.median(run[key] for run in ours) for key in ("cpu", "r2"))
@@ -180,17 +209,29 @@ def main() -> None:
     parser.add_argument("table", type=Path)
     parser.add_argument("release", type=Path)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*ROWS, "peer"]))
-    parser.add_argument("--peer")
+    parser.add_argument("--peer", type=os.path.abspath)
+    parser.add_argument("--store", type=Path, default=Path("bench-results/speed"))
+    parser.add_argument("--write", action="store_true", help="replace the table in docs/speed.md")
     parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
+    options.store = options.store.resolve()
     known = [*ROWS, *(["peer"] if options.peer else [])]
     if unknown := set(options.rows) - set(known):
         parser.error(f"choose rows from {known}, not {sorted(unknown)}")
-    print("| Work | Earlier release | Now |\n|---|---|---|")
+    options.store.mkdir(parents=True, exist_ok=True)
+    kept = {row: options.store / f"{row}.md" for row in (*ROWS, "peer")}
     with tempfile.TemporaryDirectory() as folder:
         table = Table(options, Path(folder))
-        for row in options.rows or known:
-            print(f"| {' | '.join(getattr(table, row.replace('-', '_'))())} |", flush=True)
+        for row in options.rows or [row for row in known if not kept[row].exists()]:
+            print(f"Measuring {row}", file=sys.stderr)
+            cells = getattr(table, row.replace("-", "_"))()
+            kept[row].write_text(f"| {' | '.join(cells)} |\n", encoding="utf-8")
+    lines = (path.read_text(encoding="utf-8") for path in kept.values() if path.exists())
+    text = "| Work | First release | Now |\n|---|---|---|\n" + "".join(lines)
+    print(text, end="")
+    if options.write:
+        page = re.sub(r"\| Work \|.*\n(\|.*\n)*", text, PAGE.read_text(encoding="utf-8"))
+        PAGE.write_text(page, encoding="utf-8")
 
 
 if __name__ == "__main__":

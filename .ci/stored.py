@@ -1,0 +1,63 @@
+"""`write FOLDER` under the first release, then `open FOLDER` under this one.
+
+Each method leaves a model, what that model gives, and a checkpoint of its first iteration.
+`tests` is that of the release in use.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+import evofeatures
+from evofeatures import bench
+from evofeatures._search import checkpoint
+from tests.long_runs.subjects import METHODS, fit_with_checkpoint, scrambled, subject
+
+
+def output(model: object, key: str) -> np.ndarray:
+    ways = ("decision_function", "predict") if "Selector" not in key else ()
+    apply = next(getattr(model, way) for way in (*ways, "transform") if hasattr(model, way))
+    return apply(subject(key)[1])
+
+
+def benchmark(folder: Path) -> pd.DataFrame:
+    X = scrambled(48, 6)
+    methods = ["Ridge", evofeatures.EvolutionaryRegressor("mapmx-p", max_iter=2)]
+    return bench.run({"set": (X, X[:, 0] * X[:, 1])}, methods, seeds=2, store=folder / "store")
+
+
+def write(folder: Path) -> None:
+    for key in METHODS:
+        with (
+            mock.patch.object(checkpoint, "write_atomically") as writes,
+            mock.patch.multiple(checkpoint, _LEAST_INTERVAL=0, _MOST_OVERHEAD=np.inf),
+        ):
+            model = fit_with_checkpoint(key, folder / "absent")
+        (folder / f"{key}.ckpt").write_bytes(writes.call_args_list[0].args[1])
+        evofeatures.save(model, folder / f"{key}.json")
+        np.save(folder / key, output(model, key))
+    benchmark(folder).to_pickle(folder / "results.pickle")
+
+
+def open_all(folder: Path) -> None:
+    keys = sorted(path.stem for path in folder.glob("*.ckpt"))
+    assert keys
+    for key in keys:
+        actual = output(evofeatures.load(folder / f"{key}.json"), key)
+        np.testing.assert_allclose(actual, np.load(folder / f"{key}.npy"), 1e-9, 1e-12, err_msg=key)
+        resumed = fit_with_checkpoint(key, folder / f"{key}.ckpt")
+        assert resumed.stop_reason_ in ("max_iter", "converged"), key
+    # Equal times show that no run was made again.
+    columns = ["method", "seed", "r2_test", "cpu_seconds"]
+    before = pd.read_pickle(folder / "results.pickle")
+    pd.testing.assert_frame_equal(benchmark(folder)[columns], before[columns])
+    print(f"{len(keys)} models, their checkpoints and a benchmark store open.")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    {"write": write, "open": open_all}[sys.argv[1]](Path(sys.argv[2]))
