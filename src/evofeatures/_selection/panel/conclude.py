@@ -1,5 +1,6 @@
 """Gives the subsets of a result their locked models, their markers' evidence, and the cautions."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -94,11 +95,12 @@ class Conclusion:
         """One for each column, by its feature of most effect. The strongest comes first."""
         adjusted, data = self._study.adjusted, self._study.data
         markers: dict[int, Marker] = {}
+        members, features = set(panel.columns), np.array(list(locked.effects), int)
         for feature in sorted(locked.effects, key=lambda f: -np.abs(locked.effects[f]).max()):
             column, effects = int(self._sources[feature]), locked.effects[feature]
             if column in markers or column in self._covariates:
                 continue
-            own = [f for f in locked.effects if self._sources[f] == column]
+            own = features[self._sources[features] == column].tolist()
             picks = [self._picks[f] for f in own if f in self._picks]
             partner = next((p.partner for p in picks if p.partner is not None), None)
             is_tested = data.unit_of[feature] < data.n_units
@@ -106,14 +108,14 @@ class Conclusion:
             frequency = None
             if self._frequencies is not None and is_tested and partner is None:
                 frequency = float(self._frequencies[own].max())
-            alike = [other for other in self._like(feature) if other not in panel.columns]
+            alike = (other for other in self._like(feature) if other not in members)
             markers[column] = Marker(
                 feature=int(self._encoded[feature]),
                 effect=float(effects[output := int(np.abs(effects).argmax())]),
                 output=output,
                 q_value=float(q_value) if is_tested else None,
                 frequency=frequency,
-                stand_ins=tuple(alike[:_MOST_STAND_INS]),
+                stand_ins=tuple(itertools.islice(alike, _MOST_STAND_INS)),
                 partner=None if partner is None else int(self._sources[partner]),
             )
         return tuple(markers.values())
