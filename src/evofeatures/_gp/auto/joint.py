@@ -1,7 +1,7 @@
 """A formula for each output. Each is improved while the others are held still."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,13 @@ class Joint:
     @property
     def outputs(self) -> range:
         return range(len(self.drafts))
+
+    def outputs_in_time(self) -> Iterator[int]:
+        """The first, and the others while there is time: each costs a pass over all of them."""
+        for output in self.outputs:
+            if output and self.problem.job.budget.remaining() < 0:
+                return
+            yield output
 
     @property
     def size(self) -> int:
@@ -111,7 +118,8 @@ class Joint:
 
         Each slope gives back the share of its chi-square that luck could explain.
         """
-        for output, draft in enumerate(self.drafts):
+        for output in self.outputs_in_time():
+            draft = self.drafts[output]
             pricing, loss = self.pricings[output], self.loss.given(self.scores, output)
             prices = map(pricing.term, draft.expressions)
             lucks = np.array([(p.in_table if p.table else p.alone).luck for p in prices])

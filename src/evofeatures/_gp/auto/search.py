@@ -81,7 +81,8 @@ class Search:
 
     def settle(self, best: Joint) -> None:
         """A formula that the rounds made shorter is judged again, as strictly as a short one."""
-        for output, old in enumerate(best.pricings):
+        for output in best.outputs_in_time():
+            old = best.pricings[output]
             rounds.try_waves(best, output, generator(self.problem.job.seed))
             best.pricings[output] = new = pricing_of(self.problem, self._calibration(best, output))
             if new.per_luck > _STRICTER * old.per_luck:
@@ -123,7 +124,7 @@ class Search:
                     laws.open()
                 if not (laws and laws.is_conclusive):
                     self._grow(joint, random)
-                    for output in joint.outputs:
+                    for output in joint.outputs_in_time():
                         rounds.try_waves(joint, output, random)
                         self._calibrate(joint, output)
                     if laws and job.budget.remaining() > 0 and (terms := laws.terms(problem)):
