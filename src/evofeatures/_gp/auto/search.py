@@ -175,17 +175,18 @@ class Search:
         Each rung is searched as if it were `max_size`, so it gives a good row of the front.
         """
         problem, count = self.problem, len(joint.drafts)
-        growing = list(joint.outputs)
+        growing, total = list(joint.outputs), joint.size
         for rung in rungs:
             for output in growing[:]:
                 if joint.archive and problem.job.budget.remaining() < 0:
                     return False
                 size = joint.size_of(output)
-                limit = min(size + rung - joint.size, rung // count + _SHORTEST_TERM)
+                limit = min(size + rung - total, rung // count + _SHORTEST_TERM)
                 if limit < size + _SHORTEST_TERM and not (offered and rung == rungs[-1]):
                     continue
                 self._calibrate(joint, output)
                 rounds.grow(joint, output, max(limit, size), random, offered, is_additive)
+                total += joint.size_of(output) - size
                 if joint.size_of(output) < min(limit - _SPARE_NODES, size + _SHORTEST_TERM):
                     growing.remove(output)
         return bool(growing)
