@@ -21,7 +21,7 @@ from evofeatures._model.sample import Part, extreme_rows
 from evofeatures._trees.expression import Expression
 from evofeatures._trees.nodes import MAX_NODES
 
-_FEWEST_COLUMNS, _MOST_COLUMNS, _TEACHER_COLUMNS = 500, 2000, 5000
+_FEWEST_COLUMNS, _MOST_COLUMNS, _TEACHER_COLUMNS = 500, 2000, 10_000
 _SAMPLE_STREAM = 2**31 + 3  # Apart from the rounds' streams.
 _UNPROTECTED = {"log": "ln", "sqrt": "root"}
 

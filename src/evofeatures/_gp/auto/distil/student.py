@@ -17,13 +17,14 @@ from evofeatures._gp.auto.terms.variables import Variables
 from evofeatures._model.sample import Draft
 
 MIN_ROWS, MAX_ROWS = 10, 1500  # The kernel models are cubic in rows.
+_LEAST_TAUGHT = 0.25  # A teacher that sees a smaller share of the rows knows less than the formula.
 # The formula's share of the blend rises with its lead over the teacher, in log deviance. Its cost
 # is only an estimate, so half takes `_EVEN_LEAD`. From `_SELF_SUFFICIENT` on, it stays as it is.
 _SHARE_SLOPE, _EVEN_LEAD, _SELF_SUFFICIENT = 4.0, 0.4, 0.8
 _LAW_TERMS, _LAW_UNEXPLAINED = 2, 0.05  # So short and close a fit needs only to match the teacher.
 _COMMITTEE_MARGIN = 0.1
-_INVENTED_ROWS, _NUDGE = 800, 0.25
-_STUDENT_LUCK, _STUDENT_STEPS = 2.5e-4, 3
+_INVENTED_ROWS, _NUDGE, _FOREIGN = 800, 0.25, 0.3
+_STUDENT_LUCK, _LIKELIHOOD_STUDENT_LUCK, _STUDENT_STEPS = 2.5e-4, 5e-5, 3
 _STREAM = 2**31  # Apart from the rounds' streams.
 
 
@@ -37,11 +38,8 @@ def distil(direct: Joint, search: Search) -> list[Draft] | None:
         else np.unique(problem.groups, return_index=True)[1]
     )
     unexplained = search.unexplained(direct)
-    if (
-        not MIN_ROWS <= len(taught) <= len(features) <= 4 * MAX_ROWS
-        or len(taught) > MAX_ROWS
-        or unexplained < 1e-3
-    ):
+    least_taught = max(MIN_ROWS, _LEAST_TAUGHT * len(features))
+    if not least_taught <= len(taught) <= MAX_ROWS or unexplained < 1e-3:
         return None
     cautious = _error_on_new_rows(direct)
     n_terms = sum(len(draft.expressions) for draft in direct.drafts)
@@ -63,10 +61,11 @@ def distil(direct: Joint, search: Search) -> list[Draft] | None:
     scores = share * _committee(direct, search, rows) + (1 - share) * teacher.predict(rows.features)
     # The lessons are free of noise, so a term's worth is weighed against the noise of real rows.
     noise = None if direct.loss.is_likelihood else min(teacher.deviance, cautious)
+    luck = _LIKELIHOOD_STUDENT_LUCK if direct.loss.is_likelihood else _STUDENT_LUCK
     pricings = [
         dataclasses.replace(
             p,
-            per_luck=_STUDENT_LUCK * p.per_effort,
+            per_luck=luck * p.per_effort,
             n_rows=rows.n_rows,
             floor=noise,
             repeats=np.ones_like(p.repeats),
@@ -98,12 +97,16 @@ def invent_rows(
 
     Working in ranks keeps each column's skew and levels, and a gap between real rows keeps the
     columns' correlations. A category has no ranks, so it is now and then taken from another row.
+    So are some cells of a wide table, where a new row lies far from any blend of the known ones.
     """
     n_rows, ranks = len(features), rankdata(features, axis=0) - 1
     base, towards, away = np.arange(count) % n_rows, *random.integers(n_rows, size=(2, count))
     moved = ranks[base] + _NUDGE * (ranks[towards] - ranks[away])
     reflected = n_rows - 1 - np.abs(n_rows - 1 - np.abs(moved))
     rows = np.take_along_axis(np.sort(features, axis=0), reflected.round().astype(int), axis=0)
+    is_foreign = random.random(rows.shape) < _FOREIGN * features.shape[1] / sum(features.shape)
+    donors = random.integers(n_rows, size=is_foreign.sum())
+    rows[is_foreign] = features[donors, is_foreign.nonzero()[1]]
     for category in variables.categories.values():
         own = sorted({level.feature for level in category.levels})
         rows[:, own] = features[np.where(random.random(count) < _NUDGE, towards, base)][:, own]

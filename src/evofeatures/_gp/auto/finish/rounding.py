@@ -11,13 +11,16 @@ import numpy as np
 from evofeatures._gp.auto.polish.constants import Fitter, Point, with_values
 from evofeatures._gp.auto.problem import Problem
 from evofeatures._gp.auto.terms.rows import Rows
+from evofeatures._gp.auto.terms.shapes import is_hinge
 from evofeatures._model.sample import Draft
 from evofeatures._trees.expression import Expression
 from evofeatures._trees.numbers import round_to
+from evofeatures._trees.primitives import LIMIT
 
 # What rounding one constant may cost: in chi-square, but within these shares of the deviance.
 _CHI_SQUARE, _SHARES = 0.03, (1e-5, 1e-4)
 _RESOLUTION = 1e-11  # Of the null deviance. The search runs in float32.
+_LEAST_DOUBT = 0.3  # Classes that a formula parts cleanly do not make its constants exact.
 _OFFSET_CHI_SQUARE, _CLEAN = 3.0, 0.05  # A clean fit loses an offset that the data cannot see.
 
 
@@ -25,7 +28,7 @@ def rounded(
     draft: Draft, fitter: Fitter, problem: Problem, unexplained: float, care: float = 1.0
 ) -> Draft:
     """The slopes and the intercept are round in the user's units. More `care` keeps more digits."""
-    terms = tuple(_with_round_steps(term, fitter.rows) for term in draft.expressions)
+    terms = tuple(_with_plain_knots(term, fitter.rows) for term in draft.expressions)
     formula = fitter.parameters(draft := draft._replace(expressions=terms))
     if (point := fitter.point(formula)) is None:
         return draft
@@ -38,6 +41,7 @@ def rounded(
             return draft
         covariance = uncentre @ (np.linalg.pinv(scaled, hermitian=True) / units) @ uncentre.T
     noise = fitter.dispersion(point.quadratic.deviance)
+    noise = max(noise, _LEAST_DOUBT * problem.loss.is_likelihood)
     least = _RESOLUTION * noise / max(unexplained, _RESOLUTION) + 1e-13
     allowance = noise * np.clip(_CHI_SQUARE / len(problem.whole), *_SHARES) / care + least
     offset_allowance = allowance
@@ -48,7 +52,7 @@ def rounded(
         with np.errstate(all="ignore"):
             spread = covariance * len(point.scores)
             values = _in_turn(formula.values, spread, len(formula.roots), problem, *allowances)
-        result = with_values(draft, formula._replace(values=values))
+        result = with_values(draft, formula._replace(values=values.clip(-LIMIT, LIMIT)))
         harm = _harm(fitter.point(fitter.parameters(result)), point)
         is_faithful = harm < 2 * (len(values) * allowance + offset_allowance)
         if is_faithful and not problem.rules.breaches(result.expressions, result.slopes):
@@ -56,18 +60,25 @@ def rounded(
     return draft
 
 
-def _with_round_steps(node: Expression, rows: Rows) -> Expression:
-    """A step's knot is not fitted. It takes the fewest digits that part the rows as it does."""
+def _with_plain_knots(node: Expression, rows: Rows) -> Expression:
+    """The same values on the rows, for the knots that no fit can place.
+
+    A step's knot takes the fewest digits that it can. A hinge that no row reaches is a line.
+    """
     if not isinstance(node, tuple):
         return node
-    if node[0] != "gt":
-        return (node[0], *(_with_round_steps(part, rows) for part in node[1:]))
-    steps = [
-        ("gt", *(round_to(x, digits) if isinstance(x, float) else x for x in node[1:]))
-        for digits in range(2, 9)
-    ]
-    *values, own = rows.values([*steps, node])[:, : rows.n_rows]
-    return next((s for s, v in zip(steps, values, strict=True) if (v == own).all()), node)
+    node = (node[0], *(_with_plain_knots(part, rows) for part in node[1:]))
+    if is_hinge(node):
+        plainer = [node[1]]
+    elif node[0] == "gt":
+        plainer = [
+            ("gt", *(round_to(x, digits) if isinstance(x, float) else x for x in node[1:]))
+            for digits in range(2, 9)
+        ]
+    else:
+        return node
+    *values, own = rows.values([*plainer, node])[:, : rows.n_rows]
+    return next((form for form, v in zip(plainer, values, strict=True) if (v == own).all()), node)
 
 
 def _in_turn(

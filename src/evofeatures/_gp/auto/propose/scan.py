@@ -183,6 +183,7 @@ class Scanner:
             made.append(("ln", ("add", x, 1.0)))
         if is_alone:
             made += [("square", form) for form in self._spellings(x)]
+            made += [("abs", shifted(x, kink))] * (kink < np.inf)
             made += [("root", x)] * bool(low >= 0)
         return made
 

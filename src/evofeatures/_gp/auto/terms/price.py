@@ -27,8 +27,9 @@ _LUCK_PER_ROW = 3.5  # A formula with this much can fit anything.
 # Effort, as the share of the error that a reader's trouble must remove.
 OPERATOR_EFFORT = {
     **dict.fromkeys(("sin", "cos", "aq", "div0", "if_positive"), 0.06),
-    **dict.fromkeys(("exp", "tanh", "logistic", "asin", "atan", "abs"), 0.006),
+    **dict.fromkeys(("exp", "tanh", "logistic", "asin", "atan"), 0.006),
     "pow": 0.002,
+    "abs": 0.001,
     "gt": 0.001,
 }
 _SECOND_COLUMN, _THIRD_COLUMN, _FURTHER_COLUMN = 0.0006, 0.004, 0.03
