@@ -244,9 +244,18 @@ class Fitter:
         if there and there.quadratic.deviance <= max(expected, deviance):
             return moved
         cautious = self._slopes_only(formula, system)
-        here = self.point(cautious) if there else None
-        is_better = there and not (here and here.quadratic.deviance < there.quadratic.deviance)
-        return moved if is_better else cautious
+        best, least = (moved, there.quadratic.deviance) if there else (cautious, math.inf)
+        # Under an exponential, a column's few far rows make the whole step overshoot.
+        for share in (1.0, 0.5, 0.2):
+            values = formula.values + share * (cautious.values - formula.values)
+            if here := self.point(shorter := formula._replace(values=values)):
+                if here.quadratic.deviance >= least and share < 1:
+                    break
+                if here.quadratic.deviance < least:
+                    best, least = shorter, here.quadratic.deviance
+            if least <= max(expected, deviance):
+                break
+        return best
 
     def _slopes_only(self, formula: Parameters, system: Linearised) -> Parameters:
         damping = np.where(np.arange(len(formula.values)) > len(formula.roots), 1e6, 1e-6)

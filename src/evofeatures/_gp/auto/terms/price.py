@@ -18,8 +18,8 @@ from evofeatures._trees.nodes import NODES_PER_WEIGHT
 EXACT = 1e-6  # A share of the deviance that is not worth one more node.
 
 # Luck, in chi-square: what a choice would gain on noise, and lose again on new rows.
-_COLUMN_LUCK, _LUCK_PER_LOG_COLUMN = 1.3, 1.6
-CONSTANT_LUCK, _CURVE_LUCK, _JOIN_LUCK = 2.5, 0.5, 1.0
+_COLUMN_LUCK, _LUCK_PER_LOG_COLUMN = 0.8, 1.6
+CONSTANT_LUCK, _CURVE_LUCK, _JOIN_LUCK = 3.0, 0.8, 1.5
 _STEP_LUCK = 1.0  # More than a hinge, as its many knots differ more from each other.
 _GROUP_LUCK, _LEVEL_LUCK = 2.0, 0.9
 _LUCK_PER_ROW = 3.5  # A formula with this much can fit anything.
