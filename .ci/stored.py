@@ -1,7 +1,7 @@
 """`write FOLDER` under the first release, then `open FOLDER` under this one.
 
 Each method leaves a model, what that model gives, and a checkpoint of its first iteration.
-`tests` is that of the release in use.
+`subjects` comes from the first release's tests.
 """
 
 import sys
@@ -11,11 +11,11 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from subjects import METHODS, fit_with_checkpoint, scrambled, subject
 
 import evofeatures
 from evofeatures import bench
 from evofeatures._search import checkpoint
-from tests.long_runs.subjects import METHODS, fit_with_checkpoint, scrambled, subject
 
 
 def output(model: object, key: str) -> np.ndarray:
