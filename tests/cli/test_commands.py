@@ -107,8 +107,8 @@ def test_a_selector_needs_only_its_columns_and_text_stays_text(run):
     evofeatures.save(selector.fit(X, Y), "panel.json")
     pd.DataFrame({"island": ["=1+1", "NA"], "=A1": [-3, 4]}).to_csv("new.csv", index=False)
     assert run("transform panel.json new.csv").out == "'=A1,island\n-3,'=1+1\n4,NA\n"
-    assert "use `evofeatures transform`" in run("predict panel.json new.csv").err
-    assert "has no formula" in run("export panel.json --to sql").err
+    assert len(run("predict panel.json new.csv").table()) == 2
+    assert '"=A1"' in run("export panel.json --to sql").out
 
 
 def test_a_model_of_unnamed_columns_reads_by_position(run):
