@@ -22,3 +22,12 @@ def output(model, recorded):
         if hasattr(model, name)
     )
     return run(pd.DataFrame(recorded["rows"]))
+
+
+def predictions(model, recorded):
+    """The chances of survival or of each class, where it has them. A panel's are its model's."""
+    rows = pd.DataFrame(recorded["rows"])
+    if hasattr(model, "predict_survival"):
+        return model.predict_survival(rows, [3, 12])
+    names = ("predict_proba", "predict", "transform")
+    return next(getattr(model, name) for name in names if hasattr(model, name))(rows)

@@ -40,6 +40,8 @@ def _parameters(thing):
     """Methods that scikit-learn supplies change with its releases, so only their names count."""
     if not (callable(thing) and thing.__module__.startswith("evofeatures")):
         return []
+    if inspect.isclass(thing) and issubclass(thing, Warning):
+        return []
     parameters = inspect.signature(thing).parameters.values()
     return [
         [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in parameters

@@ -33,6 +33,8 @@ def term_shapes(formula: Formula, encoding: Encoding) -> list[str]:
         if name in ("mul", "div"):  # So has a quotient, in whatever order it is multiplied out.
             above, below = (sorted(side, key=text) for side in _factors((name, *parts)))
             return ("div", _product(above), _product(below)) if below else _product(above)
+        if name == "gt" and parts[0] is _CONSTANT:  # A step up or down at one knot is one term.
+            return (name, parts[1], _CONSTANT)
         if name == "add":
             parts.sort(key=lambda part: (part is _CONSTANT, text(part)))
         if name in ("add", "sub") and parts[1] is _CONSTANT:
