@@ -15,6 +15,9 @@ def surface():
     for module in map(importlib.import_module, ("evofeatures", *_MODULES)):
         for name in module.__all__:
             thing, path = getattr(module, name), f"{module.__name__}.{name}"
+            if inspect.isclass(thing) and issubclass(thing, Warning):
+                found[path] = []
+                continue
             found[path] = _parameters(thing)
             for member in dir(thing) if inspect.isclass(thing) else ():
                 if not member.startswith("_") and not member.endswith("_request"):
@@ -39,8 +42,6 @@ _MODULES = ("evofeatures.bench", "evofeatures.plots")
 def _parameters(thing):
     """Methods that scikit-learn supplies change with its releases, so only their names count."""
     if not (callable(thing) and thing.__module__.startswith("evofeatures")):
-        return []
-    if inspect.isclass(thing) and issubclass(thing, Warning):
         return []
     parameters = inspect.signature(thing).parameters.values()
     return [
