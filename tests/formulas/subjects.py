@@ -16,6 +16,7 @@ CLASS_METHODS = ["auto", "single-tree", "class-interval", "subtrees", "tran"]
 _random = np.random.default_rng(0)
 X = pd.DataFrame(_random.uniform(1, 5, (120, 4)), columns=list("abcd"))
 y = X.a * X.b + 3 * np.sin(X.c) + _random.normal(0, 0.1, 120)
+LAWLESS = y + 2 * (X.d > 3) + np.abs(X.a - X.c) + np.random.default_rng(1).normal(0, 0.4, 120)
 TWO = pd.Series(np.where((X.a - 3) * (X.b - 3) > 0, "same", "other's"))
 THREE = pd.cut(X.a * X.b, [0, 6, 11, 25], labels=["low", "mid", "<high>"]).astype(str)
 

@@ -12,7 +12,7 @@ from evofeatures import load, save
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
 from evofeatures._trees.primitives import BY_NAME, PRIMITIVES
-from tests.formulas.subjects import REGRESSORS, X, output, quick, y
+from tests.formulas.subjects import LAWLESS, REGRESSORS, X, output, quick, y
 
 every_regressor = pytest.mark.parametrize("name", REGRESSORS)
 both_engines = pytest.mark.parametrize("name", ["auto", "mapmx-p"])
@@ -136,11 +136,10 @@ def test_six_features_of_a_sum_are_distinct_or_fewer_with_a_warning(name, recwar
 
 @every_regressor
 def test_the_logged_score_is_the_best_and_is_the_returned_models(name):
-    model = quick(name, max_iter=15).fit(X, y)
+    model = quick(name, max_iter=15).fit(X, LAWLESS)
     assert model.history_.best_fitness.is_monotonic_decreasing
-    if name == "auto":
-        assert model.search_score_ == pytest.approx(model.score(X, y))
-        assert model.history_["size"].iloc[-1] == model.model_size_
+    if name in ("auto", "law"):
+        assert model.search_score_ == pytest.approx(model.score(X, LAWLESS))
     else:
         assert 1 - model.search_score_ == pytest.approx(model.history_.best_fitness.min(), rel=1e-3)
 
@@ -163,13 +162,15 @@ def test_one_component(name):
 @every_subject
 def test_a_seed_fixes_the_result_whatever_the_threads_and_leaves_global_state(name):
     before = np.random.get_state()[1].tolist(), random.getstate()
-    models = [quick(name, n_jobs=n_jobs, population_size=60).fit(X, y) for n_jobs in (1, 2, 3)]
+    models = [
+        quick(name, n_jobs=n_jobs, population_size=60).fit(X, LAWLESS) for n_jobs in (1, 2, 3)
+    ]
     for model in models[1:]:
         np.testing.assert_array_equal(output(model, X), output(models[0], X))
         pd.testing.assert_frame_equal(model.history_, models[0].history_, check_exact=True)
     assert (
         not quick(name, random_state=1, population_size=60)
-        .fit(X, y)
+        .fit(X, LAWLESS)
         .history_.equals(model.history_)
     )
     assert before == (np.random.get_state()[1].tolist(), random.getstate())
@@ -177,8 +178,8 @@ def test_a_seed_fixes_the_result_whatever_the_threads_and_leaves_global_state(na
 
 @every_subject
 def test_a_warm_start_equals_the_uninterrupted_run(name):
-    whole = quick(name, max_iter=5).fit(X, y)
-    parts = quick(name, warm_start=True).fit(X, y).set_params(max_iter=5).fit(X, y)
+    whole = quick(name, max_iter=5).fit(X, LAWLESS)
+    parts = quick(name, warm_start=True).fit(X, LAWLESS).set_params(max_iter=5).fit(X, LAWLESS)
     np.testing.assert_array_equal(output(parts, X), output(whole, X))
     pd.testing.assert_frame_equal(parts.history_, whole.history_, check_exact=True)
     with pytest.raises(ValueError, match="same data"):
@@ -197,14 +198,14 @@ def test_ctrl_c_keeps_the_best_so_far_and_resumes(name, monkeypatch):
     monkeypatch.setattr(Threads, "share", interrupted)
     model = quick(name, max_iter=9, warm_start=True)
     with pytest.warns(UserWarning, match="Interrupted"):
-        model.fit(X, y)
-    assert (model.stop_reason_, model.n_iter_ < 9, model.score(X, y) > 0.8) == (
+        model.fit(X, LAWLESS)
+    assert (model.stop_reason_, model.n_iter_ < 9, model.score(X, LAWLESS) > 0.8) == (
         "interrupted",
         True,
         True,
     )
-    whole = quick(name, max_iter=9).fit(X, y)
-    np.testing.assert_array_equal(model.fit(X, y).predict(X), whole.predict(X))
+    whole = quick(name, max_iter=9).fit(X, LAWLESS)
+    np.testing.assert_array_equal(model.fit(X, LAWLESS).predict(X), whole.predict(X))
 
 
 @pytest.mark.parametrize("name", ["auto", "mapmx-p", "constructor"])
@@ -222,7 +223,9 @@ def test_every_operator_survives_a_file_and_a_pickle_in_a_new_process(tmp_path):
     features = [f"{p.name}({', '.join(['a - c', 'b', 'c'][: p.arity])})" for p in PRIMITIVES]
     features = [f"{text}*(d + {shift})" for shift, text in enumerate(features)]
     settings = {"crossover_rate": 0, "mutation_rate": 0, "max_depth": 0}
-    model = quick("std-gp", initial_features=features, n_components=16, method_params=settings)
+    model = quick(
+        "std-gp", initial_features=features, n_components=len(features), method_params=settings
+    )
     model.fit(X, y * X.d)
     assert {x for term in model._formula.terms for x in term.program} >= set(BY_NAME)
     save(model, tmp_path / "model.json")

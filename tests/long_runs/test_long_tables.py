@@ -65,7 +65,7 @@ def test_a_published_method_names_one_that_scales():
 
 @pytest.mark.parametrize(
     ("name", "module", "stage"),
-    [("auto", method, "make_readable"), ("mapmx-p", published, "assemble")],
+    [("auto", method, "front_of"), ("mapmx-p", published, "assemble")],
 )
 def test_ctrl_c_during_the_final_fit_loses_nothing(name, module, stage, monkeypatch):
     expected, real = quick(name).fit(X, y).formula_, getattr(module, stage)

@@ -1,5 +1,6 @@
 """Runs the default method: search, then refit on all rows or distil, and gather the front."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -58,6 +59,9 @@ def run_auto(job: FormulaJob, settings: SearchSettings, warm: Any) -> FormulaRes
         budget.cut_short = "max_time"
     except KeyboardInterrupt:
         budget.interrupt()
+    if lost := set(best.problem.fixed).difference(*(draft.expressions for draft in drafts)):
+        cause = "the data gives them a weight against monotonic_cst, which holds"
+        warnings.warn(f"{len(lost)} of the fixed_features are left out: {cause}.", stacklevel=2)
     front, chosen = budget.finish(lambda: front_of(best, drafts))
     deviance = f"share of the {loss_title(job.loss.name)} deviance explained"
     name = _SCORE_NAMES.get(job.loss.name, deviance)

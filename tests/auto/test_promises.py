@@ -7,7 +7,7 @@ from sklearn.linear_model import RidgeCV
 
 from evofeatures import EvolutionaryRegressor, load, save
 from evofeatures._cli.formulas import print_formula
-from tests.formulas.subjects import X, quick, y
+from tests.formulas.subjects import LAWLESS, X, quick, y
 
 NEW = pd.DataFrame(np.random.default_rng(1).uniform(1, 5, (300, 4)), columns=X.columns)
 
@@ -69,7 +69,7 @@ def test_a_category_reads_as_itself():
 
 @pytest.mark.parametrize("name", ["auto", "mapmx-p"])
 def test_each_row_of_the_front_can_be_picked_and_saved(name, tmp_path):
-    model = quick(name).fit(X, y)
+    model = quick(name).fit(X, y := LAWLESS)
     front, before = model.pareto_front_, model.formula_
     assert len(front) >= 4
     assert front["size"].is_monotonic_increasing
@@ -85,7 +85,7 @@ def test_each_row_of_the_front_can_be_picked_and_saved(name, tmp_path):
 def test_only_the_allowed_operators_appear(name, operators):
     terms = quick(name, operators=operators, max_iter=4).fit(X, y)._formula.terms
     used = {token for term in terms for token in term.program if isinstance(token, str)}
-    assert set() < used <= set(operators)
+    assert set() < {"log" if name == "ln" else name for name in used} <= set(operators)
 
 
 @pytest.mark.parametrize("name", ["auto", "mapmx-p"])
@@ -108,7 +108,8 @@ def test_rows_of_no_weight_are_as_if_absent(name):
 def test_a_weighted_line_equals_weighted_least_squares():
     weights = np.where(X.a > 3, 10.0, 1.0)
     settings = {"distil": False, "generations": 1}
-    model = quick("auto", max_size=5, method_params=settings).fit(X[["a"]], X.a**3, weights)
+    model = quick("auto", loss="squared_error", max_size=5, method_params=settings)
+    model.fit(X[["a"]], X.a**3, weights)
     line = np.polyfit(X.a, X.a**3, 1, w=np.sqrt(weights))
     inside = X.a.between(2, 4.5)
     expected = np.polyval(line, X.a[inside])

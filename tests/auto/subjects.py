@@ -1,0 +1,47 @@
+"""A mixed table that no law explains, and the default search's parts set up on any table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evofeatures import EvolutionaryRegressor
+from evofeatures._gp.auto import method
+from evofeatures._gp.auto.search import Search
+
+QUICK = {"population_size": 20, "max_iter": 1, "random_state": 0}
+REGIONS = {"north": 1.0, "west": 1.0, "south": 0.0, "east": 0.0, "coast": -1.0, "hills": -1.0}
+
+
+def customers(n_rows, seed=0):
+    """The table, and a score with a logarithm, a hinge, a step and three groups of levels."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "income": random.lognormal(3, 0.8, n_rows),
+            "age": random.integers(18, 80, n_rows),
+            "claims": random.integers(0, 6, n_rows),
+            "noise": random.normal(size=n_rows),
+            "region": random.choice(list(REGIONS), n_rows),
+        }
+    )
+    curves = np.log(table.income) + 0.06 * np.maximum(table.age - 50, 0) - (table.claims > 2)
+    return table, curves + table.region.map(REGIONS) - 3
+
+
+def with_noise(score, spread=0.3):
+    return score + np.random.default_rng(9).normal(0, spread, len(score))
+
+
+def joint_of(table, target, **params):
+    """The formula of a constant that the search would start from."""
+    found = []
+
+    def stop(problem, _):
+        found.append(Search(problem).joint())
+        raise StopIteration
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(method, "Search", stop)
+        with pytest.raises(StopIteration):
+            EvolutionaryRegressor(**{"loss": "squared_error"} | params).fit(table, target)
+    return found[0]
