@@ -19,18 +19,15 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evofeatures import EvolutionaryRegressor, FeatureConstructor, bench
-from evofeatures._gp.multi_tree.recipes import PAPER_OPERATORS
 from evofeatures._report.bench_files import markdown_table
 
 TWINS = {"573": "197", "562": "227", "207": "195", "557": "556"}
 RIDGE = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 3, 13)))
 ABLATIONS = {
     "auto": EvolutionaryRegressor(),
-    "no polishing": EvolutionaryRegressor(method_params={"polish": False}),
+    "no GSMX": EvolutionaryRegressor(method_params={"generations": 0}),
     "no distillation": EvolutionaryRegressor(method_params={"distil": False}),
     "no macro-crossover": EvolutionaryRegressor(method_params={"macro_rate": 0.0}),
-    "half the price of a node": EvolutionaryRegressor(method_params={"parsimony": 0.5}),
-    "the paper's operators": EvolutionaryRegressor(operators=PAPER_OPERATORS),
 }
 
 

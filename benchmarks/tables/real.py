@@ -40,7 +40,7 @@ KINDS = {
 }
 ABLATIONS = {
     "auto": {},
-    "no GSMX": {"generations": 1},
+    "no GSMX": {"generations": 0},
     "no macro-crossover": {"macro_rate": 0.0},
     "no distillation": {"distil": False},
 }

@@ -54,14 +54,14 @@ def calibrate(
     full = _at_full_price(problem, loss, scores, null_score)
     merits = _merits(Fitter(problem.rows, loss), draft, pricing_of(problem, full))
     proved = [term for term, merit in merits.items() if merit > _PROVED]
-    used = {problem.variables.sources[x.index] for term in proved for x in leaves(term)}
-    n_modest = sum(merits[term] < _MODEST for term in proved)
-    leniency = max(1 / math.sqrt(1 + n_modest / _FEW_TERMS), _MOST_LENIENT)
+    modest = [term for term in proved if merits[term] < _MODEST]
+    used = {problem.variables.sources[x.index] for term in modest for x in leaves(term)}
+    leniency = max(1 / math.sqrt(1 + len(modest) / _FEW_TERMS), _MOST_LENIENT)
     trust = len(loss) ** 2 / (len(loss) ** 2 + _HALF_TRUSTED_ROWS**2)
     leaders = sorted(proved, key=merits.__getitem__, reverse=True)
     return full._replace(
         per_luck=_STRICTEST * leniency**trust * full.per_luck,
-        n_used=len(used) ** trust,
+        n_used=(len(used) + 1) ** trust,
         twins=_twins(problem.rows, leaders, twins),
     )
 

@@ -13,6 +13,7 @@ from evofeatures._gp.auto.polish.polisher import Fit, Polisher
 from evofeatures._gp.auto.problem import Problem
 from evofeatures._gp.auto.propose.pairs import propose_pairs
 from evofeatures._gp.auto.propose.waves import formulas_with_a_wave
+from evofeatures._gp.auto.terms.shapes import Fixed, leaves
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Record
 from evofeatures._trees.expression import Expression
@@ -102,6 +103,13 @@ def challenge(
         found = _polish(problem, polisher, found, (), scans=False)
         best = _cheaper(best, _contest(problem, polisher, best, found, problem.offered))
         joint.put(output, best.draft)
+
+
+def try_lines(joint: Joint, output: int, random: np.random.Generator) -> None:
+    """On a short rung, `a/b` may have taken the place that `a` and `b` would fill better."""
+    terms = [term for term in joint.drafts[output].expressions if not isinstance(term, Fixed)]
+    if any(len(leaves(term)) > 1 for term in terms):
+        challenge(joint, output, [leaf for term in terms for leaf in leaves(term)], random)
 
 
 def try_waves(joint: Joint, output: int, random: np.random.Generator) -> None:

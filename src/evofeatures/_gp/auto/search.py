@@ -27,6 +27,7 @@ from evofeatures._trees.expression import Expression
 
 _SHORTEST_TERM, _SPARE_NODES, _SHORT_FORMULA = 4, 12, 50
 _STRICTER = 1.1
+_ANY_SIGNAL = 3.0  # In chi-square.
 _PLAINLY_EXACT = 12  # Nodes. No round would find a shorter exact formula.
 
 
@@ -87,6 +88,11 @@ class Search:
             best.pricings[output] = new = pricing_of(self.problem, self._calibration(best, output))
             if new.per_luck > _STRICTER * old.per_luck:
                 rounds.grow(best, output, best.size_of(output), generator(self.problem.job.seed))
+        # The best of many tries on pure noise pays for itself too often, but not by this much.
+        found, cost = tuple(best.drafts), best.cost()
+        best.put_all([rounds.bare((), null) for null in self._nulls])
+        if self.problem.fixed or best.cost() > cost + _ANY_SIGNAL * best.pricings[0].per_luck:
+            best.put_all(found)
 
     def unexplained(self, joint: Joint) -> float:
         return joint.loss.deviance(joint.scores) / self.null_deviance if self.null_deviance else 0.0
@@ -97,7 +103,7 @@ class Search:
             return self._begin(joint)
         if (laws := self._laws) and laws.is_thorough:
             return None if laws.pool.is_settled else self._extend_forms(joint, laws)
-        if laws and laws.is_conclusive:
+        if (laws and laws.is_conclusive) or not self.problem.settings.generations:
             return None
         if self.unexplained(joint) < EXACT and joint.size <= _PLAINLY_EXACT:
             return None
@@ -148,6 +154,8 @@ class Search:
         start, rungs = tuple(joint.drafts), rounds.ladder(self.problem.size_limit)
         long = [rung for rung in rungs if rung > _SHORT_FORMULA]
         if not self._climb(joint, rungs[: len(rungs) - len(long)], random) or not long:
+            for output in joint.outputs_in_time():
+                rounds.try_lines(joint, output, random)
             return
         short = tuple(joint.drafts)
         joint.put_all(start)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from evofeatures._core.settings import Count, Probability, Settings
+from evofeatures._core.settings import Probability, Settings
 
 OPERATORS = (
     *("add", "sub", "mul", "div", "max", "min", "gt", "square", "root", "ln", "pow"),
@@ -23,7 +23,7 @@ def default_rounds(n_rows: int, n_outputs: int) -> int:
 
 class SearchSettings(Settings, frozen=True):
     parsimony: Annotated[float, msgspec.Meta(ge=0.01, le=1000)] = 1.0
-    generations: Count = 15
+    generations: Annotated[int, msgspec.Meta(ge=0)] = 15
     macro_rate: Probability = 0.3
     polish: bool = True
     distil: bool = True

@@ -22,6 +22,7 @@ _LEAST_TAUGHT = 0.25  # A teacher that sees a smaller share of the rows knows le
 # is only an estimate, so half takes `_EVEN_LEAD`. From `_SELF_SUFFICIENT` on, it stays as it is.
 _SHARE_SLOPE, _EVEN_LEAD, _SELF_SUFFICIENT = 4.0, 0.4, 0.8
 _LAW_TERMS, _LAW_UNEXPLAINED = 2, 0.05  # So short and close a fit needs only to match the teacher.
+_ANY_SKILL = 1.5  # In chi-square, on held-out rows.
 _COMMITTEE_MARGIN = 0.1
 _INVENTED_ROWS, _NUDGE, _FOREIGN = 800, 0.25, 0.3
 _STUDENT_LUCK, _LIKELIHOOD_STUDENT_LUCK, _STUDENT_STEPS = 2.5e-4, 5e-5, 3
@@ -50,9 +51,12 @@ def distil(direct: Joint, search: Search) -> list[Draft] | None:
         return float(expit(_SHARE_SLOPE * (math.log((deviance + 1e-12) / cautious) - even_lead)))
 
     random, loss = generator(job.seed, _STREAM), direct.loss.take(taught)
-    teacher = train_teacher(
-        features[taught], loss, random, lambda d: own_share(d) < _SELF_SUFFICIENT, job.budget
-    )
+    clueless = loss.null_deviance() * (1 - _ANY_SKILL / len(loss))
+
+    def is_needed(deviance: float) -> bool:
+        return deviance < clueless and own_share(deviance) < _SELF_SUFFICIENT
+
+    teacher = train_teacher(features[taught], loss, random, is_needed, job.budget)
     if teacher is None:
         return None
     invented = invent_rows(features, problem.variables, max(_INVENTED_ROWS, len(taught)), random)

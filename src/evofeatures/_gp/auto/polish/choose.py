@@ -21,6 +21,7 @@ from evofeatures._trees.expression import Expression
 _BATCH = 12
 _PEER_SHARE = 0.25  # A term joins a batch if it gains this share of the first one's gain per node.
 _NOTHING = Price(0, 0.0, 0.0)
+_NOVEL, _MOST_DOUBT = 0.06, 10.0
 
 
 @dataclass
@@ -106,7 +107,8 @@ class Chooser:
     ) -> list[Edit]:
         """A batch of terms that complement each other, then its first alone, then the greatest."""
         changes, slopes = forecast.additions()
-        gains = self._gain(changes, prices) * (prices.nodes <= self._room)
+        gains = self._gain(changes, _doubted(prices, forecast, changes, slopes))
+        gains *= prices.nodes <= self._room
         if (greatest := self._best(gains, library, slopes)) is None:
             return []
         single = ((0.0, library[greatest]),)
@@ -116,7 +118,8 @@ class Chooser:
         free = self.rules.n_terms - len(self.draft.expressions)
         while len(batch) < max(min(_BATCH, free), 1):
             changes, slopes = forecast.additions()
-            total = Price(*(np.array(prices) + spent[:, None]))
+            doubted = np.array(_doubted(prices, forecast, changes, slopes))
+            total = Price(*(doubted + spent[:, None]))
             gains = (self._gain(change + changes, total) - gain) * (total.nodes <= self._room)
             merits = gains / np.sqrt(prices.nodes)
             j = self._best(merits, library, slopes)
@@ -125,7 +128,7 @@ class Chooser:
             rival = max(rival, gains[j] / prices.nodes[j])
             batch.append(Edit(Move.ADD, (), ((0.0, library[j]),), gains[j], int(prices.nodes[j])))
             spent, change, gain = (
-                spent + np.array(prices)[:, j],
+                spent + doubted[:, j],
                 change + changes[j],
                 gain + gains[j],
             )
@@ -137,6 +140,9 @@ class Chooser:
     def _swaps(
         self, forecast: Forecast, library: Sequence[Expression], prices: Price
     ) -> Iterator[Edit]:
+        additions = forecast.additions()
+        alone = self._gain(additions[0], _doubted(prices, forecast, *additions))
+        alone *= prices.nodes <= self._room
         for place, term in enumerate(self.draft.expressions):
             if isinstance(term, Fixed):
                 continue
@@ -144,9 +150,9 @@ class Chooser:
             dropped = float(self._gain(change, _NOTHING, own))
             yield Edit(Move.DROP, (place,), (), dropped, -own.nodes)
             growths = prices.nodes - own.nodes
-            gains = self._gain(changes, prices, own) * (growths <= self._room)
+            doubted = _doubted(prices, forecast, changes - change, slopes)
+            gains = self._gain(changes, doubted, own) * (growths <= self._room)
             # A swap must beat both the drop and the addition that it is made of.
-            alone = self._gain(forecast.additions()[0], prices) * (prices.nodes <= self._room)
             least = np.maximum(alone, max(dropped, 0.3 * self.pricing.per_luck))
             j = self._best(gains * (gains > least), library, slopes) if len(library) else None
             if j is not None:
@@ -221,3 +227,12 @@ class Chooser:
         )
         gain = float(self._gain(change / len(pull), after, before))
         yield Edit(Move.REGROUP, tuple(places), added, gain, after.nodes - before.nodes)
+
+
+def _doubted(prices: Price, forecast: Forecast, changes: np.ndarray, slopes: np.ndarray) -> Price:
+    """A term that the others mostly repeat needs more evidence, as they would then cancel it.
+
+    Its luck is doubled if only a share of `_NOVEL` is new. `(x > 62)` beside `(x > 61)` is such.
+    """
+    novelty = np.abs(changes) / (slopes**2 * forecast.variances + 1e-300)
+    return prices._replace(luck=prices.luck * np.fmin(1 + (_NOVEL / novelty) ** 2, _MOST_DOUBT))

@@ -79,7 +79,7 @@ class Forecast:
         damped = np.nan_to_num(outside + _NOVELTY * norms + 1e-60, nan=np.inf)
         self._covariance, self._reliance = whitening.T @ whitening, whitening.T @ within
         self._within, self._outside = np.nan_to_num(within[:, :count]), damped[:count]
-        self._alignment = alignment[:count]
+        self._alignment, self.variances = alignment[:count], norms[:count] / rows.n_rows
         typical_noise = (roots * residuals) @ (roots * residuals) / (roots @ roots + 1e-30)
         # How much noisier than most are the rows on which each candidate rests.
         self.inflation = np.fmax(noises / (norms[:count] * typical_noise + 1e-60), 1.0)

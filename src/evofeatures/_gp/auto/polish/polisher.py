@@ -15,11 +15,12 @@ from evofeatures._gp.auto.polish.forecast import Forecast
 from evofeatures._gp.auto.propose.scan import Scan, Scanner
 from evofeatures._gp.auto.terms.price import Pricing
 from evofeatures._gp.auto.terms.rules import Rules
-from evofeatures._gp.auto.terms.shapes import Fixed, leaves
+from evofeatures._gp.auto.terms.shapes import Fixed, as_factor, leaves, split_levels
 from evofeatures._gp.auto.terms.tidy import tidy
 from evofeatures._model.sample import Draft
 from evofeatures._search.loop import Budget
-from evofeatures._trees.expression import Expression
+from evofeatures._trees.expression import Expression, Var
+from evofeatures._trees.numbers import round_to
 
 _TRIAL_STEPS, _FULL_STEPS = 5, 20
 _FAILURES_PER_MOVE = 2  # In one pass. The forecast is linear, so some promises are false.
@@ -73,9 +74,12 @@ class Polisher:
         )
         for slope, term in added:
             is_near = not any(self.rules.variables.is_far_from_zero(x.index) for x in leaves(term))
+            term = term if is_near else as_factor(term)
             parts, offset = tidy(term, self.rules.operators, self.rules.splits_sums, is_near)
             intercept += slope * offset
             for factor, part in parts:
+                if split_levels(part)[0]:  # No fit moves, or later rounds, a table's constants.
+                    part = _rounded(part, self.rules.variables.spreads)
                 slopes[part] = slopes.get(part, 0.0) + slope * factor
         return Draft(tuple(slopes), np.array(list(slopes.values())), intercept)
 
@@ -199,6 +203,17 @@ def _cut_sets(cuts: list[Edit], excess: int) -> list[list[Edit]]:
     for cut in cuts[: excess // 12]:
         together.setdefault(cut.removed[0], cut)
     return [list(together.values())] * (len(together) > 1) + [[cut] for cut in cuts[:3]]
+
+
+def _rounded(node: Expression, spreads: np.ndarray) -> Expression:
+    """A knot or a shift keeps two digits of its column's spread. A step is round already."""
+    if not isinstance(node, tuple) or node[0] == "gt":
+        return round_to(node, 3) if isinstance(node, float) else node
+    match node:
+        case ("add" | "sub" | "max" | "min", *pair) if Var in map(type, pair):
+            spread = float(spreads[leaves(node)[0].index])
+            return (node[0], *(round_to(x, 2, spread) if isinstance(x, float) else x for x in pair))
+    return (node[0], *(_rounded(part, spreads) for part in node[1:]))
 
 
 def _rough(node: object) -> object:

@@ -22,14 +22,13 @@ _COLUMN_LUCK, _LUCK_PER_LOG_COLUMN = 0.8, 1.6
 CONSTANT_LUCK, _CURVE_LUCK, _JOIN_LUCK = 3.0, 0.8, 1.5
 _STEP_LUCK = 1.0  # More than a hinge, as its many knots differ more from each other.
 _GROUP_LUCK, _LEVEL_LUCK = 2.0, 0.9
-_LUCK_PER_ROW = 3.5  # A formula with this much can fit anything.
+_LUCK_PER_ROW, _SPARE_ROWS = 3.5, 4  # A formula with this much can fit anything.
 
 # Effort, as the share of the error that a reader's trouble must remove.
 OPERATOR_EFFORT = {
     **dict.fromkeys(("sin", "cos", "aq", "div0", "if_positive"), 0.06),
-    **dict.fromkeys(("exp", "tanh", "logistic", "asin", "atan"), 0.006),
+    **dict.fromkeys(("exp", "tanh", "logistic", "asin", "atan", "abs"), 0.006),
     "pow": 0.002,
-    "abs": 0.001,
     "gt": 0.001,
 }
 _SECOND_COLUMN, _THIRD_COLUMN, _FURTHER_COLUMN = 0.0006, 0.004, 0.03
@@ -90,7 +89,7 @@ class Pricing:
         return length if self.floor is None else math.exp(length) - self.floor
 
     def fee(self, price: Price) -> Any:
-        capacity = _LUCK_PER_ROW * self.n_rows
+        capacity = _LUCK_PER_ROW * max(self.n_rows - _SPARE_ROWS, self.n_rows / 2)
         luck = -capacity * np.log(np.maximum(1 - price.luck / capacity, 1e-300))
         effort = price.effort + self.per_page * _PAGE * price.nodes**2 / 2
         return self.per_luck * luck + self.per_effort * effort
@@ -117,7 +116,7 @@ class Pricing:
         columns = len(set(self.variables.sources[used].tolist()))
         repeats = float(self.repeats[used].min(initial=math.inf)) if used else 1.0
         luck += len(used) * (_COLUMN_LUCK + _LUCK_PER_LOG_COLUMN * math.log(self.n_columns))
-        luck -= _LUCK_PER_LOG_COLUMN * math.log(max(self.n_used, 1))
+        luck -= _LUCK_PER_LOG_COLUMN * math.log(min(max(self.n_used, 1), self.n_columns))
         luck += (len(used) - 1) * _JOIN_LUCK + max(group_luck - _GROUP_LUCK, 0)
         effort += _SECOND_COLUMN * (columns > 1) + _THIRD_COLUMN * (columns > 2)
         effort += _FURTHER_COLUMN * max(columns - 3, 0)
