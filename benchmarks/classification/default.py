@@ -11,6 +11,7 @@ from common import NARROW, WIDE, by_set, cross_validate, load, parser, show
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -38,7 +39,19 @@ def estimator(name: str, n_classes: int) -> object:
         return standardised(
             OneVsRestClassifier(SymbolicClassifier(population_size=200, generations=6))
         )
-    return evofeatures.EvolutionaryClassifier(name)
+    return evofeatures.EvolutionaryClassifier(name, random_state=0)
+
+
+def many_weak_columns(methods: list[str]) -> pd.DataFrame:
+    """Ten tables of 200 rows and 50 columns, correlated in blocks, each scored on 2,000 more."""
+    scores = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X = 0.8 * random.normal(size=(2200, 50)) + 0.6 * random.normal(size=(2200, 5)).repeat(10, 1)
+        y = X @ random.normal(0.05, 0.25, 50) + random.logistic(size=2200) > 0
+        models = (estimator(name, 2).fit(X[:200], y[:200]) for name in methods)
+        scores.append([balanced_accuracy_score(y[200:], m.predict(X[200:])) for m in models])
+    return pd.DataFrame(scores, columns=methods).agg(["mean", "sem"])
 
 
 def main() -> None:
@@ -54,7 +67,8 @@ def main() -> None:
         runs.append(results.assign(n_scores=n_classes if n_classes > 2 else 1))
     results = pd.concat(runs)
     table = by_set(results, "balanced_accuracy_test")
-    table.loc["mean"] = table.mean()
+    # The two apple sets have 20 rows, so one row moves a score by 0.05.
+    table.loc["mean without apple"] = table[~table.index.str.startswith("apple")].mean()
     if "auto" in table:
         ours = results[results["method"] == "auto"]
         ours = ours.assign(size=ours["model_size"] / ours["n_scores"])
@@ -63,6 +77,8 @@ def main() -> None:
             table[f"auto: {column}"] = medians.round(1)
             print(f"Median {column} of auto: {medians.median():.1f}")
     show("Balanced accuracy. The size is per score.", table)
+    if not arguments.sets:
+        show("Many weak columns", many_weak_columns(arguments.methods))
 
 
 if __name__ == "__main__":

@@ -82,9 +82,11 @@ class Search:
 
     def settle(self, best: Joint) -> None:
         """A formula that the rounds made shorter is judged again, as strictly as a short one."""
+        history = self.state.history
         for output in best.outputs_in_time():
             old = best.pricings[output]
-            rounds.try_waves(best, output, generator(self.problem.job.seed))
+            if history[-1]["best_fitness"] < history[0]["best_fitness"]:
+                rounds.try_waves(best, output, generator(self.problem.job.seed))
             best.pricings[output] = new = pricing_of(self.problem, self._calibration(best, output))
             if new.per_luck > _STRICTER * old.per_luck:
                 rounds.grow(best, output, best.size_of(output), generator(self.problem.job.seed))

@@ -18,7 +18,7 @@ SEARCH_ROWS = 20_000
 
 def default_rounds(n_rows: int, n_outputs: int) -> int:
     """Small tables gain from fresh starts, and classes share the work."""
-    return max((12 if n_rows <= 2000 else 4) // n_outputs, 1)
+    return max((6 if n_rows <= 2000 else 3) // n_outputs, 1)
 
 
 class SearchSettings(Settings, frozen=True):

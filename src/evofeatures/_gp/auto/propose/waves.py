@@ -12,6 +12,7 @@ import numpy as np
 from evofeatures._gp.auto.propose.pairs import telling_rows
 from evofeatures._gp.auto.terms.rows import Rows
 from evofeatures._gp.auto.terms.shapes import Fixed, leaves, shifted
+from evofeatures._gp.auto.terms.variables import Variables
 from evofeatures._losses.base import Quadratic
 from evofeatures._model.sample import Draft
 from evofeatures._trees.expression import Expression, Var
@@ -19,13 +20,18 @@ from evofeatures._trees.expression import Expression, Var
 _COLUMNS, _ROWS, _PAIRS = 6, 500, 2
 _LINEAR = np.arange(-2.7, 2.8, 0.36)  # Radians to a standard deviation. Neither grid holds zero.
 _CROSSED = np.arange(-1.05, 1.1, 0.3)
-_MOST_LEFT = 2.0  # Times the formula's own error. A wave that leaves more is not worth a fit.
+# A wave is worth a fit if it leaves less than twice the formula's error, plus what the grid's
+# coarseness may lose of the effect that it replaces.
+_MOST_LEFT, _GRID_LOSS = 2.0, 0.25
 
 
 def formulas_with_a_wave(
     rows: Rows, draft: Draft, quadratic: Quadratic, random: np.random.Generator
 ) -> Iterator[list[Expression]]:
-    """The formula's terms, with a wave in place of all those that use two of its columns."""
+    """The formula's terms, with a wave in place of all those that use two of its columns.
+
+    The pair that most terms share comes first.
+    """
     variables, terms = rows.variables, draft.expressions
     some, weights, moves = telling_rows(quadratic, _ROWS, random)
     weights = weights / weights.sum()
@@ -44,21 +50,29 @@ def formulas_with_a_wave(
     standard = {
         j: (rows.columns[j, some] - variables.means[j]) / variables.spreads[j] for j in leading
     }
-    found = [
-        (*_best_wave(standard[i], standard[j], moves + effect_of(i, j), weights), i, j)
-        for i, j in itertools.combinations(leading, 2)
-    ]
-    for left, (a, b, c, phase), i, j in sorted(found)[:_PAIRS]:
-        if left < _MOST_LEFT * (weights @ moves**2):
-            # a*x + b*y + c*x*y is c*(x + b/c)*(y + a/c) - a*b/c.
-            x, y = (
-                shifted(Var(k), float(variables.means[k] - shift * variables.spreads[k]))
-                for k, shift in ((i, b / c), (j, a / c))
-            )
-            rate = float(c / (variables.spreads[i] * variables.spreads[j]))
-            start = float((phase - a * b / c + np.pi) % (2 * np.pi) - np.pi)
-            wave = ("sin", ("add", ("mul", rate, ("mul", x, y)), start))
-            yield [wave, *(t for t, own in zip(terms, owned, strict=True) if not own & {i, j})]
+    found = []
+    for pair in itertools.combinations(leading, 2):
+        x, y = (standard[j] for j in pair)
+        left, wave = _best_wave(x, y, moves + (effect := effect_of(*pair)), weights)
+        if left < weights @ (_MOST_LEFT * moves**2 + _GRID_LOSS * effect**2):
+            joint_terms = sum(own.issuperset(pair) for own in owned)
+            found.append((-joint_terms, left, pair, wave))
+    for *_, pair, wave in sorted(found)[:_PAIRS]:
+        others = (term for term, own in zip(terms, owned, strict=True) if own.isdisjoint(pair))
+        yield [_as_term(variables, pair, *wave), *others]
+
+
+def _as_term(
+    variables: Variables, pair: tuple[int, int], a: float, b: float, c: float, phase: float
+) -> Expression:
+    """In the columns' own units. a*x + b*y + c*x*y is c*(x + b/c)*(y + a/c) - a*b/c."""
+    x, y = (
+        shifted(Var(j), float(variables.means[j] - shift * variables.spreads[j]))
+        for j, shift in zip(pair, (b / c, a / c), strict=True)
+    )
+    rate = float(c / variables.spreads[list(pair)].prod())
+    start = float((phase - a * b / c + np.pi) % (2 * np.pi) - np.pi)
+    return ("sin", ("add", ("mul", rate, ("mul", x, y)), start))
 
 
 def _best_wave(
