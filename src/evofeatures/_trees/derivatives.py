@@ -88,7 +88,7 @@ def backward(nodes: np.ndarray, count: int, values: np.ndarray, adjoints: np.nda
         if SIN <= code <= COS:
             sine(values[first], adjoints[first], count, code == SIN)
         elif code == POW:
-            logarithm(values[first], adjoints[second], count, np.bool_(False))
+            logarithm(values[first], adjoints[second], count, False)
         for i in range(0, count, lane_count(values)):
             a, result = load(values, (first, i)), load(values, (j, i))
             above = smaller(larger(load(adjoints, (j, i)), -LIMIT), LIMIT)

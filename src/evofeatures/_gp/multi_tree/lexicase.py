@@ -1,6 +1,6 @@
 """Automatic epsilon-lexicase selection, with epsilon taken from the current candidate pool."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from evofeatures._core.lanes import (
     total,
     where_less,
 )
+
+Real = float | np.float32
 
 
 class LexicaseScratch(NamedTuple):
@@ -41,7 +43,7 @@ def lexicase_scratch(n_individuals: int, n_cases: int) -> LexicaseScratch:
 
 
 @inlined
-def _range_within(values: np.ndarray, count: int, low: float, high: float) -> tuple[float, float]:
+def _range_within(values: np.ndarray, count: int, low: Real, high: Real) -> tuple[Any, Any]:
     """The least value from `low` up, and the greatest below `high`."""
     least, most = filled(values, np.inf), filled(values, 0.0)
     for i in range(0, count, LANES32):
@@ -52,7 +54,7 @@ def _range_within(values: np.ndarray, count: int, low: float, high: float) -> tu
 
 
 @inlined
-def _count_below(values: np.ndarray, count: int, limit: float) -> int:
+def _count_below(values: np.ndarray, count: int, limit: Real) -> int:
     below = filled(values, 0.0)
     for i in range(0, count, LANES32):
         below = below + where_less(load(values, i), limit, 1.0, 0.0)
@@ -60,7 +62,7 @@ def _count_below(values: np.ndarray, count: int, limit: float) -> int:
 
 
 @kernel
-def median(values: np.ndarray, count: int, least: float, most: float) -> float:
+def median(values: np.ndarray, count: int, least: Real, most: Real) -> float:
     """Of `count` values from `least` >= 0 to `most`, which a vector of infinities follows.
 
     Looks for a cut with half of them below it, by bisecting their bits, which rise as they do.

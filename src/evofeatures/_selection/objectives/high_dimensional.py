@@ -32,7 +32,8 @@ class PairedRows(KernelObjective[pair_sums.PairSums]):
     ) -> None:
         self._data, self._error_weights = stats.data, error_weights * (1 - margin_weight)
         self._manhattan, self._margin_weight = manhattan, margin_weight
-        self._columns, shape = pair_sums.on_grid(stats.unit_range), stats.unit_range.shape
+        self._columns = pair_sums.on_grid(stats.unit_range)
+        shape = len(stats.unit_range), stats.data.n_rows
         operations = stats.unit_range.size * stats.data.n_rows / 4
         super().__init__(lambda: pair_sums.new_pair_sums(*shape, n_matrices), operations)
 
