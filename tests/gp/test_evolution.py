@@ -37,10 +37,15 @@ def test_every_score_belongs_to_its_individual_and_the_best_never_worsens(name, 
     for individual, fitness in enumerate(evolution.population.fitness):
         trees = evolution.expressions(individual)
         values = np.array([naive_value(tree, SAMPLE.columns[:, :150]) for tree in trees])
-        head = fit_head(values, SAMPLE.target, WEIGHTS, (0.1, 1, 10))
-        assert fitness == pytest.approx(head.error, rel=1e-3)
+        heads = [fit_head(values, SAMPLE.target, WEIGHTS, [penalty]) for penalty in (0.1, 1, 10)]
+        least = min(head.error for head in heads)
+        assert fitness == pytest.approx(least, rel=1e-3)
         importance = evolution.population.importance[individual]
-        np.testing.assert_allclose(importance, np.abs(head.slopes) * head.spreads, atol=1e-3)
+        assert any(  # Float32 cannot choose between two penalties that nearly tie.
+            np.allclose(importance, np.abs(head.slopes) * head.spreads, rtol=0, atol=1e-3)
+            for head in heads
+            if head.error <= least * (1 + 1e-4)
+        )
 
 
 @pytest.mark.parametrize("sequential", [False, True])
