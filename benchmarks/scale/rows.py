@@ -1,4 +1,4 @@
-"""The default regressor on a million rows, and its `predict` on ten million, on one thread."""
+"""The default search on a million rows under each loss, and `predict` on ten million."""
 
 import time
 
@@ -7,9 +7,10 @@ from common import compiled_subject, friedman, in_new_process, peak_megabytes, s
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
-from evofeatures import EvolutionaryRegressor
+from evofeatures import EvolutionaryClassifier, EvolutionaryRegressor, EvolutionarySurvival
 
 SEEDS = range(3)
+LOSSES = ("squared_error", "huber", "quantile", "poisson", "gamma", "tweedie", "log_loss", "cox")
 
 
 def fits(n_rows: int) -> dict[str, float]:
@@ -21,6 +22,25 @@ def fits(n_rows: int) -> dict[str, float]:
         runs.append((time.process_time() - started, model.score(*test), model.model_size_))
     medians = zip(("CPU s", "test R2", "size"), np.median(runs, axis=0), strict=True)
     return {**dict(medians), "peak MB": peak_megabytes()}
+
+
+def under(loss: str) -> dict[str, float]:
+    """The table is part of the peak."""
+    (X, y), random = friedman(1_000_000), np.random.default_rng(0)
+    model = EvolutionaryRegressor(loss=loss)
+    if loss == "log_loss":
+        model, y = EvolutionaryClassifier(), y > np.median(y)
+    elif loss == "cox":
+        times = random.exponential(np.exp(-y / 5))
+        model, y = EvolutionarySurvival(), np.column_stack([times, random.random(len(y)) < 0.7])
+    elif loss == "gamma":
+        y = random.gamma(5, np.exp(y / 10))
+    elif loss in ("poisson", "tweedie"):
+        y = random.poisson(np.exp(y / 10))
+    model.set_params(random_state=0, verbose=0).fit(X[:300], y[:300])  # Loads the kernels.
+    started = time.process_time()
+    model.fit(X, y)
+    return {"CPU s": time.process_time() - started, "peak MB": peak_megabytes()}
 
 
 def predictions() -> dict[str, dict[str, float]]:
@@ -36,4 +56,5 @@ def predictions() -> dict[str, dict[str, float]]:
 
 if __name__ == "__main__":
     show({f"{n_rows:,} x 20": in_new_process(fits, n_rows) for n_rows in (10_000, 1_000_000)})
+    show({loss: in_new_process(under, loss) for loss in LOSSES})
     show(predictions())
