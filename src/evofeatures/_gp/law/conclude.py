@@ -92,7 +92,8 @@ class _Conclusion:
                 return result
             front = pareto_front([best.row, *rows], own)
             return result._replace(front=front, chosen=front.index(own), law=NO_FORM)
-        rivals = [e.found for e in finalists if 0 < e.found.cost - best.found.cost < _RIVAL]
+        margin = 0.0 if finding.has_pattern else _RIVAL
+        rivals = [e.found for e in finalists if 0 < e.found.cost - best.found.cost < margin]
         if len(laws.table.order) > len(judge.rows) and not self._is_late():
             judge = self._on_every_row(best.found)
             found = judge.fit(best.found.form, 8, 0.01 / len(judge.rows))

@@ -23,6 +23,7 @@ _SPARE_ROWS, _FEW_ROWS = 3, 20
 class Finding(NamedTuple):
     verdict: Verdict
     sentences: list[str]
+    has_pattern: bool = False  # Then the rows rule out the form, and its rivals too.
 
     @property
     def is_law(self) -> bool:
@@ -49,7 +50,7 @@ def judged(found: Candidate, judge: Judge, test: PatternTest, others: np.ndarray
         return Finding("exact", ["An exact fit: only rounding is left."])
     if pattern.is_real:
         cause = "the residuals follow a pattern, so the form is wrong or a column is missing"
-        return Finding("approximation", [f"An approximation: {cause}. {size}."])
+        return Finding("approximation", [f"An approximation: {cause}. {size}."], has_pattern=True)
     if unexplained > MOST_UNEXPLAINED or (scatter > _MOST_SCATTER and unexplained > 0.005):
         cause = "the scatter is too wide to tell one form from another"
         share = f"{_percent(unexplained)} of the variance is unexplained"
