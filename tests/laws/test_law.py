@@ -133,6 +133,13 @@ def test_auto_writes_a_plain_law_as_such(law):
     assert_allclose(model.predict(1.5 * X), (1.5 * X).eval(law), rtol=0.03)
 
 
+def test_the_front_of_an_exact_sum_holds_its_main_term():
+    X = table(a=(1, 5), b=(1, 5), c=(0, 6))
+    model = fit(X, X.eval("a*b + 3*sin(c)"), "auto", max_iter=None)
+    used = [model.pick(row).to_sympy().free_symbols for row in range(len(model.pareto_front_))]
+    assert {"a", "b"} in [set(map(str, own)) for own in used]
+
+
 def test_neither_threads_nor_resuming_change_the_result(tmp_path, monkeypatch):
     X, moments, path = table(40, a=(1, 5)), [], tmp_path / "run.ckpt"
     y = np.abs(X.a - 2.2) + np.abs(X.a - 3.7)  # No form fits, so no iteration is skipped.

@@ -149,7 +149,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaEstimator):
         """The verdict, constants and rivals, if the formula was found as a law and not picked."""
         check_is_fitted(self)
         record = self._state.law if self._picked_size is None else None
-        return record and Law(record, self._encoding, self._target_name)
+        return Law(record, self._encoding, self._target_name) if record else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

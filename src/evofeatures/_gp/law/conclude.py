@@ -15,7 +15,7 @@ from evofeatures._gp.law.equation import equation
 from evofeatures._gp.law.fitting import Measurements, Trial
 from evofeatures._gp.law.forms import Form, columns_of, mapped, shape
 from evofeatures._gp.law.length import ROUNDING, Candidate
-from evofeatures._gp.law.pool import nearest_the_front
+from evofeatures._gp.law.pool import FIRST_ROWS, nearest_the_front
 from evofeatures._gp.law.scatter import likeliest_scatter
 from evofeatures._gp.law.search import LawSearch
 from evofeatures._gp.law.shorten import Judge
@@ -148,6 +148,7 @@ class _Conclusion:
         by_error = sorted(candidates, key=lambda c: -c.error)
         chosen = [
             *nearest_the_front(candidates, 16 if self._laws.is_thorough else 6),
+            *self._partial_sums(self._pool.best.form),
             *({c.n_free: c for c in by_error}.values() if self._laws.is_thorough else ()),
         ]
         results: list[_Entry] = []
@@ -160,6 +161,17 @@ class _Conclusion:
             if found and (entry := self._entry(found, judge)):
                 results.append(entry)
         return results
+
+    def _partial_sums(self, form: Form) -> Iterator[Candidate]:
+        """Without its least useful term, and so on. A search that ends early has not met these."""
+        judge = self._pool.judge(self._pool.rows.head(FIRST_ROWS))
+        while len(form) > 1 and not self._is_late():
+            cuts = (judge.fit(form[:j] + form[j + 1 :], 4) for j in range(len(form)))
+            found = min(filter(None, cuts), key=lambda c: c.error, default=None)
+            if not found or len(found.form) >= len(form):
+                return
+            form = found.form
+            yield found
 
     def _entry(self, found: Candidate, judge: Judge) -> _Entry | None:
         """None if the form cannot be run, or breaks a limit of the user's."""

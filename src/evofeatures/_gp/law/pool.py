@@ -29,6 +29,7 @@ from evofeatures._gp.law.shorten import Judge, loosened, over_one_divisor
 FIRST_ROWS, _ENOUGH_ROWS, _SHORT_TABLE = 256, 50, 1000
 _KEPT, _REFITTED = 400, 40
 _WORK_PER_ROUND, _WORK_PER_SEEDING, _WORK_PER_ENUMERATION = 30_000, 1000, 500  # As `Trial.work`.
+_WORK_WITH_UNITS = 1.35  # Each form's constants then have their dimensions worked out too.
 _LONGEST = 170.0  # In nats.
 # What a nat of length must take off the log of the error. Without the high prices, nothing would
 # lead back from a long approximation to a short exact form.
@@ -137,7 +138,8 @@ class Pool:
             self._extended.update(dict.fromkeys(shape(parent.form) for parent in parents))
             self._admit(found for own in results for found in own)
             self.n_rounds += 1
-            self.work += _WORK_PER_ROUND + sum(judge.work)
+            share = _WORK_WITH_UNITS if self.dimensions else 1
+            self.work += round(share * (_WORK_PER_ROUND + sum(judge.work)))
             if self.candidates:
                 is_idle = before and self.best.cost > before.cost - 1
                 self._n_idle = self._n_idle + 1 if is_idle else 0

@@ -18,6 +18,7 @@ MOST_UNEXPLAINED, _MOST_SCATTER = 0.05, 0.1
 _EXACT, _SHORT_AND_EXACT, _SHORT = 1e-23, 1e-13, 90.0  # Shares of the variance, and nats.
 _LONG, _LONG_PER_COLUMN = 25.0, 5.0  # In nats.
 _SPARE_ROWS, _FEW_ROWS = 3, 20
+_IS_LONG = "The form is long, so others may well fit as closely."
 
 
 class Finding(NamedTuple):
@@ -47,7 +48,8 @@ def judged(found: Candidate, judge: Judge, test: PatternTest, others: np.ndarray
     if found.error < _EXACT or (
         found.error < _SHORT_AND_EXACT and found.length < _SHORT and not pattern.is_real
     ):
-        return Finding("exact", ["An exact fit: only rounding is left."])
+        caveats = [_IS_LONG] if found.length > _SHORT else []
+        return Finding("exact", ["An exact fit: only rounding is left.", *caveats])
     if pattern.is_real:
         cause = "the residuals follow a pattern, so the form is wrong or a column is missing"
         return Finding("approximation", [f"An approximation: {cause}. {size}."], has_pattern=True)
@@ -59,7 +61,7 @@ def judged(found: Candidate, judge: Judge, test: PatternTest, others: np.ndarray
     if len(rows) < _FEW_ROWS:
         sentences.append(f"With {len(rows)} rows, only a gross pattern could show.")
     if found.n_free > 5 or found.length > _LONG + _LONG_PER_COLUMN * len(columns_of(found.form)):
-        sentences.append("The form is long, so others may well fit as closely.")
+        sentences.append(_IS_LONG)
     return Finding("noise", sentences)
 
 
