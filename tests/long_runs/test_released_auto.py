@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from evofeatures._gp.auto import rounds
+from evofeatures._gp.auto import search
 from evofeatures._search.checkpoint import Checkpoint
 from tests.long_runs.subjects import dated_subject
 
@@ -28,13 +28,14 @@ def resuming(name, folder):
     ],
 )
 def test_its_terms_mean_what_they_meant(name, head, least, tmp_path, monkeypatch):
-    offered, challenge = [], rounds.challenge
+    offered, released_terms = [], search.released_terms
 
-    def watched(joint, output, terms, random):
-        offered.append(joint.rows.values(terms)[:, : joint.rows.n_rows].T.astype(float))
-        challenge(joint, output, terms, random)
+    def watched(state, problem):
+        (terms,), history = released_terms(state, problem)
+        offered.append(problem.rows.values(terms)[:, : problem.rows.n_rows].T.astype(float))
+        return [terms], history
 
-    monkeypatch.setattr(rounds, "challenge", watched)
+    monkeypatch.setattr(search, "released_terms", watched)
     model, X, y = resuming(name, tmp_path)
     assert model.fit(X, y).score(X, y) > least - 0.03
     assert head.fit(offered[0], y).score(offered[0], y) > least

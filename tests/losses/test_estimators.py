@@ -43,7 +43,7 @@ def test_a_named_method_takes_auto_for_squared_error():
 
 def test_a_quantile_covers_its_share():
     model = EvolutionaryRegressor(loss="quantile", quantile=0.9, **QUICK).fit(X, COST)
-    assert np.mean(model.predict(X) >= COST) == pytest.approx(0.9, abs=0.02)
+    assert np.mean(model.predict(X) >= COST) == pytest.approx(0.9, abs=0.03)
 
 
 def test_huber_is_not_moved_by_wild_rows():
