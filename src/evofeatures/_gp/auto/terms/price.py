@@ -121,7 +121,7 @@ class Pricing:
         effort += _SECOND_COLUMN * (columns > 1) + _THIRD_COLUMN * (columns > 2)
         effort += _FURTHER_COLUMN * max(columns - 3, 0)
         effort += _CROSSED_TABLE * (levels is not None and curve != 1.0)
-        effort += _TWIN * (not self.twins.isdisjoint(used))
+        effort += _TWIN * self.per_page**2 * (not self.twins.isdisjoint(used))
         is_chosen = not isinstance(term, Fixed)
         # A table stands for the weight: it adds a plus, two values, and a times if it has a curve.
         alone = Price(
