@@ -115,7 +115,9 @@ def main() -> None:
     lines = options.out.read_text().splitlines() if options.out.exists() else []
     done = {(r["method"], r["name"]): r for r in map(json.loads, lines) if run.items() <= r.items()}
     x = np.linspace(1, 2, 50)[:, None]
-    EvolutionaryRegressor("law", max_iter=1).fit(x, np.abs(x[:, 0] - 1.4))  # Loads the kernels.
+    EvolutionaryRegressor("law", max_iter=1, random_state=0).fit(
+        x, np.abs(x[:, 0] - 1.4)
+    )  # Loads the kernels.
     results = []
     for place, problem in enumerate(SUITES[options.suite](options.data, options.noise)):
         is_named = not options.only or {problem.name, str(place)} & set(options.only.split(","))

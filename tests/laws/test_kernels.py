@@ -115,6 +115,13 @@ def test_tidying_keeps_the_function(form):
     assert_allclose(naive(customary(tidied)), naive(form), rtol=1e-7, atol=1e-7)
 
 
+@pytest.mark.parametrize("number", [np.inf, np.nan])
+def test_an_overflow_never_becomes_an_exact_number(number):
+    bracket = call(GROUP, (Free(number), X), (Free(2.0), Z), power=-1.0)
+    assert tidy(((Free(1.0), (bracket,)),)) is None
+    assert tidy(((number, X),)) is None
+
+
 @given(forms)
 def test_the_saved_formula_is_the_form(form):
     assume(tidied := tidy(form))

@@ -140,6 +140,12 @@ def test_the_front_of_an_exact_sum_holds_its_main_term():
     assert {"a", "b"} in [set(map(str, own)) for own in used]
 
 
+def test_auto_seeks_no_law_in_a_few_heavy_rows():
+    X, model = table(a=(1, 5), b=(1, 5)), EvolutionaryRegressor(max_iter=1, random_state=0)
+    weights = np.where(np.arange(200) < 3, 1e9, 1.0)
+    assert model.fit(X, X.a * X.b**0.3 + 0.1 * NOISE, sample_weight=weights).law_ is None
+
+
 def test_neither_threads_nor_resuming_change_the_result(tmp_path, monkeypatch):
     X, moments, path = table(40, a=(1, 5)), [], tmp_path / "run.ckpt"
     y = np.abs(X.a - 2.2) + np.abs(X.a - 3.7)  # No form fits, so no iteration is skipped.

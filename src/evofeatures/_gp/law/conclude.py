@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ from evofeatures._trees.expression import from_postfix, subtrees
 _FINALISTS, _CHEAP_FINALISTS, _MOST_RIVALS = 12, 4, 4
 _RIVAL = 5.0  # In nats: odds of 150 to 1.
 _FREE_TO_EXTRAPOLATE = 2e-3  # A share of the variance.
+_PLAIN_SIZE = 20  # Nodes.
 _NODE_LENGTH = 1.3  # In nats, for a formula that is no form.
 _SCORE_KIND = "R2 on the training rows (optimistic)"
 _SYNONYMS = {"sqrt": "root", "log": "ln"}
@@ -72,6 +73,14 @@ def _varied(ranked: list[Candidate], most: int) -> list[Candidate]:
     return kept
 
 
+def _is_beaten(law: Scored, front: Iterable[Scored]) -> bool:
+    """Whether a long form scores no better than a smaller formula of the default search."""
+    size = model_size(law.formula)
+    return size > _PLAIN_SIZE and any(
+        model_size(row.formula) < size and row.score >= law.score for row in front
+    )
+
+
 class _Conclusion:
     def __init__(self, laws: LawSearch) -> None:
         self._laws, self._job, self._pool = laws, laws.job, laws.pool
@@ -87,7 +96,8 @@ class _Conclusion:
         finding = judged(best.found, judge, self._pool.test, laws.table.others(len(judge.rows)))
         is_alike = job.loss.name == "squared_error"  # Only then are the two fronts' scores.
         rows = [*(entry.row for entry in entries[1:]), *(result.front if is_alike else ())]
-        if not self._wins(best, finding, own):
+        is_beaten = is_alike and not laws.is_thorough and _is_beaten(best.row, result.front)
+        if is_beaten or not self._wins(best, finding, own):
             if not laws.is_thorough:
                 return result
             front = pareto_front([best.row, *rows], own)

@@ -141,6 +141,8 @@ def _tidy_sum(products: Iterable[Product]) -> Form:
                 c = like(c + merged[key][0], c, merged[key][0])
             elif key in merged:
                 key += ((math.inf, len(merged)),)
+            if not (is_free(c) or math.isfinite(c)):
+                raise OverflowError
             merged[key] = (c, factors)
     return tuple(merged[key] for key in sorted(merged) if merged[key][0] or is_free(merged[key][0]))
 
@@ -227,5 +229,7 @@ def _gauged(c: float, inner: Form, p: float) -> tuple[float, Form]:
     is_shift = len(inner) == 2 and not inner[0][1] and [q for _, q in inner[1][1]] == [1.0]
     place = int(is_shift and type(inner[1][1][0][0]) is int)  # x + k, but 1 + k*x*z.
     unit = inner[place][0] if p % 1 == 0 and not is_free(p) else abs(inner[place][0])
+    if not math.isfinite(unit):
+        raise OverflowError
     scaled = (((float if j == place else Free)(k / unit), own) for j, (k, own) in enumerate(inner))
     return Free(c * math.pow(unit, p)), tuple(scaled)

@@ -42,6 +42,9 @@ class LawTable:
             places = places[_most_telling(columns[places], target)]
         if not is_thorough and not _is_smooth(columns[places], target):
             return None
+        shares = job.weights / job.weights.sum()
+        if not is_thorough and 1 / (shares @ shares) < 3 * len(places) + 2.5:
+            return None  # The weights leave too few effective rows.
         features = [numeric[place] for place in places.tolist()]
         sources = {described[j].column for j in features}
         gaps = [
