@@ -5,7 +5,7 @@
 RELEASE is a checkout of that release. The two take turns, and the best of three counts. Wall times
 need a quiet machine with two cores. Finished rows are kept in --store, so the script can be stopped
 and started again. A row that is named is measured anew. The row `peer` needs --peer, the
-interpreter of an environment with evolutionary-forest, and takes as long as all the others.
+interpreter of an environment with evolutionary-forest, and runs beside the rows of CPU time.
 """
 
 import argparse
@@ -31,7 +31,9 @@ from sklearn.datasets import make_friedman1
 from sklearn.model_selection import train_test_split
 
 HERE = Path(__file__).resolve().parent
-ROWS = ("demo", "cache", "mapmx", "mapmx-threads", "cores", "auto-threads", "rows", "no-fma")
+WALL_ROWS = ("demo", "cache", "mapmx-threads", "auto-threads", "cores")
+CPU_ROWS = ("mapmx", "rows", "no-fma")
+ROWS = WALL_ROWS + CPU_ROWS
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 NO_FMA = {
     "AVX": {"NUMBA_CPU_NAME": "sandybridge", "NUMBA_CPU_FEATURES": "+avx"},
@@ -149,7 +151,7 @@ class Table:
         ]
 
     def no_fma(self) -> list[str]:
-        cells, short = ["`mapmx-p` without FMA against native"], MAPMX | {"max_iter": 20}
+        cells, short = ["`mapmx-p` without FMA, time against native"], MAPMX | {"max_iter": 20}
         for install in (self.old, self.new):
             older = [Install(install.source, install.cache, **cpu) for cpu in NO_FMA.values()]
             with contextlib.ExitStack() as jobs:
@@ -157,8 +159,10 @@ class Table:
                     jobs.enter_context(i.fitting(self.paper, **short)) for i in (install, *older)
                 ]
                 native, *slow = (result["cpu"] for result in self._best("cpu", *fits))
-            ratios = (f"{s / native:.1f} with {name}" for name, s in zip(NO_FMA, slow, strict=True))
-            cells.append(f"times the time: {', '.join(ratios)}")
+            ratios = (
+                f"{s / native:.1f} times with {name}" for name, s in zip(NO_FMA, slow, strict=True)
+            )
+            cells.append(", ".join(ratios))
         return cells
 
     def peer(self) -> list[str]:
@@ -220,12 +224,21 @@ def main() -> None:
         parser.error(f"choose rows from {known}, not {sorted(unknown)}")
     options.store.mkdir(parents=True, exist_ok=True)
     kept = {row: options.store / f"{row}.md" for row in (*ROWS, "peer")}
-    with tempfile.TemporaryDirectory() as folder:
+    wanted = options.rows or [row for row in known if not kept[row].exists()]
+
+    def measure(*rows: str) -> None:
+        for row in rows:
+            if row in wanted:
+                print(f"Measuring {row}", file=sys.stderr)
+                cells = getattr(table, row.replace("-", "_"))()
+                kept[row].write_text(f"| {' | '.join(cells)} |\n", encoding="utf-8")
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
         table = Table(options, Path(folder))
-        for row in options.rows or [row for row in known if not kept[row].exists()]:
-            print(f"Measuring {row}", file=sys.stderr)
-            cells = getattr(table, row.replace("-", "_"))()
-            kept[row].write_text(f"| {' | '.join(cells)} |\n", encoding="utf-8")
+        measure(*WALL_ROWS)
+        peer = pool.submit(measure, "peer")
+        measure(*CPU_ROWS)
+        peer.result()
     lines = (path.read_text(encoding="utf-8") for path in kept.values() if path.exists())
     text = "| Work | First release | Now |\n|---|---|---|\n" + "".join(lines)
     print(text, end="")
