@@ -19,5 +19,5 @@ def explain(model: Any, X: Any, n_reasons: int) -> pd.DataFrame:
     result = contributions(*parts)
     if n_reasons:
         for name, column in reasons(*parts, n_reasons).items():
-            result[name] = column
+            result[(name, "") if result.columns.nlevels > 1 else name] = column
     return result.set_axis(X.index) if isinstance(X, pd.DataFrame) else result

@@ -298,7 +298,11 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
     def _learn_encoding(self, table: Table) -> Encoding:
         is_default = "monotonic_cst" not in self._declined
-        return learn_encoding(table, every_ordered_level=is_default, seasons=is_default)
+        # A level with no indicator would take the lowest level's effect, against any constraint.
+        is_constrained = getattr(self, "monotonic_cst", None) is not None
+        return learn_encoding(
+            table, every_ordered_level=is_default, unseen_levels=is_constrained, seasons=is_default
+        )
 
     def _problem(self, data: TrainingData, weights: np.ndarray) -> dict[str, Any]:
         """The fields of the job that say what a good prediction is, checked against the target."""

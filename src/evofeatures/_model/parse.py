@@ -111,6 +111,10 @@ class FormulaReader:
             return self._subjects[label]
         if label in self._features:
             raise ValueError(f"{label} is a number, and has no levels")
+        if f"days({label})" in self._features:
+            raise ValueError(f"{label} is a date: use days({label}) or effect(month({label}))")
+        if label in (f"missing({quote_name(name)})" for name in self._encoding.names):
+            raise ValueError(f"too few training rows have a missing cell to fit {label}")
         raise unknown_name("column", label, {**self._features, **self._subjects})
 
     def _levels(self, feature: int) -> dict[str, Level | None]:
@@ -168,7 +172,10 @@ class FormulaReader:
             return Var(self.inputs.index(source))
         match node:
             case ast.Name(name) if name == _TABLE:
-                raise ValueError("a term has at most one table, which multiplies the rest of it")
+                raise ValueError(
+                    "a term has at most one table, which multiplies the rest of it. Elsewhere, "
+                    "write a level of a category as (column = 'level')"
+                )
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self._convert(operand)
             case ast.UnaryOp(ast.USub(), operand):

@@ -39,11 +39,16 @@ class _Column(msgspec.Struct, gc=False):  # Collecting a wide table's would doub
 
 
 def learn_encoding(
-    table: Table, *, every_ordered_level: bool = False, seasons: bool = False
+    table: Table,
+    *,
+    every_ordered_level: bool = False,
+    unseen_levels: bool = False,
+    seasons: bool = False,
 ) -> Encoding:
     """With `every_ordered_level`, each level of an ordered category gets an indicator.
 
-    With `seasons`, dates that span a year get a yearly wave.
+    With `unseen_levels`, so do the levels of its order that no row has. With `seasons`, dates that
+    span a year get a yearly wave.
     """
     given = frames.column_names(table)
     names = given or tuple(f"x{column}" for column in range(table.shape[1]))
@@ -53,7 +58,7 @@ def learn_encoding(
     learnt = _learn_in_bulk(table, np.flatnonzero(in_bulk))
     for index in np.flatnonzero(~in_bulk).tolist():
         column = frames.take_column(table, index)
-        learnt[index] = _learn_column(column, index, every_ordered_level, seasons)
+        learnt[index] = _learn_column(column, index, every_ordered_level, unseen_levels, seasons)
     columns = [learnt[index] for index in range(len(names))]
     if not any(column.features for column in columns):
         # A search needs one feature, even if it can learn nothing from it.
@@ -121,7 +126,7 @@ def _summarise(block: np.ndarray) -> tuple[list[int], list[bool], list[float]]:
 
 
 def _learn_column(
-    column: pd.Series, index: int, every_ordered_level: bool, seasons: bool
+    column: pd.Series, index: int, every_ordered_level: bool, unseen_levels: bool, seasons: bool
 ) -> _Column:
     role, name = roles.infer_role(column), str(column.name)
     order = dates.date_order(column) if role in ("date", "instant") else None
@@ -135,6 +140,9 @@ def _learn_column(
             role = "code"
     if role in ("category", "code"):
         levels = _ordered_levels(column, values)
+        if unseen_levels and levels:
+            each = pd.Series(column.cat.categories, dtype=column.dtype)
+            levels = _ordered_levels(each, read_column(each, role, order, spelling)) or levels
         if every_ordered_level and levels:
             features = [Feature(index, "equals", level) for level in sorted(levels)]
             learnt = _finish(role, features, index, len(present), len(column))

@@ -31,10 +31,13 @@ def round_outward(low: float, high: float, digits: int = 3) -> tuple[float, floa
 
 def shorten(value: float, digits: int | None, magnitude: float | None = None) -> float:
     """Round for reading. A number that the fit has already rounded needs every digit it kept."""
-    short = _SHORT_DIGITS if abs(value) < 1e7 else _SHORT_DIGITS_OF_A_TIMESTAMP
-    if digits is None or round_to(value, short) == value:
-        return value
-    return round_to(value, digits, magnitude)
+    return value if digits is None or is_short(value) else round_to(value, digits, magnitude)
+
+
+def is_short(value: float) -> bool:
+    """Whether a fit has rounded this number."""
+    digits = _SHORT_DIGITS if abs(value) < 1e7 else _SHORT_DIGITS_OF_A_TIMESTAMP
+    return round_to(value, digits) == value
 
 
 def format_number(value: float, digits: int | None) -> str:

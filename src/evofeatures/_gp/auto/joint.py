@@ -63,6 +63,11 @@ class Joint:
     def size_of(self, output: int) -> int:
         return self.pricings[output].total(self.drafts[output].expressions).nodes
 
+    def has_room(self) -> bool:
+        """Whether the terms are within `n_components`."""
+        rules = self._rules(0, self.problem.rules.size)
+        return not self.problem.limits.n_terms or rules.has_room_for(self.drafts[0].expressions)
+
     def cost(self, formula: Archived | None = None) -> float:
         drafts, error = formula or (self.drafts, self.loss.deviance(self.scores))
         fees = (p.fee(p.total(d.expressions)) for p, d in zip(self.pricings, drafts, strict=True))
@@ -106,6 +111,10 @@ class Joint:
 
     def refit(self, sweeps: int, max_steps: int = 20) -> None:
         """Fit the constants closely, an output at a time, for as long as there is time."""
+        if self._is_constant:
+            nulls = self.loss.null_scores().tolist()
+            self.put_all([Draft((), np.zeros(0), null) for null in nulls])
+            return
         for output in list(self.outputs) * (sweeps if len(self.drafts) > 1 else 1):
             if output and self.problem.job.budget.remaining() < 0:
                 return
@@ -118,7 +127,7 @@ class Joint:
 
         Each slope gives back the share of its chi-square that luck could explain.
         """
-        for output in self.outputs_in_time():
+        for output in () if self._is_constant else self.outputs_in_time():
             draft = self.drafts[output]
             pricing, loss = self.pricings[output], self.loss.given(self.scores, output)
             prices = map(pricing.term, draft.expressions)
@@ -127,6 +136,11 @@ class Joint:
             shrunk, _, point = fitter.fit(draft, max_steps=4, settled=1e-3)
             if point and not self.problem.rules.breaches(shrunk.expressions, shrunk.slopes):
                 self.put(output, shrunk)
+
+    @property
+    def _is_constant(self) -> bool:
+        """The best constants are known. Fitted a class at a time, smoothed targets would drift."""
+        return not any(draft.expressions for draft in self.drafts)
 
     @property
     def _shares_terms(self) -> bool:

@@ -15,7 +15,7 @@ from evofeatures._gp.auto.problem import Limits, set_up
 from evofeatures._gp.auto.search import Search
 from evofeatures._gp.auto.settings import SEARCH_ROWS, SearchSettings
 from evofeatures._gp.auto.terms.rows import Rows
-from evofeatures._gp.auto.terms.shapes import leaves
+from evofeatures._gp.auto.terms.shapes import as_printed, leaves
 from evofeatures._gp.job import FormulaJob, FormulaResult
 from evofeatures._gp.law.conclude import NO_LAW, conclude
 from evofeatures._gp.law.search import LawSearch
@@ -59,7 +59,8 @@ def run_auto(job: FormulaJob, settings: SearchSettings, warm: Any) -> FormulaRes
         budget.cut_short = "max_time"
     except KeyboardInterrupt:
         budget.interrupt()
-    if lost := set(best.problem.fixed).difference(*(draft.expressions for draft in drafts)):
+    kept = {as_printed(term) for draft in drafts for term in draft.expressions}
+    if lost := set(map(as_printed, best.problem.fixed)) - kept:
         cause = "the data gives them a weight against monotonic_cst, which holds"
         warnings.warn(f"{len(lost)} of the fixed_features are left out: {cause}.", stacklevel=2)
     front, chosen = budget.finish(lambda: front_of(best, drafts))

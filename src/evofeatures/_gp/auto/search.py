@@ -238,6 +238,11 @@ class Search:
 def _fit_fixed(joint: Joint, random: np.random.Generator) -> None:
     if joint.size > joint.problem.size_limit:
         raise ValueError(f"The fixed_features need a max_size of at least {joint.size}.")
+    if not joint.has_room():
+        raise ValueError(
+            "The fixed_features make more terms than n_components. A table of effects counts once "
+            "for each class, and a table of slopes has a common slope beside it."
+        )
     for output in joint.outputs:
         polisher, start = joint.open(output, random)
         joint.put(output, polisher.fit(start.draft).draft)

@@ -23,8 +23,10 @@ from evofeatures._model.scaling import finite, guard_range
 from evofeatures._trees.expression import Expression, Var, substitute, to_postfix, variables
 from evofeatures._trees.numbers import round_outward, round_to
 from evofeatures._trees.primitives import BY_NAME, LIMIT
+from evofeatures._trees.simplify import simplify
 
 _DIGITS = 13  # Restores a round number that arithmetic has blurred.
+_FOLDED_DIGITS = 5
 _CONSTANT = 1e-12  # A term whose spread is within this share of its mean joins the intercept.
 _SHORT_REACH = 1.0  # In standard deviations.
 _VISIBLE = 1e-5  # In the units of the standardised scores.
@@ -49,12 +51,15 @@ def finish(
     intercept = float(finite(problem.center + problem.scale * draft.intercept))
     intercept = round_to(intercept, _DIGITS, max(abs(intercept), abs(problem.center)))
     inputs, addends, intercept = _unscaled(known.inputs, addends, intercept, extent)
+    addends = [addend._replace(curve=_shifted_once(addend.curve, inputs)) for addend in addends]
     curves = _curves(inputs, addends, extent)
     values = curves.copy()
     for row, addend in zip(values, addends, strict=True):
         row *= look_up(addend.table, extent) if addend.table else 1.0
     means, spreads = moments(values[:, : len(loss)].T, loss.weights)
-    spreads = np.where(spreads > _CONSTANT * np.abs(means), spreads, 0.0)
+    # A fixed term may vary only on rows that the sample of a long table left out.
+    rare = np.ptp(values, axis=1) / math.sqrt(len(problem.whole)) * (len(extent) > len(loss))
+    spreads = np.where(spreads > _CONSTANT * np.abs(means), spreads, rare)
     own_spreads = moments(curves[:, : len(loss)].T, loss.weights)[1]
     guards = list(map(_term_guard, curves, own_spreads.tolist(), itertools.repeat(reach)))
     weights = finite(np.array([addend.weight for addend in addends]))
@@ -143,7 +148,7 @@ def _unscaled(
             rewritten = substitute(addend.curve, scaled.__getitem__)
             parts, offset = tidy(rewritten, BY_NAME, False, shortens_hinges=not addend.table)
             if len(parts) == 1 and not (offset and addend.table):
-                factor, curve = parts[0][0], _sharpened(parts[0][1])
+                factor, curve = parts[0][0], simplify(_sharpened(parts[0][1]))
                 before, after = _curves(every, [addend, _Addend(1.0, curve)], rows)
                 if np.abs(factor * after + offset - before).max() <= 1e-9 * np.abs(before).max():
                     intercept += addend.weight * offset
@@ -152,11 +157,29 @@ def _unscaled(
     return every, result, intercept
 
 
+def _shifted_once(node: Expression, inputs: list[Input]) -> Expression:
+    """`x - 1 + 1` is `x`: a shift of a centred input becomes a new input, added to `inputs`."""
+    match node:
+        case ("add", Var(j), float(shift)) if inputs[j].center and inputs[j].scale == 1:
+            center = inputs[j].center
+            inputs.append(replace(inputs[j], center=round_to(center - shift, 15, center)))
+            return Var(len(inputs) - 1)
+        case (name, *parts):
+            return (name, *(_shifted_once(part, inputs) for part in parts))
+    return node
+
+
 def _times(addend: _Addend, factor: float) -> _Addend:
     if not (table := addend.table):
-        return addend._replace(weight=round_to(addend.weight * factor, _DIGITS))
-    effects = tuple(Effect(e.levels, round_to(e.value * factor, _DIGITS)) for e in table.effects)
-    return addend._replace(table=Table(effects, round_to(table.otherwise * factor, _DIGITS)))
+        return addend._replace(weight=_product(addend.weight, factor))
+    effects = tuple(Effect(e.levels, _product(e.value, factor)) for e in table.effects)
+    return addend._replace(table=Table(effects, _product(table.otherwise, factor)))
+
+
+def _product(weight: float, factor: float) -> float:
+    """The root of a scale is not round, but must not undo the rounding of the weight."""
+    needed = next((d for d in range(1, _DIGITS) if round_to(weight, d) == weight), _DIGITS)
+    return round_to(weight * factor, max(needed + 1, _FOLDED_DIGITS))
 
 
 def _sharpened(node: Expression) -> Expression:

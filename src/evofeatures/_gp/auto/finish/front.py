@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from evofeatures._gp.auto.finish.formula import finish, over_table
@@ -15,8 +16,10 @@ from evofeatures._model.describe import model_size
 from evofeatures._model.formula import Formula
 from evofeatures._model.predict import scores
 from evofeatures._model.sample import Draft
+from evofeatures._trees.numbers import is_short, round_to
 
 _LAW_LIKE = 1e-3  # A formula that leaves less unexplained may be trusted below zero.
+_LEAST_NOISE = 1e-4  # As a share of the variance. Below it lie only the errors of rounding.
 _REFIT_CARE = 1e3  # A user who only refits their own terms wants to compare the weights.
 
 
@@ -52,7 +55,8 @@ def scored(joint: Joint, is_chosen: bool = False) -> Scored:
     for output, draft in enumerate(joint.drafts):
         if draft.expressions and job.budget.remaining() > -0.2:
             draft = rounded(draft, joint.fitter(output), problem, unexplained, care)
-        singles.append(finish(draft, problem, trusted_reach(unexplained), floored))
+        single = finish(draft, problem, trusted_reach(unexplained), floored)
+        singles.append(_with_short_intercept(single, problem.scale, unexplained / care))
     formula = singles[0] if len(singles) == 1 else join_outputs(singles)
     fitted = (scores(formula, joint.rows.features) - problem.center) / (problem.scale or 1.0)
     formula = over_table(formula, problem)
@@ -62,12 +66,21 @@ def scored(joint: Joint, is_chosen: bool = False) -> Scored:
         every = scores(formula, job.features) - problem.center if on_all else fitted
         shift = (problem.whole if on_all else loss).best_shift(every[:, 0])
         head = formula.outputs[0]
-        intercept = round(head.intercept + shift, 6)
+        intercept = head.intercept + shift
+        intercept = intercept if np.ptp(job.target) == 0 else round(intercept, 6)
         fitted = fitted + (intercept - head.intercept)
         formula = replace(formula, outputs=(replace(head, intercept=intercept),))
     if model_size(formula) > problem.size_limit:
         formula = _without_extras(formula)
     return Scored(formula, loss.explained(fitted))
+
+
+def _with_short_intercept(formula: Formula, scale: float, unexplained: float) -> Formula:
+    """One that stands alone, or that took in a column's scale, has not been rounded yet."""
+    (head,), noise = formula.outputs, scale * math.sqrt(max(unexplained, _LEAST_NOISE))
+    if is_short(head.intercept):
+        return formula
+    return replace(formula, outputs=(replace(head, intercept=round_to(head.intercept, 4, noise)),))
 
 
 def _smaller(best: Joint, full_size: int) -> Iterator[Sequence[Draft]]:
@@ -86,7 +99,7 @@ def _without_extras(formula: Formula) -> Formula:
     """The same predictions in fewer nodes: bounds become guards, and a constant needs no link."""
     heads = tuple(replace(head, shows_low=False, shows_high=False) for head in formula.outputs)
     if formula.link == "log" and not formula.terms:
-        value = math.exp(heads[0].intercept)
+        value = round_to(math.exp(heads[0].intercept), 7)
         head = replace(heads[0], intercept=value, low=value, high=value)
         return replace(formula, outputs=(head,), link="identity")
     return replace(formula, outputs=heads)

@@ -9,13 +9,16 @@ import numpy as np
 from evofeatures._gp.auto.terms.rows import Rows
 from evofeatures._gp.auto.terms.rules import Rules
 from evofeatures._gp.auto.terms.shapes import Fixed, Levels, product, shifted
+from evofeatures._gp.auto.terms.tidy import tidy
 from evofeatures._gp.auto.terms.variables import Variables
 from evofeatures._gp.job import FormulaJob
 from evofeatures._model.formula import Input, Level, Table
 from evofeatures._model.levels import table_feature
 from evofeatures._model.parse import FormulaReader
 from evofeatures._trees.expression import Expression, Var, substitute, subtrees, variables
-from evofeatures._trees.primitives import TINY
+from evofeatures._trees.primitives import BY_NAME, LIMIT, TINY
+
+_NEAR_LIMIT = LIMIT / 2  # `exp` and powers stop a little short of it.
 
 
 class OwnTerms:
@@ -54,6 +57,12 @@ class OwnTerms:
         table, curve = self._read[text]
         curve = _unweighted(over_variables(curve, self._inputs, rows.variables))
         curve = _unprotected(curve, rows)
+        inputs = [rows.variables.inputs[index] for index in variables(curve)]
+        if any(source.center or source.scale != 1 for source in inputs):
+            # In its own units, such a column would not survive float32 or the protections.
+            forms, offset = tidy(curve, BY_NAME, splits_sums=False, shortens_hinges=False)
+            if forms and not (offset and table):
+                curve = forms[0][1]
         parts = _table_factors(table, text, rows.variables) if table else [1.0]
         return [term for part in parts if (term := product([part, curve])) != 1.0]
 
@@ -66,9 +75,11 @@ def over_variables(term: Expression, inputs: Sequence[Input], known: Variables) 
         index = int(known.features.searchsorted(theirs.feature))
         ours = known.inputs[index]
         centred = shifted(Var(index), (theirs.center - ours.center) / ours.scale)
-        return (
-            centred if theirs.scale == ours.scale else ("div", centred, theirs.scale / ours.scale)
-        )
+        if theirs.scale == ours.scale:
+            return centred
+        if ours.scale == 1 and theirs.scale >= TINY:
+            return ("div", centred, theirs.scale)
+        return ("mul", ours.scale / theirs.scale, centred)
 
     return substitute(term, rewritten)
 
@@ -129,4 +140,7 @@ def _fault(text: str, terms: Sequence[Expression], rows: Rows) -> str | None:
     if risks and np.abs(rows.values(risks)[:, : rows.n_rows]).min() < TINY:
         cause = f"divides by, or takes the log of, values within {TINY} of zero"
         return f"{text!r} {cause}. Shift or rescale its columns."
+    if nodes and np.abs(rows.values(nodes)[:, : rows.n_rows]).max() >= _NEAR_LIMIT:
+        cause = f"nears {LIMIT:g} on some rows, and values are capped there"
+        return f"{text!r} {cause}. Rescale its columns."
     return None

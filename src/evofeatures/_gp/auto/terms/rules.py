@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evofeatures._gp.auto.settings import TERM_LIMIT
-from evofeatures._gp.auto.terms.shapes import Levels, factors, leaves, split_levels, unwrapped
+from evofeatures._gp.auto.terms.shapes import Levels, as_printed, factors, leaves, unwrapped
 from evofeatures._gp.auto.terms.variables import Variables
 from evofeatures._trees.expression import Expression, Var, size, substitute, subtrees
 from evofeatures._trees.monotony import direction
@@ -31,7 +31,7 @@ class Rules:
 
     def has_room_for(self, terms: Sequence[Expression]) -> bool:
         return self.n_terms >= len(terms) + len(self.shared) or (
-            self.n_terms >= len(set(map(_as_printed, terms)) | set(self.shared))
+            self.n_terms >= len(set(map(as_printed, terms)) | set(self.shared))
         )
 
     def allows(self, term: Expression) -> bool:
@@ -72,6 +72,8 @@ class Rules:
 
     def _direction(self, term: Expression, leaf: Var) -> int | None:
         variables = self.variables
+        if leaf.index in variables.seasons:
+            return None
         if isinstance(leaf, Levels):
             category = variables.categories[leaf.index]
             is_upper = leaf.codes == tuple(range(leaf.codes[0], len(category.levels)))
@@ -94,12 +96,6 @@ class Rules:
         if isinstance(node, Levels):
             return True
         return isinstance(node, Var) and bool(self.variables.is_flag[node.index])
-
-
-def _as_printed(term: Expression) -> Expression:
-    """The groups of a table are one term."""
-    levels, curve = split_levels(term)
-    return ("table", levels.index, curve) if levels else term
 
 
 def _unshifted(node: Expression) -> Expression:

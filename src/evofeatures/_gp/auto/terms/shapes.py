@@ -57,6 +57,12 @@ def split_levels(term: Expression) -> tuple[Levels | None, Expression]:
     return None, unwrapped(term)
 
 
+def as_printed(term: Expression) -> Expression:
+    """The groups of a table are one term."""
+    levels, curve = split_levels(term)
+    return ("table", levels.index, curve) if levels else term
+
+
 def shifted(expression: Expression, center: float) -> Expression:
     return ("add", expression, -center) if center else expression
 

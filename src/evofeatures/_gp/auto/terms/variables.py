@@ -14,6 +14,7 @@ import numpy as np
 from evofeatures._measures.moments import moments
 from evofeatures._model.formula import Input, Level
 from evofeatures._model.scaling import UNGUARDED_REACH, finite
+from evofeatures._tables.dates import PARTS, WAVES
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.numbers import round_outward, round_to
 
@@ -21,6 +22,7 @@ _SMALLEST, _LARGEST = 1e-2, 2e6  # A column whose greatest magnitude lies betwee
 _FAR_FROM_ZERO, _FARTHEST_CENTER = 10, 1e4  # In standard deviations.
 _CONSTRAINED_REACH = 0.25  # As a share of the training range.
 _CYCLES = ("month", "weekday")
+_SEASONS = {*PARTS, *WAVES} - {"days"}
 
 
 class Category(NamedTuple):
@@ -49,6 +51,7 @@ class Variables:
     indicators: frozenset[int]  # The flags that the encoding made, which no new row can exceed.
     gaps: frozenset[int]  # The flags of a missing cell.
     trends: frozenset[int]  # A date's count of days, which new rows will take past its range.
+    seasons: frozenset[int]  # A date's other parts, which rise and fall as it goes on.
     searched: np.ndarray  # The indices of the numbers and flags that new terms may use.
     categories: dict[int, Category]  # By first variable.
 
@@ -111,6 +114,7 @@ def learn_variables(
         indicators=frozenset(j for j, kind in enumerate(kinds) if kind in ("equals", "missing")),
         gaps=frozenset(j for j, kind in enumerate(kinds) if kind == "missing"),
         trends=frozenset(j for j, kind in enumerate(kinds) if kind == "days"),
+        seasons=frozenset(j for j, kind in enumerate(kinds) if kind in _SEASONS),
         searched=np.setdiff1d(np.flatnonzero(is_open & (spreads > 0)), list(in_tables)),
         categories={category.first: category for category in categories},
     )
