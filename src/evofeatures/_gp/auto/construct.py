@@ -72,7 +72,11 @@ def _candidates(search: Search, aims: np.ndarray) -> list[Formula]:
     """A formula for each term, for each part of a term, and for the best single column."""
     problem, best = search.problem, search.joint()
     unexplained = search.unexplained(best)
-    drafts = [rounded(d, best.fitter(k), problem, unexplained) for k, d in enumerate(best.drafts)]
+    drafts = [
+        rounded(draft, best.fitter(output), problem, unexplained)
+        for output, draft in enumerate(best.drafts)
+        if draft.expressions
+    ]
     curves = [split_levels(term)[1] for draft in drafts for term in draft.expressions]
     shares = explained_shares(problem.rows.features, aims, problem.loss.weights)
     parts = [

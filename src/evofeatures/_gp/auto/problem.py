@@ -107,7 +107,8 @@ def null_responses(loss: Loss) -> np.ndarray:
     scores = np.tile(loss.null_scores(), (len(loss), 1))
     responses = np.empty_like(scores)
     for output in range(loss.n_outputs):
-        _, pull, curvature = loss.given(scores, output).quadratic(scores[:, output])
+        # All rows have the same scores, so one stands for them.
+        _, pull, curvature = loss.given(scores[:1], output).quadratic(scores[:, output])
         responses[:, output] = pull / (loss.weights * curvature.mean() + 1e-300)
     return responses
 
