@@ -32,9 +32,9 @@ def with_noise(score, spread=0.3):
     return score + np.random.default_rng(9).normal(0, spread, len(score))
 
 
-def joint_of(table, target, **params):
+def joint_of(table, target, estimator=EvolutionaryRegressor, **params):
     """The formula of a constant that the search would start from."""
-    found = []
+    found, loss = [], {"loss": "squared_error"} if estimator is EvolutionaryRegressor else {}
 
     def stop(problem, _):
         found.append(Search(problem).joint())
@@ -43,5 +43,5 @@ def joint_of(table, target, **params):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(method, "Search", stop)
         with pytest.raises(StopIteration):
-            EvolutionaryRegressor(**{"loss": "squared_error"} | params).fit(table, target)
+            estimator(**loss | params).fit(table, target)
     return found[0]

@@ -148,3 +148,10 @@ def test_the_command_line_prints_a_formula_with_no_intercept(capsys):
     name, _, text = " ".join(capsys.readouterr().out.split()).partition(" = ")
     assert name == "y"
     np.testing.assert_allclose(X.eval(text), 0.5 * X.a + 0.25 * X.c)
+
+
+def test_screening_a_wide_table_does_not_make_noise_look_like_skill(monkeypatch):
+    monkeypatch.setattr("evofeatures._gp.auto.problem._TEACHER_COLUMNS", 600)
+    X = np.random.default_rng(0).normal(size=(40, 3000))
+    model = EvolutionaryRegressor(max_iter=1, population_size=20, random_state=0)
+    assert not model.fit(X, np.random.default_rng(1).normal(size=40)).expressions_

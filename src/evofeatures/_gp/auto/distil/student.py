@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import expit
@@ -56,13 +57,18 @@ def distil(direct: Joint, search: Search) -> list[Draft] | None:
     def is_needed(deviance: float) -> bool:
         return deviance < clueless and own_share(deviance) < _SELF_SUFFICIENT
 
-    teacher = train_teacher(features[taught], loss, random, is_needed, job.budget)
+    # Columns that were screened by their target would make held-out rows look easy.
+    is_screened = features.shape[1] + (job.exposure is not None) < job.features.shape[1]
+    seen = job.features if is_screened else features
+    teacher = train_teacher(seen[taught], loss, random, is_needed, job.budget)
     if teacher is None:
         return None
     invented = invent_rows(features, problem.variables, max(_INVENTED_ROWS, len(taught)), random)
     rows = Rows(problem.variables, np.concatenate([features, invented]))
     share, weights = own_share(teacher.deviance), np.resize(direct.loss.weights, rows.n_rows)
-    scores = share * _committee(direct, search, rows) + (1 - share) * teacher.predict(rows.features)
+    parts = _with_every_column(rows, seen) if is_screened else [rows.features]
+    taught_scores = np.concatenate([teacher.predict(part) for part in parts])
+    scores = share * _committee(direct, search, rows) + (1 - share) * taught_scores
     # The lessons are free of noise, so a term's worth is weighed against the noise of real rows.
     noise = None if direct.loss.is_likelihood else min(teacher.deviance, cautious)
     luck = _LIKELIHOOD_STUDENT_LUCK if direct.loss.is_likelihood else _STUDENT_LUCK
@@ -85,6 +91,15 @@ def distil(direct: Joint, search: Search) -> list[Draft] | None:
     student.refit(sweeps=1)
     is_poor = direct.loss.deviance(student.scores[: len(features)]) > cautious
     return None if is_poor else student.drafts
+
+
+def _with_every_column(rows: Rows, table: np.ndarray) -> Iterator[np.ndarray]:
+    """A table's length at a time, with the other cells of the real row that each was made from."""
+    for start in range(0, rows.n_rows, len(table)):
+        part = rows.features[start : start + len(table)]
+        whole = table[: len(part)].copy()
+        whole[:, rows.variables.features] = part
+        yield whole
 
 
 def _error_on_new_rows(direct: Joint) -> float:

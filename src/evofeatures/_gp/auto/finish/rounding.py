@@ -21,6 +21,7 @@ from evofeatures._trees.primitives import LIMIT
 _CHI_SQUARE, _SHARES = 0.03, (1e-5, 1e-4)
 _RESOLUTION = 1e-11  # Of the null deviance. The search runs in float32.
 _LEAST_DOUBT = 0.3  # Classes that a formula parts cleanly do not make its constants exact.
+_NO_BEARING, _CERTAIN = 1e-50, 0.01
 _OFFSET_CHI_SQUARE, _CLEAN = 3.0, 0.05  # A clean fit loses an offset that the data cannot see.
 
 
@@ -33,6 +34,11 @@ def rounded(
     if (point := fitter.point(formula)) is None:
         return draft
     system = fitter.linearise(draft, formula, point.quadratic)
+    if problem.loss.is_likelihood and system.scales.min() < _NO_BEARING:
+        # Rows that are classed with certainty have no curvature, and would place no constant.
+        curvature = np.maximum(point.quadratic.curvature, _CERTAIN * fitter.loss.weights)
+        point = point._replace(quadratic=point.quadratic._replace(curvature=curvature))
+        system = fitter.linearise(draft, formula, point.quadratic)
     uncentre = np.eye(len(formula.values))
     uncentre[0] -= system.centers
     with np.errstate(all="ignore"):
