@@ -78,7 +78,8 @@ class Study:
         ).loc[results["method"].unique()]
 
     def scores(self) -> None:
-        ours = self.run(list(self.files), {"auto": ABLATIONS["auto"], "RidgeCV": RIDGE}, 10)
+        n_seeds = self.options.seeds
+        ours = self.run(list(self.files), {"auto": ABLATIONS["auto"], "RidgeCV": RIDGE}, n_seeds)
         show(self.by_kind(ours))
         trailing = -bench.medians(ours).eval("auto - RidgeCV")
         print("Behind RidgeCV by more than 0.05:", trailing[trailing > 0.05].round(3).to_dict())
@@ -147,6 +148,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=["scores", "ablation", "operon", "constructor"])
     parser.add_argument("--store", default="bench-results")
+    parser.add_argument("--seeds", type=int, default=10, help="of SRBench's ten, for scores")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     getattr(Study(arguments), arguments.part)()
