@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evofeatures import EvolutionaryRegressor, load
+from evofeatures import EvolutionaryRegressor, load, save
 from tests.export.engines import DIALECTS, run_sql
 from tests.losses.subjects import CLAIMS, COST, HOUSEHOLD, LAPSES, POLICIES, WEIGHTS, X
 
@@ -37,6 +37,17 @@ def test_a_saved_model_is_assessed_under_its_loss(cli):
     result = json.loads(cli("assess m.json claims.csv -t claims --cv 2 --json").out)
     assert result["scoring"] == "d2_poisson"
     assert result["test_score"] > result["baselines"]["Poisson GLM"] - 0.1
+
+
+@pytest.mark.parametrize("levels", [["low", "mid", "high"], [3, 1, 2]])
+def test_a_saved_model_is_assessed_with_the_order_of_its_categories(cli, levels):
+    table = pd.DataFrame({"grade": pd.Categorical(levels * 40, levels, ordered=True)})
+    target = np.tile([0.0, 1.0, 2.0], 40) + np.random.default_rng(0).normal(0, 0.1, 120)
+    model = EvolutionaryRegressor(monotonic_cst={"grade": 1}, fixed_features=["grade"], max_iter=0)
+    save(model.fit(table, target), "m.json")
+    table.assign(y=target).to_csv("grades.csv", index=False)
+    result = cli("assess m.json grades.csv -t y --cv 2 --no-baselines --json")
+    assert json.loads(result.out)["test_score"] > 0.9, result.err
 
 
 def test_options_give_the_model_that_python_gives(cli):

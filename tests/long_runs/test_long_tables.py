@@ -26,7 +26,7 @@ def test_a_part_has_the_ranges_of_the_whole(n_rows, n_columns, seed):
     part = sample.representative_part(table[:, 1:], table[:, 0], np.ones(n_rows), 10, random)
     assert_array_equal(table[part.rows].min(axis=0), table.min(axis=0))
     assert_array_equal(table[part.rows].max(axis=0), table.max(axis=0))
-    assert len(set(part.without_extremes().rows)) == part.weights.sum() == 10
+    assert len(set(part.rows[part.weights > 0])) == part.weights.sum() == 10
 
 
 def test_the_final_fit_uses_every_row():

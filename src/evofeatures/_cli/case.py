@@ -17,6 +17,7 @@ from evofeatures._evaluation.measure import fit_whole
 from evofeatures._evaluation.verdict import Assessment
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.names import find_column, find_columns, listed, match_names
+from evofeatures._tables.read import in_order
 
 _TRANSFORMERS = {"construct": "FeatureConstructor", "select": "FeatureSelector"}
 
@@ -100,7 +101,11 @@ def _columns_as_fitted(table: pd.DataFrame, encoding: Encoding) -> Any:
         raise ValueError(f"The table lacks {listed(missing)}, which the model was fitted with.")
     table = table[[found[name] for name in encoding.names]].set_axis(encoding.names, axis=1)
     roles = zip(encoding.names, encoding.roles, strict=True)
-    return table.astype({name: "category" for name, role in roles if role == "code"})
+    table = table.astype({name: "category" for name, role in roles if role == "code"})
+    for name, levels in encoding.orders.items():
+        if not getattr(table[name].dtype, "ordered", False):
+            table[name] = in_order(table[name], levels)
+    return table
 
 
 def _new_estimator(

@@ -1,1 +1,1 @@
-"""Fitted predictors as plain data, and their file format."""
+"""Fitted predictors as plain data: how they are assembled, run, printed and read back."""

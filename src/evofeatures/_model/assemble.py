@@ -14,7 +14,6 @@ from evofeatures._model.scaling import UNGUARDED_REACH, finite, guard_range
 from evofeatures._trees.expression import size, to_postfix
 from evofeatures._trees.numbers import round_to
 
-_VISIBLE = 1e-5  # In standard deviations of the target.
 _SAME_FEATURE = 1 - 1e-12  # The absolute correlation from which two features are one.
 
 
@@ -48,7 +47,7 @@ def assemble(draft: Draft, sample: Sample, reach: float) -> Formula:
         for j in kept
     ]
     fitted = intercept + slopes @ values
-    bounds = np.clip(guard_range(np.append(sample.target, fitted), reach), *sample.ends)
+    bounds = guard_range(np.append(sample.target, fitted), reach)
     # Rounding restores a bound such as 0 or 100 that standardising has blurred.
     least, most = (
         round_to(float(finite(sample.center + sample.scale * float(bound))), 14, sample.scale)
@@ -59,8 +58,6 @@ def assemble(draft: Draft, sample: Sample, reach: float) -> Formula:
         tuple(finite(sample.scale * slopes[kept]).tolist()),
         least,
         most,
-        shows_low=bool(fitted.min() < bounds[0] - _VISIBLE),
-        shows_high=bool(fitted.max() > bounds[1] + _VISIBLE),
     )
     return replace(features_only([(term, sample.inputs) for term in terms]), outputs=(output,))
 

@@ -1,7 +1,6 @@
 """Training rows in the form that formulas are fitted to."""
 
 import functools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,11 +9,10 @@ import numpy as np
 
 from evofeatures._core.stored import stored
 from evofeatures._measures.moments import moments
-from evofeatures._model.formula import Formula, Input
-from evofeatures._model.predict import evaluate, predict
+from evofeatures._model.formula import Input
+from evofeatures._model.predict import evaluate
 from evofeatures._model.scaling import scaled_columns
-from evofeatures._trees.expression import Expression, Var, size, substitute, variables
-from evofeatures._trees.nodes import NODES_PER_WEIGHT
+from evofeatures._trees.expression import Expression, Var, substitute, variables
 
 _BLOCK_ROWS = 2048
 _MOST_CACHED_INPUTS = 5000  # Of a wider table, only the columns in use are scaled.
@@ -28,10 +26,6 @@ class Draft(NamedTuple):
     slopes: np.ndarray
     intercept: float
 
-    @property
-    def size(self) -> int:
-        return 1 + sum(size(term) + NODES_PER_WEIGHT for term in self.expressions)
-
 
 @dataclass(frozen=True)
 class Sample:
@@ -43,7 +37,6 @@ class Sample:
     weights: np.ndarray  # With a mean of 1.
     center: float
     scale: float
-    ends: tuple[float, float] = (-math.inf, math.inf)  # Predictions are clipped to these.
 
     def __len__(self) -> int:
         return len(self.target)
@@ -61,26 +54,11 @@ class Sample:
         renumbered = [substitute(e, lambda var: Var(used[var.index])) for e in expressions]
         return evaluate(renumbered, columns, len(self))
 
-    def predict(self, draft: Draft) -> np.ndarray:
-        return draft.intercept + draft.slopes @ self.values(draft.expressions)
-
-    def error(self, formula: Formula) -> float:
-        """The share of the target's variance that a finished formula leaves unexplained."""
-        predictions = (predict(formula, self.features)[:, 0] - self.center) / (self.scale or 1.0)
-        return float(np.average((predictions - self.target) ** 2, weights=self.weights))
-
     def take(self, part: "Part") -> "Sample":
         rows, weights = part
         return replace(
             self, features=self.features[rows], target=self.target[rows], weights=weights
         )
-
-    def at_most(self, n_rows: int, random: np.random.Generator) -> "Sample":
-        """This sample, or so many of its rows drawn at random."""
-        if len(self) <= n_rows:
-            return self
-        rows = random.choice(len(self), n_rows, replace=False)
-        return self.take(Part(rows, self.weights[rows] / self.weights[rows].mean()))
 
 
 class Part(NamedTuple):
@@ -88,9 +66,6 @@ class Part(NamedTuple):
 
     rows: np.ndarray
     weights: np.ndarray
-
-    def without_extremes(self) -> "Part":
-        return Part(self.rows[self.weights > 0], self.weights[self.weights > 0])
 
 
 def representative_part(

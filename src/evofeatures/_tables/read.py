@@ -3,7 +3,7 @@
 import csv
 import dataclasses
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ def read_table(
         table[name] = table[name].astype("category")
     for given, levels in orders.items():
         name = find_column(given, table.columns)
-        table[name] = _in_order(table[name], levels)
+        table[name] = in_order(table[name], levels)
     fitted_as = {own: name for name, own in match_names(learnt, table.columns.tolist()).items()}
     targets, date_orders = match_names(known, table.columns.tolist()).values(), {}
     for name, dtype in table.dtypes.items():
@@ -154,14 +154,16 @@ def _name_and_levels(flag: str) -> tuple[str, list[str]]:
     return name, levels
 
 
-def _in_order(column: pd.Series, levels: list[str]) -> pd.Categorical:
+def in_order(column: pd.Series, levels: Sequence[float | str]) -> pd.Categorical:
     codes, texts = cells.distinct_texts(column)
-    unlisted = [text not in levels and not cells.is_missing_mark(text) for text in texts]
+    places, names = cells.distinct_texts(pd.Series(levels))
+    names = [names[place] for place in places]
+    unlisted = [text not in names and not cells.is_missing_mark(text) for text in texts]
     if any(unlisted):
         problem = "is not among the levels that --ordered lists."
         raise cells.cell_error(column, cells.first_row(codes, unlisted), problem)
-    ranks = np.append(pd.Index(levels).get_indexer(texts), -1)
-    return pd.Categorical.from_codes(ranks[codes], levels, ordered=True)
+    ranks = np.append(pd.Index(names).get_indexer(texts), -1)
+    return pd.Categorical.from_codes(ranks[codes], list(levels), ordered=True)
 
 
 def _split_off(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, pd.Series]:
