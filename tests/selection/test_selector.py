@@ -49,7 +49,6 @@ class Spy(ClassifierMixin, BaseEstimator):
 @pytest.mark.parametrize(
     "check",
     [
-        "check_dataframe_column_names_consistency",
         "check_get_feature_names_out_error",
         "check_transformer_get_feature_names_out",
         "check_transformer_get_feature_names_out_pandas",
@@ -62,6 +61,23 @@ class Spy(ClassifierMixin, BaseEstimator):
 @pytest.mark.filterwarnings("ignore:X (does not have valid|has) feature names")
 def test_checks_that_check_estimator_omits(check):
     getattr(estimator_checks, check)("FeatureSelector", quick("ga"))
+
+
+def test_transform_holds_a_frame_to_the_fitted_names(monkeypatch):
+    """The locked model takes its columns by name, in any order, so the check must not see it."""
+    for method in ("predict", "predict_proba", "decision_function", "score"):
+        monkeypatch.setattr(FeatureSelector, method, property())
+    estimator_checks.check_dataframe_column_names_consistency("FeatureSelector", quick("ga"))
+
+
+def test_the_locked_model_takes_its_columns_by_name():
+    table = pd.DataFrame(X).add_prefix("x")
+    selector = quick("ga").fit(table, Y)
+    markers = list(selector.get_feature_names_out())
+    for columns in (table.columns[::-1], markers[::-1]):
+        assert (selector.predict_proba(table[columns]) == selector.predict_proba(table)).all()
+    with pytest.raises(ValueError, match=f"X lacks '{markers[0]}'"):
+        selector.predict(table.drop(columns=markers[0]))
 
 
 @pytest.mark.parametrize("method", ["auto", "ga"])
