@@ -35,6 +35,7 @@ class Loss:
     link: ClassVar[Link] = "identity"
     is_likelihood: ClassVar[bool] = False  # Whether the deviance is -2 log L, with no free scale.
     has_intercept: ClassVar[bool] = True  # False if shifting every score changes nothing.
+    keeps_total: ClassVar[bool] = False  # Whether predictions must add up to the observed total.
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -71,6 +71,7 @@ class Poisson(Tweedie):
     power: float = 1.0
 
     name = "poisson"
+    keeps_total = True
 
     def by_row(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         means = np.exp(np.minimum(scores, _WIDEST_SCORE))

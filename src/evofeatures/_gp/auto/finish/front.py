@@ -60,7 +60,7 @@ def scored(joint: Joint, is_chosen: bool = False) -> Scored:
     formula = singles[0] if len(singles) == 1 else join_outputs(singles)
     fitted = (scores(formula, joint.rows.features) - problem.center) / (problem.scale or 1.0)
     formula = over_table(formula, problem)
-    if formula.link == "log":
+    if loss.keeps_total or (formula.link == "log" and not formula.terms):
         # With six decimals, the predictions add up to the observed total within a millionth.
         on_all = is_chosen and len(problem.whole) > len(loss) and job.budget.remaining() > 0
         every = scores(formula, job.features) - problem.center if on_all else fitted
