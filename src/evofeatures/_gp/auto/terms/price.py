@@ -113,8 +113,8 @@ class Pricing:
         nodes, luck, effort = self._curve(curve, used, False) if curve != 1.0 else (-1, 0.0, 0.0)
         group_luck = self._group_luck(levels) if levels else 0.0
         used += [levels.index] if levels else []
-        columns = len(set(self.variables.sources[used].tolist()))
-        repeats = float(self.repeats[used].min(initial=math.inf)) if used else 1.0
+        columns = len(set(map(self.variables.sources.item, used)))
+        repeats = float(min(map(self.repeats.item, used), default=1.0))
         luck += len(used) * (_COLUMN_LUCK + _LUCK_PER_LOG_COLUMN * math.log(self.n_columns))
         luck -= _LUCK_PER_LOG_COLUMN * math.log(min(max(self.n_used, 1), self.n_columns))
         luck += (len(used) - 1) * _JOIN_LUCK + max(group_luck - _GROUP_LUCK, 0)
