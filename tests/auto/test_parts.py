@@ -159,6 +159,18 @@ def test_the_teachers_error_is_honest():
     assert teacher.deviance == pytest.approx(np.mean(misses**2), rel=0.25)
 
 
+@pytest.mark.parametrize("name", ["gamma", "poisson"])
+def test_under_a_log_link_the_teacher_does_not_overshoot_the_largest_targets(name):
+    random = np.random.default_rng(0)
+    sizes = random.lognormal(0, 1, (200, 3))
+    mean = sizes @ [3.0, 2.0, 1.0]
+    loss = LossChoice(name).on(mean * random.gamma(10, 0.1, 200), np.ones(200))
+    teacher = train_teacher(sizes, loss, random, lambda _: True, Budget())
+    ratios = np.exp(teacher.predict(sizes)[:, 0]) / mean
+    assert ratios[mean.argsort()[-5:]] == pytest.approx(1, abs=0.4)
+    assert np.median(np.abs(ratios - 1)) < 0.1
+
+
 def test_invented_rows_keep_levels_and_correlations():
     real = np.column_stack([POINTS[:100, 0], np.exp(POINTS[:100, 0]), POINTS[:100, 1] > 0])
     variables = joint_of(real, TARGET[:100]).problem.variables

@@ -27,6 +27,7 @@ _NOISE_LEVELS = np.logspace(-4, 2, 13)
 _BANDWIDTHS = (0.03, 0.12, 0.5)
 _TUNING_ROWS = 400
 _FOLDS, _MOST_FOLDED_ROWS = 8, 800
+_LOW_QUANTILE, _LEAST_RATIO = 0.05, 0.1  # Floors for a ridge's mean, which can be negative.
 _RADIAL_AT_BEST = 0.6  # The share of the deviance left if the radial kernel helps greatly.
 # The standard deviation of a member's weight before the evidence. Log-odds need more than an even
 # share of a step from the null, which is all that the members predict.
@@ -54,13 +55,13 @@ def train_teacher(
 
     Returns None, where possible before the costly part, if its deviance would not be `is_needed`.
     """
-    weights, aims = loss.weights, null_responses(loss)
+    weights, (aims, as_moves) = loss.weights, _aims(loss)
     center, spread = moments(features, weights)
     spread = np.where(spread > 0, spread, 1.0)
     points, flat = (features - center) / spread, np.ones(features.shape[1])
     forest, relevance = _extra_trees(points, aims, weights, random, budget)
     members = [forest, _kernel_ridge([_linear(flat)], points, aims, weights, random, budget)]
-    if not is_needed(_blend(members, loss)[2] * _RADIAL_AT_BEST):
+    if not is_needed(_blend([as_moves(m.held_out) for m in members], loss)[2] * _RADIAL_AT_BEST):
         return None
     # Among so many columns some match by luck, which leave-one-out would then take for skill.
     is_wide = 2 * points.shape[1] > len(points)
@@ -69,18 +70,31 @@ def train_teacher(
     members.append(_kernel_ridge(radial, points, aims, weights, random, budget))
     if is_wide and len(points) <= _MOST_FOLDED_ROWS:
         members += _marker_ridges(points, aims, loss, random, budget)
-    slopes, intercepts, deviance = _blend(members, loss)
+    slopes, intercepts, deviance = _blend([as_moves(m.held_out) for m in members], loss)
 
     def predict(new_features: np.ndarray) -> np.ndarray:
         new_points = (new_features - center) / spread
-        return np.tensordot(slopes, [m.predict(new_points) for m in members], 1) + intercepts
+        moves = [as_moves(member.predict(new_points)) for member in members]
+        return np.tensordot(slopes, moves, 1) + intercepts
 
     return Teacher(predict, deviance) if is_needed(deviance) else None
 
 
-def _blend(members: list[_Member], loss: Loss) -> tuple[np.ndarray, np.ndarray, float]:
+def _aims(loss: Loss) -> tuple[np.ndarray, Predictor]:
+    """What the members fit, and what turns a prediction of that into a move from the null score.
+
+    Under a log link they fit the mean itself. Taken as a score, that would overshoot large targets.
+    """
+    if loss.link != "log":
+        return null_responses(loss), lambda moves: moves
+    ratios = loss.target[:, None] / np.exp(loss.null_scores())
+    least = max(float(np.quantile(ratios, _LOW_QUANTILE)), _LEAST_RATIO)
+    return ratios - 1, lambda excess: np.log(np.maximum(1 + excess, least))
+
+
+def _blend(moves: list[np.ndarray], loss: Loss) -> tuple[np.ndarray, np.ndarray, float]:
     """A slope of zero or more for each member, an intercept for each output, and the deviance."""
-    held_out, count, n_rows = np.array([m.held_out for m in members]), len(members), len(loss)
+    held_out, count, n_rows = np.array(moves), len(moves), len(loss)
     nulls, prior = loss.null_scores(), _LIKELIHOOD_BLEND_PRIOR
     noise = 1.0
     if not loss.is_likelihood:
