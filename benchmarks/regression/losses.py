@@ -41,7 +41,7 @@ def tables(options: argparse.Namespace) -> pd.DataFrame:
             for asked in ("auto", loss):
                 if loss not in scores:  # The same loss gives the same model.
                     model = EvolutionaryRegressor(loss=asked, exposure=exposure, random_state=0)
-                    predicted = model.fit(X, train.target).predict(new)
+                    predicted = model.fit(X, train.target, groups=train.get("group")).predict(new)
                     scores[model.loss_] = protocol["score"](loss, train, test, predicted)
             choice = next(iter(scores))
             rows.append((name, choice == loss, scores[choice], scores[loss]))

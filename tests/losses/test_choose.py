@@ -51,6 +51,17 @@ def test_the_choice_suits_the_target_and_gives_its_reason(y, loss):
     choice.on(y.astype(float), np.ones(N)).check()
 
 
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_a_heavy_tail_with_zeros_is_a_count_or_an_amount_unless_the_noise_is_additive(seed):
+    random = np.random.default_rng(seed)
+    features = random.normal(size=(N, 4))
+    growth, noise = np.exp(1 + 1.5 * features[:, 0]), random.normal(size=N)
+    amounts = growth * np.exp(1.2 * noise)
+    assert choose(random.poisson(amounts), features).name == "poisson"
+    assert choose(amounts * (random.random(N) < 0.5), features).name == "tweedie"
+    assert choose(np.maximum(3 + 2 * growth + 10 * noise, 0), features).name == "squared_error"
+
+
 @pytest.mark.parametrize("unit", [1e-300, 1e-6, 1e23, 1e300])
 def test_units_do_not_matter(unit):
     assert choose(TARGETS["gamma"]["a price"] * unit, X * unit).name == "gamma"

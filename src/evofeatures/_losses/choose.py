@@ -15,7 +15,7 @@ _PILE_SHARE, _FEW = 0.05, 8
 _POWERS = np.arange(0, 2.6, 0.25)
 _LEAST_NOISE, _WIDE_NOISE = 0.05, 0.35  # Relative to the mean.
 _LEAST_GAIN, _LEAST_EVIDENCE = 0.03, 6.0  # In log likelihood: for a row, and for all.
-_LONG_TAIL = 0.7  # A skew.
+_LONG_TAIL, _HEAVY_TAIL = 0.7, 2.5  # Skews. An exponential's is 2.
 _GAMMA_POWER = 1.4
 
 
@@ -39,6 +39,12 @@ class Scatter(NamedTuple):
     @property
     def may_grow(self) -> bool:
         return self.gain > -1 / self.n_rows
+
+    @property
+    def is_wide_and_long_tailed(self) -> bool:
+        """Under a heavy tail the pilot chases a few huge rows, and `gain` is then no evidence."""
+        is_heavy = min(self.skew, self.target_skew) >= _HEAVY_TAIL
+        return self.noise >= _WIDE_NOISE and (is_heavy or (self.may_grow and self.skew >= 1))
 
     def is_poisson(self, is_small: bool) -> bool:
         """Large whole numbers can have a variance near their mean by chance, so must show more."""
@@ -100,7 +106,7 @@ def _by_scatter(scatter: Scatter, is_count: bool, has_zeros: bool) -> LossChoice
         return _chosen("squared_error", "the target's noise is small beside its size")
     if scatter.grows:
         cause = f"its variance grows about as its mean to the power {max(scatter.power, 1):.2g}"
-    elif scatter.may_grow and scatter.noise >= _WIDE_NOISE and scatter.skew >= 1:
+    elif scatter.is_wide_and_long_tailed:
         cause = "it scatters widely, with a long upper tail"
     else:
         return _chosen("squared_error", "the target's noise does not plainly grow with its size")
