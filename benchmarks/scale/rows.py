@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import pandas as pd
 from common import compiled_subject, friedman, in_new_process, peak_megabytes, show
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
@@ -32,7 +33,8 @@ def under(loss: str) -> dict[str, float]:
         model, y = EvolutionaryClassifier(), y > np.median(y)
     elif loss == "cox":
         times = random.exponential(np.exp(-y / 5))
-        model, y = EvolutionarySurvival(), np.column_stack([times, random.random(len(y)) < 0.7])
+        model = EvolutionarySurvival()
+        y = pd.DataFrame({"time": times, "event": random.random(len(y)) < 0.7})
     elif loss == "gamma":
         y = random.gamma(5, np.exp(y / 10))
     elif loss in ("poisson", "tweedie"):
