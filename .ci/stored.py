@@ -25,9 +25,11 @@ def output(model: object, key: str) -> np.ndarray:
 
 
 def benchmark(folder: Path) -> pd.DataFrame:
+    """Runs a small benchmark, and returns all that its store then holds."""
     X = scrambled(48, 6)
     methods = ["Ridge", evofeatures.EvolutionaryRegressor("mapmx-p", max_iter=2)]
-    return bench.run({"set": (X, X[:, 0] * X[:, 1])}, methods, seeds=2, store=folder / "store")
+    bench.run({"set": (X, X[:, 0] * X[:, 1])}, methods, seeds=2, store=folder / "store")
+    return bench.load(folder / "store")
 
 
 def write(folder: Path) -> None:
@@ -51,10 +53,12 @@ def open_all(folder: Path) -> None:
         np.testing.assert_allclose(actual, np.load(folder / f"{key}.npy"), 1e-9, 1e-12, err_msg=key)
         resumed = fit_with_checkpoint(key, folder / f"{key}.ckpt")
         assert resumed.stop_reason_ in ("max_iter", "converged"), key
-    # Equal times show that no run was made again.
-    columns = ["method", "seed", "r2_test", "cpu_seconds"]
     before = pd.read_pickle(folder / "results.pickle")
-    pd.testing.assert_frame_equal(benchmark(folder)[columns], before[columns])
+    pd.testing.assert_frame_equal(bench.load(folder / "store")[before.columns], before)
+    # The version is part of a run's key, so this release adds its runs beside the old ones.
+    after = benchmark(folder)
+    old = after[after["version"].isin(before["version"])].reset_index(drop=True)
+    pd.testing.assert_frame_equal(old[before.columns], before)
     print(f"{len(keys)} models, their checkpoints and a benchmark store open.")
 
 
