@@ -8,6 +8,7 @@ from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
@@ -70,9 +71,11 @@ def test_metadata_routing_gives_what_a_direct_fit_gives(kind):
     table, by_row = X[["age", "power"]], {"sample_weight": WEIGHTS, "groups": HOUSEHOLD}
     with config_context(enable_metadata_routing=True):
         step = kind(**QUICK).set_fit_request(sample_weight=True, groups=True)
-        last = Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        pipeline = make_pipeline(step, Ridge().set_fit_request(sample_weight=True))
+        # scikit-learn 1.6 cannot route weights to a pipeline's own score.
+        scorer = get_scorer("r2").set_score_request(sample_weight=True)
         options = {"params": by_row, "return_estimator": True, "return_indices": True}
-        result = cross_validate(make_pipeline(step, last), table, RISK, cv=GroupKFold(2), **options)
+        result = cross_validate(pipeline, table, RISK, cv=GroupKFold(2), scoring=scorer, **options)
     rows = result["indices"]["train"][0]
     own = {name: values[rows] for name, values in by_row.items()}
     direct = kind(**QUICK).fit(table.iloc[rows], RISK[rows], **own)

@@ -47,6 +47,8 @@ def test_the_lasso_is_scikit_learns(rng):
     np.testing.assert_allclose(point[1:, 0], Lasso(0.1, tol=1e-8).fit(X, y).coef_, atol=2e-3)
     *_, point = LassoPath(X, LogLoss.of_codes(1 * (y > 0), ONES), none).along(penalties)
     expected = LogisticRegression(C=1 / 6, l1_ratio=1, solver="saga", tol=1e-6, max_iter=5000)
+    if getattr(expected, "penalty", None) == "l2":  # Before scikit-learn 1.8, it overrode l1_ratio.
+        expected.set_params(penalty="elasticnet")
     np.testing.assert_allclose(point[1:, 0], expected.fit(X, y > 0).coef_[0], atol=5e-3)
 
 

@@ -104,4 +104,9 @@ def _respelt(column: pd.Series, levels: list, is_code: bool, spelling: Spelling)
         elif not text.isdigit() and isinstance(value := spelling.read(text, ""), float):
             same[text] = value
     same = {text: level for text, level in same.items() if level is not None}
-    return column.astype(object).replace(same) if same else column
+    if not same:
+        return column
+    respelt = column.to_numpy(object, copy=True)  # In pandas 2, `replace` warns of downcasting.
+    differs = column.isin(list(same)).to_numpy()
+    respelt[differs] = [same[text] for text in respelt[differs]]
+    return pd.Series(respelt, column.index, object, column.name)
