@@ -1,4 +1,4 @@
-"""Measures the default regressor and the constructor: the tables of docs/auto.md.
+"""Measures the default regressor and the constructor. docs/auto.md has the table of `scores`.
 
     python benchmarks/regression/default.py DATA scores|ablation|operon|constructor
 
