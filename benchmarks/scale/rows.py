@@ -4,25 +4,13 @@ import time
 
 import numpy as np
 import pandas as pd
-from common import compiled_subject, friedman, in_new_process, peak_megabytes, show
+from common import friedman, in_new_process, peak_megabytes, show
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 from evofeatures import EvolutionaryClassifier, EvolutionaryRegressor, EvolutionarySurvival
 
-SEEDS = range(3)
 LOSSES = ("squared_error", "huber", "quantile", "poisson", "gamma", "tweedie", "log_loss", "cox")
-
-
-def fits(n_rows: int) -> dict[str, float]:
-    model, X, y = compiled_subject("EvolutionaryRegressor:auto", n_rows, 20)
-    test, runs = friedman(100_000, seed=1), []
-    for seed in SEEDS:
-        started = time.process_time()
-        model.set_params(random_state=seed).fit(X, y)
-        runs.append((time.process_time() - started, model.score(*test), model.model_size_))
-    medians = zip(("CPU s", "test R2", "size"), np.median(runs, axis=0), strict=True)
-    return {**dict(medians), "peak MB": peak_megabytes()}
 
 
 def under(loss: str) -> dict[str, float]:
@@ -57,6 +45,5 @@ def predictions() -> dict[str, dict[str, float]]:
 
 
 if __name__ == "__main__":
-    show({f"{n_rows:,} x 20": in_new_process(fits, n_rows) for n_rows in (10_000, 1_000_000)})
     show({loss: in_new_process(under, loss) for loss in LOSSES})
     show(predictions())
