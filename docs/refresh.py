@@ -1,6 +1,8 @@
-"""Runs the README and the guides, and rewrites the output and the pictures that they show.
+"""Rewrites the generated parts of the manual.
 
-    python docs/refresh.py [PAGE...]
+    python docs/refresh.py              all of them
+    python docs/refresh.py reference    docs/reference, from the docstrings and the commands' help
+    python docs/refresh.py PAGE...      the output and pictures of the README or of some guides
 
 In a `console` block, each line that starts with `$` is a command, and the rest is its output. A
 `text` block straight after a `python` block is that block's output. A picture is replaced if the
@@ -77,8 +79,18 @@ def refresh(page: Path) -> None:
     page.write_text(text, encoding="utf-8")
 
 
+def refresh_reference() -> None:
+    from docs.site.generated import reference_pages
+
+    for page, text in reference_pages().items():
+        page.write_text(text, encoding="utf-8")
+
+
 if __name__ == "__main__":
     sys.path.insert(0, str(ROOT))
-    for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
-        refresh(page)
-        print(f"Refreshed {page.relative_to(ROOT)}")
+    for name in sys.argv[1:] or ["reference", *PAGES]:
+        if name == "reference":
+            refresh_reference()
+        else:
+            refresh(Path(name).resolve())
+        print(f"Refreshed {name}")

@@ -1,20 +1,26 @@
-"""The generated reference describes every public argument, attribute and option."""
+"""The reference is up to date, and describes every public argument, attribute and option."""
 
 import dataclasses
 import inspect
 import re
-from pathlib import Path
 
 import pytest
 import typer
 
-from docs.site.generated import own_members, public_objects
+from docs.site.generated import (
+    FOLDER,
+    MARKER,
+    is_property,
+    own_members,
+    public_objects,
+    reference_pages,
+)
 from evofeatures import load
 from evofeatures._cli.main import app
 from tests.storage.released import MODELS
 
-PAGE = Path(__file__).parents[1] / "docs" / "reference" / "python.md"
-SHARED = set(re.findall(r"`(\w+)`(?=[^|]* \| )", PAGE.read_text(encoding="utf-8")))
+INTRODUCTION = (FOLDER / "python.md").read_text(encoding="utf-8").split(MARKER)[0]
+SHARED = set(re.findall(r"`(\w+)`(?=[^|]* \| )", INTRODUCTION))
 OBJECTS = {path: thing for group in public_objects().values() for path, thing in group.items()}
 
 
@@ -30,7 +36,7 @@ def gaps(name, thing):
         return [name]
     if dataclasses.is_dataclass(thing):
         wanted = [field.name for field in dataclasses.fields(thing) if field.name[0] != "_"]
-    elif isinstance(thing, property) or (inspect.isclass(thing) and issubclass(thing, Warning)):
+    elif is_property(thing) or (inspect.isclass(thing) and issubclass(thing, Warning)):
         wanted = []
     else:
         wanted = inspect.signature(thing).parameters
@@ -54,3 +60,16 @@ def test_every_option_has_help():
     for name, command in typer.main.get_command(app).commands.items():
         assert command.help
         assert [each.name for each in command.params if not each.help] == [], name
+
+
+def test_the_committed_pages_are_up_to_date():
+    for page, text in reference_pages().items():
+        assert page.read_text(encoding="utf-8") == text, "Run python docs/refresh.py reference"
+
+
+def test_each_command_shows_all_its_options():
+    sections = reference_pages()[FOLDER / "commands.md"].split("\n## ")[1:]
+    commands = typer.main.get_command(app).commands.values()
+    for section, command in zip(sections, commands, strict=True):
+        options = {each.opts[0] for each in command.params if each.opts[0].startswith("--")}
+        assert options <= set(re.findall(r"`(--[\w-]+)", section)), command.name
