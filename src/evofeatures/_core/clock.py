@@ -1,4 +1,4 @@
-"""The clock that `max_time` is kept by. It stands still while a kernel is being compiled."""
+"""The clock that enforces `max_time`. It does not count the time spent compiling kernels."""
 
 import time
 

@@ -8,6 +8,7 @@ _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
 def new_stream() -> np.ndarray:
+    """The state of one random stream. Seed it with `restart`."""
     # A whole cache line each side, so that two threads' states never share one.
     return np.zeros(17, np.uint64)[8:9]
 
@@ -22,6 +23,7 @@ def mix(bits: np.uint64) -> np.uint64:
 
 @inlined
 def restart(stream: np.ndarray, seed: int, slot: int) -> None:
+    """Seed the stream for one slot, such as an individual's place in the population."""
     stream[0] = mix(mix(np.uint64(seed)) + np.uint64(slot))
 
 
@@ -40,7 +42,7 @@ def below(stream: np.ndarray, count: int) -> int:
 
 @inlined
 def spin(stream: np.ndarray, wheel: np.ndarray) -> int:
-    """An index drawn in proportion to the weights whose running sums are `wheel`."""
+    """Roulette-wheel selection: draw an index, given the cumulative weights `wheel`."""
     mark = uniform(stream) * wheel[len(wheel) - 1]
     low, high = 0, len(wheel) - 1
     while low < high:

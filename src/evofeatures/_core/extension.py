@@ -2,7 +2,7 @@
 
 
 class Extension:
-    """Its attributes are its settings. They identify it in a warm start and in a benchmark."""
+    """A user's loss or search. Its attributes identify it in a warm start and in a benchmark."""
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())

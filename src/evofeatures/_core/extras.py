@@ -1,4 +1,4 @@
-"""Imports what only an extra installs."""
+"""Imports optional dependencies, and says how to install one that is missing."""
 
 from importlib import import_module
 from typing import Any

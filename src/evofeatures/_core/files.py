@@ -17,27 +17,27 @@ _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` only if the block ends without error."""
     target = Path(path).resolve()  # Write through a symbolic link, not over it.
-    draft = _draft_beside(target)
+    temporary = _temporary_beside(target)
     try:
         if _is_stream(Path(path)):
             with open(path, "wb") as stream:
                 yield stream
             return
-        with open(draft, "xb") as file:
+        with open(temporary, "xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
+            shutil.copymode(target, temporary)
+        os.replace(temporary, target)
     except OSError as error:
-        # A full disk names no file, and the user has never heard of the draft.
-        if error.filename == str(draft) or (error.errno in _FULL and not error.filename):
+        # Report the user's path: the error names the temporary file or, on a full disk, none.
+        if error.filename == str(temporary) or (error.errno in _FULL and not error.filename):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
 def write_atomically(path: StrPath, content: str | bytes) -> None:
@@ -53,14 +53,14 @@ def check_writable(path: StrPath) -> None:
         return
     try:
         # Not a TemporaryFile: on Windows, that retries almost for ever in a read-only folder.
-        draft = _draft_beside(Path(path).resolve())
-        draft.touch(exist_ok=False)
-        draft.unlink()
+        temporary = _temporary_beside(Path(path).resolve())
+        temporary.touch(exist_ok=False)
+        temporary.unlink()
     except OSError as error:
         raise ValueError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _draft_beside(target: Path) -> Path:
+def _temporary_beside(target: Path) -> Path:
     return target.parent / f".{uuid.uuid4().hex}.part"
 
 

@@ -12,7 +12,7 @@ from evofeatures._core.files import check_writable
 
 _PACKAGE = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(r"^from evofeatures\.([\w.]+) import", re.MULTILINE)
-_MAKE_NO_CODE = ("_core.files", "_core.numba_versions")
+_NOT_HASHED = ("_core.files", "_core.numba_versions")  # They do not affect the machine code.
 
 
 def cache_folder() -> Path:
@@ -32,7 +32,7 @@ def can_write() -> bool:
 def fingerprint(path: Path) -> str:
     """Hash a source file with every file of this package that it imports, directly or not."""
     source = path.read_text(encoding="utf-8")
-    names = [name for name in _OWN_IMPORT.findall(source) if name not in _MAKE_NO_CODE]
+    names = [name for name in _OWN_IMPORT.findall(source) if name not in _NOT_HASHED]
     imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in names)
     parts = [source, *(fingerprint(file) for file in imported if file.exists())]
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]

@@ -49,6 +49,8 @@ def padded_rows(n_rows: int, length: int, dtype: Any = np.float32) -> np.ndarray
 
 
 class Lanes(types.Type):
+    """The Numba type of one SIMD vector."""
+
     def __init__(self, dtype: Any, n_bytes: int = BYTES) -> None:
         self.dtype = dtype
         self.count = n_bytes * 8 // dtype.bitwidth
@@ -76,7 +78,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes)
 
 
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Code generator that broadcasts scalar operands and then calls `emit(builder, *vectors)`."""
+    """A code generator that broadcasts scalar operands, then calls `emit(builder, *vectors)`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes: Any = _lanes_among(signature.args)
@@ -87,6 +89,7 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _typed(emit: Callable[..., Any], *operands: Any) -> Any:
+    """The signature and code generator of an intrinsic that returns a vector."""
     lanes: Any = _lanes_among(operands)
     return lanes(*operands), _lanewise(emit)
 
@@ -96,6 +99,8 @@ def _bits(vector: Any) -> int:
 
 
 def _llvm(name: str) -> Callable[..., Any]:
+    """An `emit` function that calls the LLVM intrinsic `name`."""
+
     def emit(builder: Any, *vectors: Any) -> Any:
         kind = vectors[0].type
         full_name = f"llvm.{name}.v{kind.count}f{_bits(vectors[0])}"
@@ -175,6 +180,7 @@ def lane_count(_: Any, array: Any) -> Any:
 
 @intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
+    """One element of a vector."""
     return vector.dtype(vector, index), lambda _, builder, __, args: builder.extract_element(*args)
 
 
@@ -186,11 +192,13 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def root(_: Any, a: Any) -> Any:
+    """The square root of each lane."""
     return _typed(_llvm("sqrt"), a)
 
 
 @intrinsic
 def magnitude(_: Any, a: Any) -> Any:
+    """The absolute value of each lane."""
     return _typed(_llvm("fabs"), a)
 
 
@@ -201,7 +209,7 @@ def _shifter(x: Any) -> Any:
 
 @intrinsic
 def nearest_integer(_: Any, a: Any) -> Any:
-    """Of a number below 2**22 or 2**51. The oldest x86-64 has no instruction for it."""
+    """Round numbers below 2**22 (float32) or 2**51. The oldest x86-64 has no such instruction."""
     return _typed(lambda builder, x: builder.fsub(builder.fadd(x, _shifter(x)), _shifter(x)), a)
 
 
@@ -219,6 +227,7 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, and `otherwise` in the rest."""
     return _typed(_where_less, a, b, then, otherwise)
 
 
@@ -241,8 +250,8 @@ def any_less(_: Any, a: Any, b: Any) -> Any:
     return types.boolean(a, b), _lanewise(emit)
 
 
-def _folded(combine: Callable[..., Any], vector: Any) -> Any:
-    """Combines a vector's halves until one lane is left: the same order on every processor."""
+def _reduction(combine: Callable[..., Any], vector: Any) -> Any:
+    """Reduce a vector to a scalar by combining halves, in the same order on every processor."""
 
     def emit(builder: Any, x: Any) -> Any:
         while (half := x.type.count // 2) >= 1:
@@ -258,17 +267,17 @@ def _folded(combine: Callable[..., Any], vector: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    return _folded(ir.IRBuilder.fadd, vector)
+    return _reduction(ir.IRBuilder.fadd, vector)
 
 
 @intrinsic
 def largest(_: Any, vector: Any) -> Any:
-    return _folded(_larger, vector)
+    return _reduction(_larger, vector)
 
 
 @intrinsic
 def smallest(_: Any, vector: Any) -> Any:
-    return _folded(_smaller, vector)
+    return _reduction(_smaller, vector)
 
 
 @intrinsic

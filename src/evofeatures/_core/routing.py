@@ -1,4 +1,4 @@
-"""Hands the rows' weights and groups to any estimator, however it is wrapped."""
+"""Passes sample weights and groups to any estimator, including pipelines and wrappers."""
 
 import inspect
 from typing import Any
@@ -56,7 +56,7 @@ def keywords_for(estimator: Any, name: str) -> list[str]:
 
 
 def _declines(estimator: Any, name: str) -> bool:
-    """By `set_fit_request(name=False)`, or as one of our methods that has no use for it."""
+    """Whether it opts out of `name`: by `set_fit_request(name=False)`, or in our `_declined`."""
     try:
         routing = getattr(estimator, "get_metadata_routing", lambda: None)()
     except RecursionError:  # RidgeCV's, in scikit-learn 1.9.

@@ -32,7 +32,7 @@ def _thread_pools() -> ThreadpoolController:
 
 
 class Threads:
-    """A team of threads that lives for one `with` block. The calling thread is member 0."""
+    """A thread pool that lives for one `with` block. The calling thread is member 0."""
 
     def __init__(self, n_jobs: int | None = None) -> None:
         self.count = thread_count(n_jobs)
@@ -82,10 +82,11 @@ class Threads:
     def deal(
         self, work: Callable[[int, np.ndarray, int], object], n_items: int, chunk: int
     ) -> None:
-        """Like `share`, for a kernel that takes its items one by one, with `take_ticket`.
+        """Like `share`, for a kernel that claims its items one by one from an atomic counter.
 
-        `work(member, tickets, stop)` goes on until its ticket is `stop` or more. The threads then
-        finish within one item of each other, and call Python once for about `chunk` items.
+        `work(member, tickets, stop)` calls `take_ticket(tickets)` until that returns `stop` or
+        more. The threads then finish within one item of each other, and return to Python once
+        for about `chunk` items.
         """
         step = chunk * self.count
         for start in range(0, n_items, step):

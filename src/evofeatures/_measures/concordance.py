@@ -10,7 +10,7 @@ from evofeatures._core.jit import inlined, kernel
 def concordance(
     time: np.ndarray, event: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None
 ) -> float:
-    """The share of comparable pairs whose earlier event has the higher risk. NaN if none is.
+    """The share of comparable pairs whose earlier event has the higher risk; NaN without pairs.
 
     An event is comparable with every later time, and with a row censored at its own time. Equal
     risks count half. A pair weighs the product of its rows' weights.

@@ -73,8 +73,10 @@ def _cut_columns(
         ends[0] = len(values)
         while depth >= 0:
             stop = ends[depth]
-            split, _, pays = _best_split(values[start:stop], labels[start:stop], x_log_x, counts)
-            if pays:
+            split, _, is_accepted = _best_split(
+                values[start:stop], labels[start:stop], x_log_x, counts
+            )
+            if is_accepted:
                 depth += 1
                 ends[depth] = start + split
             else:
@@ -84,6 +86,7 @@ def _cut_columns(
 
 @inlined
 def _number_discrete_values(values: np.ndarray, out: np.ndarray) -> bool:
+    """Number a sorted column's distinct values in `out`. Return False if there are too many."""
     level = 0
     out[0] = 0
     for row in range(1, len(values)):
@@ -98,7 +101,7 @@ def _number_discrete_values(values: np.ndarray, out: np.ndarray) -> bool:
 def _best_split(
     values: np.ndarray, labels: np.ndarray, x_log_x: np.ndarray, counts: np.ndarray
 ) -> tuple[int, float, bool]:
-    """The size of the left part, the gain, and whether the gain pays for describing the cut."""
+    """The best cut's left size, its information gain, and whether the MDL rule accepts it."""
     n_rows, whole, left, right = len(values), counts[0], counts[1], counts[2]
     counts[:] = 0
     for label in labels:
@@ -106,14 +109,14 @@ def _best_split(
         right[label] += 1
     entropy, n_classes = _entropy(whole, x_log_x)
     split, best = 0, np.inf
-    purity = x_log_x[n_rows] - n_rows * entropy
+    sum_n_log_n = x_log_x[n_rows] - n_rows * entropy
     for size in range(1, n_rows):
         label = labels[size - 1]
-        purity += x_log_x[left[label] + 1] - x_log_x[left[label]]
-        purity += x_log_x[right[label] - 1] - x_log_x[right[label]]
+        sum_n_log_n += x_log_x[left[label] + 1] - x_log_x[left[label]]
+        sum_n_log_n += x_log_x[right[label] - 1] - x_log_x[right[label]]
         left[label] += 1
         right[label] -= 1
-        remaining = x_log_x[size] + x_log_x[n_rows - size] - purity
+        remaining = x_log_x[size] + x_log_x[n_rows - size] - sum_n_log_n
         if values[size] != values[size - 1] and remaining < best - 1e-9:
             split, best = size, remaining
     if split == 0:
@@ -132,9 +135,9 @@ def _best_split(
 @inlined
 def _entropy(counts: np.ndarray, x_log_x: np.ndarray) -> tuple[float, int]:
     """Entropy in bits, and the number of classes present."""
-    total, purity, present = 0, 0.0, 0
+    total, sum_n_log_n, present = 0, 0.0, 0
     for count in counts:
         total += count
-        purity += x_log_x[count]
+        sum_n_log_n += x_log_x[count]
         present += count > 0
-    return (x_log_x[total] - purity) / total, present
+    return (x_log_x[total] - sum_n_log_n) / total, present

@@ -12,6 +12,7 @@ _BLOCK = 1024  # Partial sums move to float64 this often, which bounds their rou
 
 
 def whole_tiles(count: int) -> int:
+    """Round up to a multiple of `TILE`."""
     return -(-count // TILE) * TILE
 
 
@@ -75,7 +76,7 @@ def _add_small_tile(
 
 @shared_kernel
 def gram(rows: np.ndarray, count: int, width: int, out: np.ndarray) -> None:
-    """Write `rows @ rows.T` for the first `count` rows. Both arrays must hold whole tiles."""
+    """Write `rows @ rows.T` for the first `count` rows. Pad both arrays to whole tiles."""
     for j in range(0, count, TILE):
         for row in range(j, j + TILE):
             for column in range(j + TILE):

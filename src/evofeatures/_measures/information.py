@@ -25,6 +25,7 @@ class Discrete(NamedTuple):
 
 
 def describe(codes: np.ndarray, labels: np.ndarray) -> Discrete:
+    """Compute each column's entropy and its mutual information with the labels."""
     n_columns, n_rows = codes.shape
     x_log_x = xlogy(np.arange(n_rows + 1), np.arange(n_rows + 1)) / np.log(2)
     class_counts = np.bincount(labels)
@@ -42,12 +43,12 @@ def describe(codes: np.ndarray, labels: np.ndarray) -> Discrete:
 
 
 def pair_table() -> np.ndarray:
-    """Scratch for the counts of any two columns."""
+    """Scratch for the contingency table of any two columns."""
     return np.zeros(256 * 256, np.int32)
 
 
 def pair_memory(data: Discrete) -> np.ndarray:
-    """Room to remember each pair's information, or none where that would be too large."""
+    """A cache for each pair's mutual information. It is empty if there are too many columns."""
     side = len(data.codes) if len(data.codes) <= _MAX_REMEMBERED_COLUMNS else 0
     return np.full((side, side), np.nan)
 
@@ -63,11 +64,11 @@ def _joint_entropy(
 ) -> float:
     for row in range(len(left)):
         table[left[row] * n_right + right[row]] += 1
-    purity = 0.0
+    sum_n_log_n = 0.0
     for cell in range(n_left * n_right):
-        purity += data.x_log_x[table[cell]]
+        sum_n_log_n += data.x_log_x[table[cell]]
         table[cell] = 0
-    return (data.x_log_x[len(left)] - purity) / len(left)
+    return (data.x_log_x[len(left)] - sum_n_log_n) / len(left)
 
 
 @kernel
@@ -88,6 +89,7 @@ def _describe_columns(data: Discrete, n_classes: int, table: np.ndarray) -> None
 
 @kernel
 def pair_information(data: Discrete, first: int, second: int, table: np.ndarray) -> float:
+    """The mutual information between two columns."""
     i, j = min(first, second), max(first, second)
     if data.levels[i] == 1 or data.levels[j] == 1:
         return 0.0
@@ -101,6 +103,7 @@ def pair_information(data: Discrete, first: int, second: int, table: np.ndarray)
 def information_with(
     data: Discrete, column: int, others: np.ndarray, table: np.ndarray, out: np.ndarray
 ) -> None:
+    """Write the mutual information between `column` and each of `others` to `out`."""
     for place, other in enumerate(others):
         out[place] = pair_information(data, column, other, table)
 
@@ -115,7 +118,7 @@ def pairwise_fitness(
     selected: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """weight x (summed relevance) - (1 - weight) x (information summed over pairs).
+    """Score each mask: weight x (summed relevance) - (1 - weight) x (summed pair information).
 
     Threads may share `memory`: whoever fills a cell writes the same value.
     """
@@ -181,9 +184,9 @@ def flip_by_uncertainty(
 def _drop_redundant(
     data: Discrete, usefulness: np.ndarray, ranked: np.ndarray, mask: np.ndarray, table: np.ndarray
 ) -> None:
-    """Drop a column if a kept one, earlier in `ranked`, tells more of it than the label does.
+    """Drop a column that is more associated with a kept, higher-ranked one than with the label.
 
-    Both are measured by symmetrical uncertainty. A column with one level is redundant with any.
+    Association is symmetrical uncertainty. A column with one level is redundant with any.
     """
     for place in range(1, len(ranked)):
         j = ranked[place]

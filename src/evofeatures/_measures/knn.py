@@ -32,6 +32,8 @@ _JUST_OVER_ONE, _TINY = 1 + 2.0**-22, 2.0**-126
 
 
 class KnnData(NamedTuple):
+    """The rows to cross-validate, sorted by fold."""
+
     panels: np.ndarray  # (panels, features, PANEL), float32
     fold_ends: np.ndarray  # for each held-out row, the first row after its fold
     slots: np.ndarray  # the output that a row votes for
@@ -95,7 +97,7 @@ def knn_losses(
     kind: int,
     losses: np.ndarray,
 ) -> None:
-    """Add each mask's loss to `losses`."""
+    """Add the cross-validated loss of each subset in `masks` to `losses`."""
     for index in range(len(masks)):
         count = list_selected(masks[index], scratch.selected)
         _find_neighbours(data, scratch, scratch.selected[:count])
@@ -231,7 +233,7 @@ def _lower_first_limits(scratch: KnnScratch, count: int, start: int) -> None:
 
 @inlined
 def _offer_strip(data: KnnData, scratch: KnnScratch, first: int, count: int, start: int) -> None:
-    """Offer the strip's rows and the panel's to each other."""
+    """Update the neighbours of the strip's rows and of the panel's from their distances."""
     strip, offers = scratch.strip, scratch.offers
     limits = load(scratch.limits, start), load(scratch.limits, start + LANES32)
     n_to_strip = n_to_panel = 0
@@ -258,7 +260,7 @@ def _take_offers(
     start: int,
     to_panel: bool,
 ) -> None:
-    """A pass takes one offer from each line. A loop per line would mispredict its every exit."""
+    """Insert the candidates, one from each line per pass, which avoids mispredicted branches."""
     while count:
         n_left = 0
         for offer in offers[:count]:
@@ -276,6 +278,7 @@ def _take_offers(
 
 @inlined
 def _insert(data: KnnData, scratch: KnnScratch, receiver: int, other: int, distance: float) -> None:
+    """Insert `other` among the neighbours of `receiver`, and keep the votes of tied rows."""
     row = np.uint64(receiver)
     key = np.int64(np.float32(distance).view(np.int32)) << 32 | other
     kth = np.uint64(data.n_neighbors - 1)
@@ -309,6 +312,7 @@ def _add_vote(data: KnnData, scratch: KnnScratch, row: int, voter: Any) -> None:
 
 @kernel
 def _vote(data: KnnData, scratch: KnnScratch) -> None:
+    """Write each held-out row's vote shares, or its neighbours' mean target, to `outputs`."""
     for row in range(len(data.fold_ends)):
         if scratch.tie_distances[row] != scratch.nearest[row, data.n_neighbors - 1] >> 32:
             _clear_votes(scratch, row)

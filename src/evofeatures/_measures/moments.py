@@ -20,7 +20,7 @@ def standardised(
 
 
 def _centred(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Offsets from the mean, the mean and the deviation, in a unit that cannot overflow; and it."""
+    """The deviations, mean and standard deviation, in a unit that avoids overflow; and the unit."""
     unit = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - 1)
     offsets = values / unit
     origin = offsets[0].copy()

@@ -56,7 +56,7 @@ def bayes_losses(
     kind: int,
     losses: np.ndarray,
 ) -> None:
-    """Add each mask's loss to `losses`."""
+    """Add the cross-validated loss of each subset in `masks` to `losses`."""
     for index in range(len(masks)):
         selected = scratch.selected[: list_selected(masks[index], scratch.selected)]
         for fold in range(len(data.starts) - 1):

@@ -21,7 +21,7 @@ _FEW_FEATURES = 64  # Summing so few afresh costs less than looking for a matrix
 
 
 class PairSums(NamedTuple):
-    """A ring of matrices, so that subsets that change in turn each find their own again."""
+    """A ring of distance matrices, so that each of several changing subsets can reuse its own."""
 
     sums: np.ndarray  # (matrices, rows, padded rows); only the part below the diagonal is kept
     held: np.ndarray  # the mask that each matrix is for
@@ -31,7 +31,7 @@ class PairSums(NamedTuple):
 
 
 def on_grid(unit_range: np.ndarray) -> np.ndarray:
-    """Columns that run from 0 to 1, as the kernels read them."""
+    """Round columns that run from 0 to 1 to whole steps of `GRID`, in padded rows."""
     n_features, n_rows = unit_range.shape
     columns = aligned_zeros((n_features, _whole_vectors(n_rows)), np.float64)
     np.rint(unit_range * GRID, out=columns[:, :n_rows])
@@ -96,7 +96,7 @@ def _matrix_near(state: PairSums, mask: np.ndarray, size: int) -> int:
 
 @kernel
 def move_to(state: PairSums, columns: np.ndarray, mask: np.ndarray, manhattan: bool) -> int:
-    """Make a matrix hold the Manhattan or squared Euclidean distances over `mask`; say which."""
+    """Update a matrix to `mask`'s Manhattan or squared Euclidean distances; return its index."""
     size = count_selected(mask)
     matrix = state.latest[0] = _matrix_near(state, mask, size)
     sums, held = state.sums[matrix], state.held[matrix]

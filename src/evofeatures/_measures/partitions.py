@@ -50,7 +50,10 @@ def joint_fitness(
     alpha: float,
     out: np.ndarray,
 ) -> None:
-    """`alpha` is group entropy's weight on relevance, or the rough set's required purity."""
+    """Write `measure` of each subset in `masks` to `out`.
+
+    `alpha` is group entropy's weight on relevance, or the rough set's required purity.
+    """
     keys, changed = scratch.keys, scratch.changed_keys
     for index in range(len(masks)):
         columns = scratch.selected[: list_selected(masks[index], scratch.selected)]
@@ -91,10 +94,10 @@ def _find_blocks(data: Discrete, scratch: PartitionScratch, keys: np.ndarray, wh
             slots[slot] = row
         blocks[row] = slots[slot]
         sizes[blocks[row]] += 1
-    purity = 0.0
+    sum_n_log_n = 0.0
     for size in sizes:
-        purity += data.x_log_x[size]
-    return (data.x_log_x[len(keys)] - purity) / len(keys)
+        sum_n_log_n += data.x_log_x[size]
+    return (data.x_log_x[len(keys)] - sum_n_log_n) / len(keys)
 
 
 @inlined
@@ -114,6 +117,7 @@ def _mean_redundancy(
 
 @inlined
 def _block_purity(scratch: PartitionScratch, measure: int, alpha: float) -> float:
+    """The consistency, or the share of rows in the rough set's positive region."""
     majority, n_rows = scratch.majority, len(scratch.keys)
     majority[:] = 0
     for row, block in enumerate(scratch.blocks[0]):

@@ -149,7 +149,7 @@ def _store_tile(matrix: np.ndarray, row: int, column: int, tile: Any, factor: An
 def _solve(count: int, penalties: np.ndarray, s: RidgeScratch) -> None:
     """Fill `factor` with L', `inverse` with inv(L) and `solution` with the coefficients.
 
-    Each works on a tile of entries at once, because one entry's sum is a chain of waits.
+    A tile of entries is computed at once, to hide the latency of each entry's serial sum.
     """
     penalty = load_half(penalties, 0)
     zero = filled(penalty, 0.0)
@@ -197,7 +197,7 @@ def _plus_squares(start: Any, tile: Any) -> Any:
 def _leverages(
     features: np.ndarray, count: int, problem: RidgeProblem, s: RidgeScratch, left: int, right: int
 ) -> tuple[Any, Any]:
-    """Of the vectors of rows that start at `left` and at `right`."""
+    """The leverages of the two vectors of rows that start at `left` and at `right`."""
     zero, w = filled(features, 0.0), s.whitening
     left_leverage = load(problem.weights, left) * (1.0 / problem.n_rows)
     right_leverage = load(problem.weights, right) * (1.0 / problem.n_rows)
@@ -216,7 +216,7 @@ def _leverages(
 def _residuals(
     features: np.ndarray, count: int, problem: RidgeProblem, n_penalties: int, s: RidgeScratch
 ) -> None:
-    """Write each penalty's to its row of `errors`, from one reading of the features."""
+    """Write each penalty's residuals to its row of `errors`, in one pass over the features."""
     for choice in range(n_penalties):
         for k in range(count):
             s.slopes[choice, k] = -s.solution[k, choice] * s.scales[k]
@@ -241,8 +241,8 @@ def _leave_one_out(
 ) -> float:
     """Turn one penalty's residuals into weighted squared errors, and return their mean.
 
-    A row's error is no less than its residual, which costs a tenth as much. So the residuals stand
-    for the rows still to come, and the result is infinite as soon as it must exceed `to_beat`.
+    A residual is a cheap lower bound on its row's leave-one-out error. Returns infinity as soon as
+    these bounds show that the mean must exceed `to_beat`.
     """
     to_come = filled(features, 0.0)
     for i in range(0, problem.width, LANES32):

@@ -1,4 +1,4 @@
-"""Turns held-out outputs into a loss. Every compiled score is a weighted sum over rows."""
+"""Turns held-out outputs into a loss, as a weighted sum over rows; and reads subsets' masks."""
 
 import numpy as np
 

@@ -51,7 +51,7 @@ def ridge_losses(
     kind: int,
     losses: np.ndarray,
 ) -> None:
-    """Add each mask's loss to `losses`."""
+    """Add the cross-validated loss of each subset in `masks` to `losses`."""
     for index in range(len(masks)):
         selected = scratch.selected[: list_selected(masks[index], scratch.selected)]
         by_columns = len(selected) <= data.columns.shape[1]
@@ -62,9 +62,9 @@ def ridge_losses(
         for fold in range(len(data.starts) - 1):
             start, stop = data.starts[fold], data.starts[fold + 1]
             if by_columns:
-                _predict_by_columns(data, scratch, selected, start, stop)
+                _predict_primal(data, scratch, selected, start, stop)
             else:
-                _predict_by_rows(data, scratch, start, stop)
+                _predict_dual(data, scratch, start, stop)
         losses[index] += weighted_loss(scratch.outputs, truth, weights, kind)
 
 
@@ -95,9 +95,10 @@ def _row_products(columns: np.ndarray, selected: np.ndarray, out: np.ndarray) ->
 
 
 @summing_kernel
-def _predict_by_columns(
+def _predict_primal(
     data: RidgeData, scratch: SubsetRidgeScratch, selected: np.ndarray, start: int, stop: int
 ) -> None:
+    """Predict one fold from the normal equations, which have one unknown for each column."""
     columns, means, solution = data.columns, scratch.means, scratch.solution
     size, n_train = len(selected), columns.shape[1] - (stop - start)
     for i in range(size):
@@ -123,7 +124,8 @@ def _predict_by_columns(
 
 
 @summing_kernel
-def _predict_by_rows(data: RidgeData, scratch: SubsetRidgeScratch, start: int, stop: int) -> None:
+def _predict_dual(data: RidgeData, scratch: SubsetRidgeScratch, start: int, stop: int) -> None:
+    """Predict one fold by kernel ridge regression, which has one unknown for each row."""
     products, means, solution = scratch.products, scratch.means, scratch.solution
     gap = stop - start
     n_train = len(products) - gap

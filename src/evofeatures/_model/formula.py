@@ -129,7 +129,7 @@ class Term(msgspec.Struct, frozen=True, omit_defaults=True):
     lookup: Lookup | None = None
     exceptions: tuple[Effect, ...] = ()
     span: tuple[float, float] | None = None  # Its least and greatest value in training.
-    digits: int = 0  # How many its constants and weights need, for the page to agree with it.
+    digits: int = 0  # Significant digits that its constants and weights need when printed.
     offsets: tuple[Table, ...] = ()
 
     @property
@@ -175,7 +175,7 @@ class Output(msgspec.Struct, frozen=True):
     high: float
     shows_low: bool = False
     shows_high: bool = False
-    digits: int = 0  # How many the intercept needs, for the page to agree with it.
+    digits: int = 0  # Significant digits that the intercept needs when printed.
 
     @property
     def unit(self) -> float:
@@ -201,12 +201,14 @@ class Formula(msgspec.Struct, frozen=True):
     outputs: tuple[Output, ...]
     link: Literal["identity", "log"] = "identity"
     exposure: int | None = None
-    # The published methods count nodes as their papers do, without the scaling of inputs.
+    # Whether `model_size` counts every printed node. If not, it leaves out the scaling of inputs,
+    # as the published methods' papers do.
     is_sized_as_printed: bool = False
-    # Guards near the training range cut ordinary new rows a little, so `predict` tells only of
-    # large or frequent cuts. Otherwise it tells of every one.
+    # Whether the range guards lie near the training range. They then clip ordinary new rows a
+    # little, so `predict` warns only of large or frequent clipping, and not of every case.
     has_near_guards: bool = False
-    is_wide: bool = False  # A law is: its operators have the far limits of `_model/wide.py`.
+    # Whether operators use the wider limits of `_model/wide.py`, as in a law.
+    is_wide: bool = False
     batch: int | None = None  # A feature whose level must be one that the formula names.
 
     @property

@@ -1,4 +1,4 @@
-"""Learns how columns are scaled and guarded, and applies that."""
+"""Standardises columns, and clips them to their range guards: limits near the training range."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,11 +25,12 @@ def guard_range(values: np.ndarray, margin: Any) -> tuple[np.ndarray, np.ndarray
 
 
 def finite(values: Any) -> Any:
+    """Replace infinities by the largest floats."""
     return np.clip(values, -_LARGEST, _LARGEST)
 
 
 def standard_inputs(features: np.ndarray, weights: np.ndarray, reach: float) -> tuple[Input, ...]:
-    """Each column as a z-score, held within `reach` standard deviations of its range."""
+    """An input for each column: its z-score, clipped `reach` deviations beyond its range."""
     center, spread = moments(features, weights)
     with np.errstate(over="ignore"):
         low, high = guard_range(features, reach * spread)
@@ -38,7 +39,7 @@ def standard_inputs(features: np.ndarray, weights: np.ndarray, reach: float) -> 
 
 
 def input_table(inputs: Sequence[Input]) -> np.ndarray:
-    """Rows of feature, center, scale, low and high, then whether there is a level, and which."""
+    """The inputs as a kernel reads them: feature, center, scale, low, high, is a flag, level."""
     rows = [
         (i.feature, i.center, i.scale, i.low, i.high, i.level is not None, i.level or 0.0)
         for i in inputs
@@ -55,6 +56,7 @@ def scaled_columns(inputs: Sequence[Input], features: np.ndarray, dtype: Any) ->
 
 @kernel
 def scale_into(table: np.ndarray, features: np.ndarray, columns: np.ndarray) -> None:
+    """Write each input of an `input_table`, clipped and scaled, to its row of `columns`."""
     for j in range(len(table)):
         feature = np.uint64(table[j, 0])
         center, scale, low, high = table[j, 1], table[j, 2], table[j, 3], table[j, 4]

@@ -1,4 +1,4 @@
-"""Translates the operators' definitions, so that their readers support every one that is added."""
+"""Translates an operator's definition into another language, such as SQL or interval arithmetic."""
 
 import ast
 import functools
@@ -7,9 +7,9 @@ from typing import Any
 
 from evofeatures._trees.primitives import BY_NAME, PARAMETERS, WIDER
 
-# A reader's way to write each construct of the definition language: "number", "+", "-", "*",
-# "/", "**" (only if unguarded), "neg", "square" (x * x), "if_less" (p, q, then, otherwise), and
-# each function by name.
+# How the target language writes each construct of a definition: "number", "+", "-", "*", "/", "**"
+# (only if unguarded), "neg", "square" (x * x), "if_less" (p, q, then, otherwise), and each function
+# by name.
 Rules = Mapping[str, Callable[..., Any]]
 
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
@@ -23,7 +23,10 @@ def translate(
     guarded: bool = True,
     is_wide: bool = False,
 ) -> Any:
-    """Apply the operator `name` to arguments that are already translated."""
+    """Apply the operator `name` to arguments that are already translated.
+
+    Unless `guarded`, the plain mathematical form is used. `is_wide` selects the limits in `WIDER`.
+    """
     row = BY_NAME[name]
     text = row.definition if guarded else row.unguarded or row.definition
 

@@ -85,6 +85,7 @@ def _reduced_sine(x: Any, phase: float, single: bool) -> Any:
 
 @shared_kernel
 def sine(source: np.ndarray, target: np.ndarray, count: int, is_cosine: bool) -> None:
+    """The sine or cosine of the first `count` values."""
     step = lane_count(source)
     single = step == LANES32
     reducible = _REDUCIBLE_32 if single else _REDUCIBLE_64
@@ -168,7 +169,7 @@ def exponential(a: np.ndarray, b: np.ndarray, target: np.ndarray, count: int, co
 
 @shared_kernel
 def arc(source: np.ndarray, target: np.ndarray, count: int, is_sine: bool) -> None:
-    """The arcsine or the arctangent: three halvings of the angle bring it within a short series."""
+    """The arcsine or arctangent. The angle is halved three times, so a short series suffices."""
     step = lane_count(source)
     for i in range(0, count, step):
         x = load(source, i)

@@ -1,4 +1,4 @@
-"""A tree as Python sees it, for printing and rewriting, and its conversions to the flat forms."""
+"""Trees as nested tuples, for printing and rewriting, and their conversions to the flat forms."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -40,6 +40,7 @@ def variables(expression: Expression) -> set[int]:
 
 
 def substitute(expression: Expression, replace: Callable[[Var], Expression]) -> Expression:
+    """Replace each variable by `replace(variable)`."""
     if isinstance(expression, tuple):
         return (expression[0], *(substitute(argument, replace) for argument in expression[1:]))
     return replace(expression) if isinstance(expression, Var) else expression
@@ -63,7 +64,7 @@ def from_nodes(tree: np.ndarray) -> Expression:
 
 
 def unflatten(nodes: np.ndarray) -> tuple[Expression, ...]:
-    """The expressions whose nodes lie end to end."""
+    """The expressions of several trees whose nodes are concatenated."""
     stack: list[Expression] = []
     for code, _, _, variable, value in reversed(nodes.tolist()):
         if code <= CONSTANT:
@@ -97,13 +98,14 @@ def _records(expression: Expression) -> list[tuple[int, int, int, int, float]]:
 
 
 def to_postfix(expression: Expression) -> tuple[int | float | str, ...]:
+    """The form in model files: an int is a variable, a float a constant, a str an operator."""
     if isinstance(expression, tuple):
         return (*(token for part in expression[1:] for token in to_postfix(part)), expression[0])
     return (expression.index if isinstance(expression, Var) else float(expression),)
 
 
 def from_postfix(program: Iterable[int | float | str]) -> Expression:
-    """Raises ValueError unless `program` is one whole tree within the limits."""
+    """The reverse of `to_postfix`. Raises ValueError unless it is one tree within the limits."""
     stack: list[tuple[Expression, int]] = []
     for count, token in enumerate(program, 1):
         if isinstance(token, str):

@@ -22,7 +22,7 @@ class Grammar(NamedTuple):
 
 @shared_kernel
 def grow_tree(grammar: Grammar, stream: np.ndarray, out: np.ndarray) -> None:
-    """Write a full or a grown tree, at even odds, whose height is drawn up to the grammar's."""
+    """Write a random tree of random height to `out`, by the full or grow method at even odds."""
     lowest = grammar.min_new_height
     height = lowest + below(stream, grammar.max_new_height - lowest + 1)
     while (2 << height) - 1 > len(out):

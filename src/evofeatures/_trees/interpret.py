@@ -146,7 +146,7 @@ def apply_unary(code: int, a: np.ndarray, out: np.ndarray, count: int) -> None:
 def run_tree(
     tree: np.ndarray, columns: np.ndarray, width: int, stack: Stack, out: np.ndarray
 ) -> None:
-    """Write the tree's value on the first `width` rows, a `padded` count, of `columns`."""
+    """Evaluate the tree on the first `width` rows of `columns`. `width` must be `padded`."""
     for start in range(0, width, BLOCK):
         count = min(BLOCK, width - start)
         vectors = range(0, count, lane_count(out))

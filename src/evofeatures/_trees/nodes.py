@@ -80,6 +80,7 @@ def splice(
 
 @inlined
 def genotype_hash(tree: np.ndarray) -> np.uint64:
+    """A hash of the tree's nodes, for finding duplicates in a population."""
     digest = np.uint64(0)
     for i in range(tree[0].size):
         payload = tree[i].variable + np.int64(tree[i].value * 2.0**30)

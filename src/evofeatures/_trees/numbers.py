@@ -7,7 +7,7 @@ _SHORT_DIGITS, _SHORT_DIGITS_OF_A_TIMESTAMP = 10, 14
 
 
 def round_to(value: float, digits: int, magnitude: float | None = None) -> float:
-    """`value` at the resolution that gives `magnitude`, by default itself, so many digits."""
+    """Round to `digits` significant digits of `magnitude`, which is by default the value itself."""
     magnitude = abs(value if magnitude is None else magnitude)
     if not 0 < magnitude < 1e305:
         return value
@@ -15,7 +15,7 @@ def round_to(value: float, digits: int, magnitude: float | None = None) -> float
 
 
 def round_outward(low: float, high: float, digits: int = 3) -> tuple[float, float]:
-    """A slightly wider range whose ends are short, and keep their signs."""
+    """Widen a range slightly, so that its ends have few digits. They keep their signs."""
     width = high - low
 
     def up(end: float) -> float:
@@ -30,12 +30,12 @@ def round_outward(low: float, high: float, digits: int = 3) -> tuple[float, floa
 
 
 def shorten(value: float, digits: int | None, magnitude: float | None = None) -> float:
-    """Round for reading. A number that the fit has already rounded needs every digit it kept."""
+    """Round for printing, but keep every digit of a number that the fit has already rounded."""
     return value if digits is None or is_short(value) else round_to(value, digits, magnitude)
 
 
 def is_short(value: float) -> bool:
-    """Whether a fit has rounded this number."""
+    """Whether the number has so few digits that a fit must have rounded it."""
     digits = _SHORT_DIGITS if abs(value) < 1e7 else _SHORT_DIGITS_OF_A_TIMESTAMP
     return round_to(value, digits) == value
 

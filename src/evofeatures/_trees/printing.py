@@ -12,7 +12,7 @@ from evofeatures._trees.numbers import format_number
 from evofeatures._trees.primitives import BY_NAME
 
 SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
-# How tightly an operator binds, then how tightly each of its arguments must.
+# An operator's precedence, then the least that each argument needs to go without brackets.
 _BINDING = {
     "add": (SUM, SUM, PRODUCT),
     "sub": (SUM, SUM, PRODUCT),
@@ -35,6 +35,8 @@ class Printed:
 
 
 class Style(NamedTuple):
+    """How one output format writes operators, calls, numbers and brackets."""
+
     layouts: Mapping[str, str]  # For each operator that is not set as a call.
     bindings: Mapping[str, tuple[int, ...]]  # Where a layout binds otherwise than in text.
     call: Callable[[str, list[str]], str]
@@ -67,7 +69,10 @@ def render(
     digits: int | None = None,
     binding: int = SUM,
 ) -> str:
-    """In brackets if it binds less than `binding`. `leaf` spells what is no operator or number."""
+    """Print an expression, in brackets if its precedence is below `binding`.
+
+    `leaf` prints the nodes that are neither operators nor numbers.
+    """
 
     def show(node: Any, at_least: int) -> str:
         if isinstance(node, tuple):
@@ -98,7 +103,7 @@ def to_text(expression: Expression, label: Callable[[int], str], digits: int | N
 
 
 def without_minus(node: Expression) -> Expression | None:
-    """The negation of a term that would be printed with a leading minus sign."""
+    """The negation of a term that would be printed with a leading minus sign; otherwise None."""
     if isinstance(node, tuple) and node[0] in ("mul", "div"):
         first = without_minus(node[1])
         return None if first is None else (node[0], first, node[2])

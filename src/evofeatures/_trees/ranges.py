@@ -35,6 +35,7 @@ class _Scaled(Protocol):
 
 
 def input_range(source: _Scaled) -> Range:
+    """The range of an input after it is centred and scaled."""
     return Range(*((end - source.center) / source.scale for end in (source.low, source.high)))
 
 
@@ -44,7 +45,7 @@ def operator_range(name: str, arguments: list[Range]) -> Range:
 
 
 def expression_range(expression: Expression, range_of: Callable[[Var], Range]) -> Range:
-    """Holds every value, up to rounding. It is too wide where a variable occurs twice."""
+    """Bounds on the expression, up to rounding. They are loose where a variable occurs twice."""
     if isinstance(expression, Var):
         return range_of(expression).clamped()
     if not isinstance(expression, tuple):
@@ -54,7 +55,7 @@ def expression_range(expression: Expression, range_of: Callable[[Var], Range]) -
 
 
 def is_less(p: Range, q: Range) -> bool | None:
-    """None if that depends on the values."""
+    """Whether p < q for all values in the ranges, or for none. None if it depends on the values."""
     return True if p.high < q.low else False if p.low >= q.high else None
 
 

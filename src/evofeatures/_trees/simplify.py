@@ -13,7 +13,7 @@ _EVEN = ("abs", "square", "sqrt", "log", "cos")
 
 
 def simplify(expression: Expression, operators: Container[str] = BY_NAME) -> Expression:
-    """Constants are folded and move to one side: `c*x` and `x + c`. Adds only `operators`."""
+    """Fold constants and move them to one side: `c*x` and `x + c`. Introduces only `operators`."""
     if not isinstance(expression, tuple):
         return expression
     node: tuple = (expression[0], *(simplify(part, operators) for part in expression[1:]))
@@ -45,6 +45,7 @@ def strip_affine(expression: Expression) -> tuple[float, Expression, float]:
 
 
 def _rewrites(node: tuple) -> list[Expression]:
+    """The result of the first rewrite rule that matches at the root, in a list; or no result."""
     match node:
         case ("add", a, 0.0) | ("mul", 1.0, a) | ("aq", a, 0.0) | ("neg", ("neg", a)):
             return [a]

@@ -21,7 +21,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 class KernelCache(caching.NullCache):
-    """A missing, damaged or unwritable file only means that the kernel is compiled."""
+    """One kernel's cache. If a file is missing, damaged or unwritable, the kernel is compiled."""
 
     def __init__(self, function: Any) -> None:
         self._function = function
@@ -63,17 +63,17 @@ class KernelCache(caching.NullCache):
 
 
 def _checksum(path: Path, payload: bytes) -> bytes:
-    """With the name, so that one kernel's code is never run as another's."""
+    """Hash the file's name with its content, so that one kernel's code never runs as another's."""
     return hashlib.sha256(path.name.encode() + payload).digest()
 
 
 def digest(signature: Any, *more: Any) -> str:
-    return hashlib.sha256(repr((_spelled(signature), more)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((_type_key(signature), more)).encode()).hexdigest()[:16]
 
 
-def _spelled(kind: Any) -> Any:
-    """A type's name leaves out a named tuple's module and fields, which its code depends on."""
+def _type_key(kind: Any) -> Any:
+    """A Numba type's name, plus a named tuple's module and fields, which its code depends on."""
     if isinstance(kind, tuple | numba.types.BaseTuple):
         module = getattr(getattr(kind, "instance_class", None), "__module__", "")
-        return module, getattr(kind, "fields", ()), [_spelled(part) for part in kind]
+        return module, getattr(kind, "fields", ()), [_type_key(part) for part in kind]
     return str(kind)

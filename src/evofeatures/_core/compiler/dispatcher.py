@@ -1,4 +1,4 @@
-"""What a kernel's name refers to, when Python calls it and when another kernel does."""
+"""The objects that the kernel decorators return, which compile a function when it is called."""
 
 import contextlib
 import functools
@@ -16,7 +16,7 @@ from evofeatures._core.kernel_cache import fingerprint
 
 
 class Kernel(registry.CPUDispatcher):
-    """From Python, machine code that is cached on disk. From another kernel, a part of that one."""
+    """A compiled function: cached on disk if Python calls it, linked in if a kernel does."""
 
     def __init__(self, py_func: Any, targetoptions: dict[str, Any], **_: Any) -> None:
         super().__init__(py_func, targetoptions=targetoptions, pipeline_class=Pipeline)
@@ -31,7 +31,7 @@ class Kernel(registry.CPUDispatcher):
             return super().compile(sig)
 
     def was_never_compiled(self) -> bool:
-        """On this machine, for any types of arguments."""
+        """Whether this machine's cache lacks the kernel, for all types of arguments."""
         return self._cache.is_empty(self.targetctx.codegen())
 
     @functools.cached_property
@@ -59,7 +59,7 @@ class Kernel(registry.CPUDispatcher):
 
 
 class SharedKernel(Kernel):
-    """Other kernels call its one copy of machine code."""
+    """A kernel that other kernels call as one copy of machine code, without linking it in."""
 
     def _compile_for_caller(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
         self.compile(args)
@@ -67,14 +67,14 @@ class SharedKernel(Kernel):
 
 
 def _widened(kind: Any) -> Any:
-    """One signature serves every literal and every width of signed integer."""
+    """Map literals and signed integers to their widest type, so one signature serves them all."""
     kind = types.unliteral(kind)
     return types.int64 if kind in types.signed_domain else kind
 
 
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Compiling makes millions of objects, and each full collection would visit all of SciPy."""
+    """Pause garbage collection, which would scan all of SciPy many times while compiling."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

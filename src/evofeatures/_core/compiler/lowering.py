@@ -25,7 +25,7 @@ from evofeatures._core.pointers import (
 _NO_OVERFLOW = ["nsw"]
 
 
-def _is_plain(array: Any, index: Any) -> bool:
+def _is_integer_subscript(array: Any, index: Any) -> bool:
     whole = [isinstance(part, types.Integer) for part in index_types(index)]
     return isinstance(array, types.Array) and bool(whole) and all(whole)
 
@@ -37,6 +37,8 @@ def _operator(typing_context: Any, op: Any, operands: tuple[Any, ...]) -> tuple[
 
 
 class LeanLower(lowering.Lower):
+    """Numba's translation to LLVM, with shorter code for `range` loops and integer subscripts."""
+
     def lower_expr(self, resty: Any, expr: Any) -> Any:
         builder = self.builder
         if expr.op in ("pair_first", "pair_second"):
@@ -47,10 +49,10 @@ class LeanLower(lowering.Lower):
             if isinstance(kind, types.RangeType) and kind.dtype.signed:
                 return self._start_loop(resty, self.loadvar(expr.value.name))
             if isinstance(kind, types.RangeIteratorType) and kind.yield_type.signed:
-                return self._next_pass(resty, self.loadvar(expr.value.name))
+                return self._next_iteration(resty, self.loadvar(expr.value.name))
         if expr.op == "static_getitem" and expr.index_var is not None:
             kinds = self.typeof(expr.value.name), self.typeof(expr.index_var.name)
-            if _is_plain(*kinds):
+            if _is_integer_subscript(*kinds):
                 return self._item(resty, expr.value, expr.index_var)
         return super().lower_expr(resty, expr)
 
@@ -64,13 +66,13 @@ class LeanLower(lowering.Lower):
         return self.context.cast(self.builder, result, signature.return_type, resty)
 
     def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
-        if _is_plain(self.typeof(value.name), self.typeof(index.name)):
+        if _is_integer_subscript(self.typeof(value.name), self.typeof(index.name)):
             return self._item(resty, value, index)
         return super().lower_getitem(resty, expr, value, index, signature)
 
     def lower_setitem(self, target: Any, index: Any, value: Any, signature: Any) -> Any:
         kind, index_kind = self.typeof(target.name), self.typeof(index.name)
-        if not _is_plain(kind, index_kind) or len(index_types(index_kind)) < kind.ndim:
+        if not _is_integer_subscript(kind, index_kind) or len(index_types(index_kind)) < kind.ndim:
             return super().lower_setitem(target, index, value, signature)
         item = self._cast_var(value, kind.dtype)
         return store_item(self.context, self.builder, kind, item, self._pointer(target, index))
@@ -82,7 +84,7 @@ class LeanLower(lowering.Lower):
         start, stop, step = cgutils.unpack_tuple(self.builder, bounds, 3)
         return self._pack(resty, [cgutils.alloca_once_value(self.builder, start), stop, step])
 
-    def _next_pass(self, resty: Any, loop: Any) -> Any:
+    def _next_iteration(self, resty: Any, loop: Any) -> Any:
         builder = self.builder
         counter, stop, step = cgutils.unpack_tuple(builder, loop, 3)
         now = builder.load(counter)

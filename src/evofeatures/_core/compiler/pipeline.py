@@ -36,11 +36,13 @@ _NEEDLESS_PASSES = (
 
 
 class Pipeline(compiler.Compiler):
+    """Numba's pipeline without the passes that kernels do not need, and with `LeanLower`."""
+
     def define_pipelines(self) -> list[Any]:
         state = self.state
         state.func_id.unique_id = state.func_id.func.fingerprint
         state.targetctx.mangler = _symbol
-        state.typingctx = _remembering(state.typingctx)
+        state.typingctx = _caching_context(state.typingctx)
         kind = _HelperCode if state.flags.no_compile else _KernelCode
         state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
@@ -54,8 +56,8 @@ class Pipeline(compiler.Compiler):
         return [pipeline]
 
 
-class _RememberingTypes:
-    """Numba searches all its templates again for each `+` and each subscript, on every pass."""
+class _CachingTypingContext:
+    """Caches type resolution, which Numba repeats for each `+` and subscript on every pass."""
 
     def __init__(self, context: Any) -> None:
         self._context = context
@@ -72,11 +74,11 @@ class _RememberingTypes:
         return getattr(self._context, name)
 
 
-_remembering = functools.cache(_RememberingTypes)
+_caching_context = functools.cache(_CachingTypingContext)
 
 
 def _symbol(name: str, arguments: Any, *, abi_tags: Any = (), uid: Any = None) -> str:
-    """Code from two processes may meet in a third, so a name holds none of Numba's counters."""
+    """A symbol's name, free of Numba's counters, so that code cached by two processes can link."""
     return itanium_mangler.mangle(name, (), uid=digest(tuple(arguments), abi_tags, uid))
 
 
@@ -108,6 +110,8 @@ class _HelperCode(codegen.JITCodeLibrary):
 
 
 class _KernelCode(_HelperCode):
+    """A kernel that Python calls. It links its helpers in, and optimises them together."""
+
     def finalize(self) -> None:
         module, called = self._final_module, _all_called(self)
         self.shared_calls = [library for library in called if isinstance(library, SharedCall)]
@@ -127,7 +131,7 @@ class _KernelCode(_HelperCode):
 
 
 def _all_called(library: Any) -> list[Any]:
-    """Each once, and after all that call it: the linker keeps only what is already wanted."""
+    """Every library that `library` reaches, callers first, as the linker drops unused code."""
     ordered: dict[Any, None] = {}
 
     def visit(caller: Any) -> None:
