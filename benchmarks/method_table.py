@@ -42,7 +42,7 @@ def _tasks(tasks: tuple[str, ...]) -> str:
 
 def _settings_row(recipe: SelectionMethod) -> tuple[str, ...]:
     settings = (
-        f"`{name}={'None' if value is None else json.dumps(value)}`"
+        f"`{name}={json.dumps(value) if isinstance(value, str) else value}`"
         for name, value in msgspec.structs.asdict(recipe.defaults).items()
         if name not in SearchSettings.__struct_fields__
     )
