@@ -23,9 +23,9 @@ OURS = {
 
 
 def seconds(model: object, X: object, y: object) -> float:
-    started = time.perf_counter()
+    started = time.process_time()
     model.fit(X, y)
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def main() -> None:
@@ -42,7 +42,7 @@ def main() -> None:
             ours = seconds(model.set_params(max_iter=GENERATIONS), X, y)
             ours *= GENERATIONS / model.n_iter_  # A perfect tree ends a run early.
             table[name][label] = f"{ours:.2f} s, {theirs / ours:.0f}x"
-    show("Time of a fit", pd.DataFrame(table))
+    show("CPU time of a fit", pd.DataFrame(table))
 
 
 if __name__ == "__main__":

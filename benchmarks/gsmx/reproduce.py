@@ -1,4 +1,4 @@
-"""Reproduces the GSMX paper: the tables and pictures of docs/gsmx-reproduction.md.
+"""Repeats the experiments of the GSMX paper, and prints our results beside the published ones.
 
     python benchmarks/gsmx/reproduce.py DATA ranking|macro|micro|repeats|rates|curves
 

@@ -1,4 +1,4 @@
-"""Measures `loss="auto"`: the tables of docs/losses.md.
+"""Measures how well `loss="auto"` chooses a loss.
 
     python benchmarks/regression/losses.py DATA tables|srbench|laws [--protocol FILE]
 

@@ -1,4 +1,4 @@
-"""Measures what docs/signing.md reports: intervals, monitoring, bands and the points card.
+"""Measures the effect table's intervals, the monitoring flags, bands and the points card.
 
     python benchmarks/review/targets.py books [--books 200]
     python benchmarks/review/targets.py bands --tables DIR --tools DIR

@@ -1,10 +1,12 @@
 """Marker panels beside the lasso, abess, the F test and Benjamini and Hochberg's test.
 
 Every panel is scored after a refit by the same linear model, and ours also by its locked model.
-abess is not a dependency: install it first. With --store, a run that is stopped goes on later.
+abess is not a dependency, and is left out unless it is installed. With --store, a run that is
+stopped goes on later.
 """
 
 import functools
+import importlib.util
 import resource
 import time
 import warnings
@@ -30,7 +32,8 @@ from threadpoolctl import threadpool_limits
 from evofeatures import FeatureSelector
 from evofeatures._evaluation.uncertainty import nogueira_stability
 
-TEN = ("auto, 10", "lasso, 10", "abess, 10", "F test, 10")
+ABESS = ("abess, 10",) if importlib.util.find_spec("abess") else ()
+TEN = ("auto, 10", "lasso, 10", *ABESS, "F test, 10")
 FDR = ("auto, fdr 0.1", "Benjamini-Hochberg, 0.1")
 N_FOLDS, N_TEST_ROWS = 5, 2000
 

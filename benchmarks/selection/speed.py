@@ -1,8 +1,8 @@
-"""The time of one evaluation, with no cache, on random masks of half the columns.
+"""The CPU time of one evaluation, with no cache, on random masks of half the columns.
 
-knn: ten-fold 5-NN against `cross_val_score`, and two threads against one.
+knn: ten-fold 5-NN against `cross_val_score`.
 objectives: 100 evaluations of each filter and wrapper.
-Each kNN time is the best of seven. Run it with OMP_NUM_THREADS=1 on an idle machine.
+Each kNN time is the best of seven. Run it with OMP_NUM_THREADS=1.
 """
 
 import time
@@ -37,9 +37,9 @@ def objective_for(X: np.ndarray, y: np.ndarray, asked: Scoring) -> Objective:
 
 
 def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
+    started = time.process_time()
     work()
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def by_scikit_learn(X: np.ndarray, y: np.ndarray, masks: np.ndarray) -> list[float]:
@@ -54,22 +54,20 @@ def knn(folder: Path) -> pd.DataFrame:
         X, y = load(folder, name)
         masks = np.random.default_rng(0).random((count, X.shape[1])) < 0.5
         objective = objective_for(X, y, Scoring(estimator=KNeighborsClassifier(), cv=FOLDS))
-        with Threads(1) as one, Threads(2) as two:
-            gap = np.abs(1 - objective.losses(masks, two)[:3] - by_scikit_learn(X, y, masks[:3]))
+        with Threads(1) as one:
+            gap = np.abs(1 - objective.losses(masks, one)[:3] - by_scikit_learn(X, y, masks[:3]))
             timings = [
                 (
                     seconds(partial(by_scikit_learn, X, y, masks[:3])) / 3,
                     seconds(partial(objective.losses, masks, one)) / count,
-                    seconds(partial(objective.losses, masks, two)) / count,
                 )
                 for _ in range(7)
             ]
-        theirs, ours, shared = np.min(timings, axis=0)
+        theirs, ours = np.min(timings, axis=0)
         rows[f"{name}, {X.shape[0]} x {X.shape[1]}"] = {
             "cross_val_score, ms": 1e3 * theirs,
             "ours, ms": 1e3 * ours,
             "times faster": theirs / ours,
-            "gain from two threads": ours / shared,
             "largest difference in accuracy": gap.max(),
         }
     return pd.DataFrame(rows).T.rename_axis("set")

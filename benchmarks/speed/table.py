@@ -1,4 +1,4 @@
-"""The table of docs/speed.md, on Linux.
+"""Times of the demo, of threads, and of `mapmx-p` beside its authors' package, on Linux.
 
     python benchmarks/speed/table.py 623_fri_c4_1000_10.tsv.gz [ROW ...]
 
@@ -12,7 +12,6 @@ import argparse
 import contextlib
 import json
 import os
-import re
 import resource
 import shutil
 import statistics
@@ -39,7 +38,6 @@ NO_FMA = {
     "AVX": {"NUMBA_CPU_NAME": "sandybridge", "NUMBA_CPU_FEATURES": "+avx"},
     "SSE2": {"NUMBA_CPU_NAME": "generic"},
 }
-PAGE = HERE.parents[1] / "docs" / "speed.md"
 MAPMX = {"method": "mapmx-p"}
 Result = dict[str, Any]
 
@@ -199,7 +197,6 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*ROWS, "peer"]))
     parser.add_argument("--peer", type=os.path.abspath)
     parser.add_argument("--store", type=Path, default=Path("bench-results/speed"))
-    parser.add_argument("--write", action="store_true", help="replace the table in docs/speed.md")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_intermixed_args()
     options.store = options.store.resolve()
@@ -224,11 +221,7 @@ def main() -> None:
         measure(*CPU_ROWS)
         peer.result()
     lines = (path.read_text(encoding="utf-8") for path in kept.values() if path.exists())
-    text = "| Work | Result |\n|---|---|\n" + "".join(lines)
-    print(text, end="")
-    if options.write:
-        page = re.sub(r"\| Work \|.*\n(\|.*\n)*", text, PAGE.read_text(encoding="utf-8"))
-        PAGE.write_text(page, encoding="utf-8")
+    print("| Work | Result |\n|---|---|\n" + "".join(lines), end="")
 
 
 if __name__ == "__main__":
