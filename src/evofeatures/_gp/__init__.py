@@ -1,1 +1,1 @@
-"""Genetic programming: variation, GSMX, fitness and the recipes that combine them."""
+"""Genetic programming (GP): `multi_tree` evolves sets of features, and `single_tree` one tree."""

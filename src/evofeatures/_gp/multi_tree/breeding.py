@@ -1,6 +1,7 @@
-"""The phases that turn parents into scored children. Threads take matings by ticket.
+"""The kernels that select parents, vary them and score the children.
 
-A mating has its own random stream in each phase, so it does not matter which thread runs it.
+Threads take matings from a shared counter, `tickets`. A mating has its own random stream in each
+phase, so it does not matter which thread runs it.
 """
 
 from typing import NamedTuple
@@ -36,7 +37,7 @@ from evofeatures._trees.nodes import NODE, copy_tree
 ELITE = 0  # The elite's slot. Until the elite is copied there, it takes any unwanted second child.
 ANGLE_DRIVEN = 0  # As a grid size.
 LEXICASE = 0  # As a tournament size.
-_N_PHASES = 4
+_N_PHASES = 4  # Selection, macro-crossover, micro variation and trimming.
 
 
 class Matings(NamedTuple):
@@ -49,7 +50,7 @@ class Matings(NamedTuple):
 
 
 class SizePressure(NamedTuple):
-    """Fitness is (error + floor) * exp(price * size).
+    """Parsimony pressure: fitness is (error + floor) * exp(price * size).
 
     The defaults are no pressure, as in the published methods.
     """
@@ -73,11 +74,11 @@ class BreedingRules(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's scratch memory. What a run leaves as None, it does not compile either."""
+    """One thread's scratch memory. Numba does not compile the code for a field that is None."""
 
     stream: np.ndarray
     stack: Stack
-    offered: np.ndarray  # The outputs of both parents' trees, in a macro-crossover.
+    parent_outputs: np.ndarray  # Of both parents' trees, in a macro-crossover.
     semantics: np.ndarray
     spare: np.ndarray
     candidates: Candidates
@@ -89,7 +90,7 @@ def new_workspace(n_trees: int, max_nodes: int, n_rows: int, by_angle: bool) -> 
     return Workspace(
         stream=new_stream(),
         stack=new_stack(np.float32),
-        offered=padded_rows(2 * n_trees, n_rows),
+        parent_outputs=padded_rows(2 * n_trees, n_rows),
         semantics=padded_rows(whole_tiles(2 * n_trees), n_rows),
         spare=np.zeros((2, max_nodes), NODE),
         candidates=new_candidates(n_trees),
@@ -116,6 +117,7 @@ def select_parents(
     stream: np.ndarray,
     scratch: LexicaseScratch | None,
 ) -> None:
+    """Fill `matings.parents` by lexicase selection or, if `scratch` is None, by tournaments."""
     while True:
         mating = take_ticket(tickets)
         if mating >= stop:
@@ -144,7 +146,10 @@ def breed(
     rules: BreedingRules,
     w: Workspace,
 ) -> None:
-    """Take matings below `stop` until none is left. A child is scored while it is in the cache."""
+    """Make and score the children of the matings below `stop`.
+
+    One kernel does both, so that a child is scored while it is in the processor's cache.
+    """
     while True:
         mating = take_ticket(tickets)
         if mating >= stop:
@@ -157,8 +162,8 @@ def breed(
         restart(w.stream, matings.seed, _N_PHASES * mating + 1)
         for k in range(n_macro_children):
             mates = chosen[2 * k], chosen[2 * k + 1]
-            _offer_trees(parents, mates, data, w.stack, w.offered, w.candidates)
-            measure_angles(w.offered, data.problem, w.semantics, w.candidates)
+            _run_parent_trees(parents, mates, data, w.stack, w.parent_outputs, w.candidates)
+            measure_angles(w.parent_outputs, data.problem, w.semantics, w.candidates)
             _pick_trees(
                 w.candidates, w.semantics, data.problem.n_rows, rules.grid_size, w.stream, w.hashes
             )
@@ -169,28 +174,31 @@ def breed(
         if n_macro_children != 1:
             restart(w.stream, matings.seed, _N_PHASES * mating + 2)
             micro_vary(children, pair, rules.variation, rules.grammar, w.stream, w.spare)
-        born = pair[: 1 if n_macro_children == 1 or pair[1] == ELITE else 2]
+        new_slots = pair[: 1 if n_macro_children == 1 or pair[1] == ELITE else 2]
         # A parallel macro-crossover changes no tree, so their outputs are known.
-        are_run = n_macro_children == 1 and model_size(children.trees[pair[0]]) <= rules.max_size
-        for j in range(children.trees.shape[1] * are_run):
+        has_outputs = (
+            n_macro_children == 1 and model_size(children.trees[pair[0]]) <= rules.max_size
+        )
+        for j in range(children.trees.shape[1] * has_outputs):
             for i in range(0, data.problem.width, LANES32):
-                store(w.semantics, (j, i), load(w.offered, (w.candidates.order[j], i)))
-        seal(born, children, rules.max_size, matings.seed, w.stream)
-        score(born, children, data, rules.pressure, w.stack, w.semantics, w.ridge, are_run)
+                store(w.semantics, (j, i), load(w.parent_outputs, (w.candidates.order[j], i)))
+        trim_and_hash(new_slots, children, rules.max_size, matings.seed, w.stream)
+        score(new_slots, children, data, rules.pressure, w.stack, w.semantics, w.ridge, has_outputs)
 
 
 @kernel
-def _offer_trees(
+def _run_parent_trees(
     parents: Population,
     mates: tuple[int, int],
     data: RidgeData,
     stack: Stack,
-    offered: np.ndarray,
+    parent_outputs: np.ndarray,
     candidates: Candidates,
 ) -> None:
+    """Write the outputs and the importances of both parents' trees."""
     n_trees = parents.trees.shape[1]
     for k in range(2):
-        outputs = offered[k * n_trees :]
+        outputs = parent_outputs[k * n_trees :]
         run_trees(parents.trees[mates[k]], data.columns, data.problem.width, stack, outputs)
         for j in range(n_trees):
             candidates.importance[k * n_trees + j] = parents.importance[mates[k], j]
@@ -219,6 +227,7 @@ def _inherit_picks(
     children: Population,
     slot: int,
 ) -> None:
+    """Copy the trees that the macro-crossover picked into the child at `slot`."""
     n_trees = parents.trees.shape[1]
     for j in range(n_trees):
         picked = candidates.order[j]
@@ -237,13 +246,14 @@ def micro_vary(
     stream: np.ndarray,
     spare: np.ndarray,
 ) -> None:
+    """Apply subtree crossover and then mutation to a pair of children, in place."""
     cross(children, pair, variation, grammar.max_height, stream, spare)
     for slot in pair:
         mutate(children.trees[slot], variation.mutation_rate, grammar, stream, spare)
 
 
 @shared_kernel
-def seal(
+def trim_and_hash(
     slots: np.ndarray, population: Population, max_size: int, seed: int, stream: np.ndarray
 ) -> None:
     """Bring new individuals within the size limit, and hash them."""
@@ -262,17 +272,20 @@ def score(
     stack: Stack,
     semantics: np.ndarray,
     scratch: RidgeScratch,
-    are_run: bool,
+    has_outputs: bool,
 ) -> None:
-    """With `are_run`, `semantics` already holds the outputs of one individual's trees."""
+    """Write the fitness, row errors and tree importances of the individuals at `slots`.
+
+    With `has_outputs`, `semantics` already holds the outputs of one individual's trees.
+    """
     columns, problem = data.columns, data.problem
     for slot in slots:
-        if not are_run:
+        if not has_outputs:
             run_trees(population.trees[slot], columns, problem.width, stack, semantics)
         importance = population.importance[slot]
         errors = population.errors[slot]
         error = fit_ridge(semantics, problem, scratch, errors, importance)
-        surcharge = np.exp(pressure.price * model_size(population.trees[slot]))
-        population.fitness[slot] = (error + pressure.floor) * surcharge
+        size_penalty = np.exp(pressure.price * model_size(population.trees[slot]))
+        population.fitness[slot] = (error + pressure.floor) * size_penalty
         for j in range(len(importance)):
             importance[j] = abs(importance[j])

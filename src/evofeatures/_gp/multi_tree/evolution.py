@@ -52,9 +52,9 @@ def make_dataset(sample: Sample, penalties: tuple[float, ...]) -> RidgeData:
 class Snapshot:
     """All that a run needs to go on exactly as if it had not stopped."""
 
-    nodes: np.ndarray
-    sizes: np.ndarray
-    seen: np.ndarray
+    nodes: np.ndarray  # All the trees, end to end.
+    sizes: np.ndarray  # (individual, tree)
+    seen: np.ndarray  # Hashes of the genotypes that have been bred: see `mark_repeats`.
     generation: int
     best: int
 
@@ -136,21 +136,27 @@ class Evolution:
         own = to_nodes(plan.initial_features)
         population.trees[::2, : len(own), : own.shape[1]] = own
         slots = np.arange(plan.population_size)
-        breeding.seal(slots, population, plan.max_size, seed, stream)
+        breeding.trim_and_hash(slots, population, plan.max_size, seed, stream)
         mark_repeats(population.hashes, slots, seen, np.zeros(len(slots), bool))
         self._score(population)
 
     def _breed(self, number: int, children: Population, seen: np.ndarray) -> tuple[float, float]:
-        """Fill `children`. Returns the success rates of macro and of micro variation."""
+        """Fill `children`, breeding again in place of any genotype that has been seen before.
+
+        Returns the success rates of macro and of micro variation: the shares of their children that
+        are fitter than all their parents.
+        """
         parents, size = self.population, self._plan.population_size
         rules, random = functools.cache(self._rules), generator(self._seed, number)
-        by_macro, to_beat = np.zeros(size, bool), np.zeros(size)
+        by_macro, parent_fitness = np.zeros(size, bool), np.zeros(size)
         vacant = np.arange(1, size)
         for _ in range(_MAX_BREEDING_ROUNDS):
-            matings = self._arrange(vacant, random)
+            matings = self._draw_matings(vacant, random)
             self._mate(matings, children, rules)
             by_macro[matings.slots] = matings.n_macro_children[:, None] > 0
-            to_beat[matings.slots] = parents.fitness[matings.parents].min(axis=1, keepdims=True)
+            parent_fitness[matings.slots] = parents.fitness[matings.parents].min(
+                axis=1, keepdims=True
+            )
             is_repeat = np.zeros(len(vacant), bool)
             mark_repeats(children.hashes, vacant, seen, is_repeat)
             vacant = vacant[is_repeat]
@@ -160,10 +166,10 @@ class Evolution:
         copy_individual(parents, elite, children, ELITE)
         children.errors[ELITE] = parents.errors[elite]
         children.fitness[ELITE] = parents.fitness[elite]
-        improved, by_macro = (children.fitness < to_beat)[1:], by_macro[1:]
+        improved, by_macro = (children.fitness < parent_fitness)[1:], by_macro[1:]
         return _rate(improved[by_macro]), _rate(improved[~by_macro])
 
-    def _arrange(self, vacant: np.ndarray, random: np.random.Generator) -> Matings:
+    def _draw_matings(self, vacant: np.ndarray, random: np.random.Generator) -> Matings:
         """Draw matings until their children fill the `vacant` slots."""
         per_macro = 2 if self._plan.sequential else 1
         n_macro_children = per_macro * (random.random(len(vacant)) < self._plan.macro_rate)
@@ -177,6 +183,7 @@ class Evolution:
     def _mate(
         self, matings: Matings, children: Population, rules: Callable[[], BreedingRules]
     ) -> None:
+        """Select the parents of all the matings, and then breed them, each on all threads."""
         parents, size = self.population, self._plan.pressure.tournament_size
 
         def select(member: int, tickets: np.ndarray, stop: int) -> None:
@@ -220,6 +227,7 @@ class Evolution:
         return max(_CELLS_PER_CALL // cells_per_mating, 1)
 
     def _rules(self) -> BreedingRules:
+        """This generation's rules. With `learn_leaves`, new leaves follow the fitter half's."""
         plan, weights = self._plan, self._plan.leaf_prior.copy()
         if plan.learn_leaves:
             ranking = self.population.fitness.argsort(kind="stable")

@@ -17,14 +17,14 @@ from evofeatures._measures.ridge import RidgeProblem
 
 
 class Candidates(NamedTuple):
-    """One thread's view of the 2m trees. A variant moves its picks to the front of `order`."""
+    """Scratch memory for the parents' 2m trees. The picked ones go to the front of `order`."""
 
     importance: np.ndarray
     cosines: np.ndarray
     order: np.ndarray
-    cells: np.ndarray
-    wheel: np.ndarray
-    coordinates: np.ndarray
+    cells: np.ndarray  # Each tree's cell in the MAP-Elites grid.
+    wheel: np.ndarray  # Cumulative importances, for roulette selection.
+    coordinates: np.ndarray  # On the first two kernel principal components.
     pca_scratch: np.ndarray
 
 
@@ -79,6 +79,7 @@ def _rank_by_importance(c: Candidates) -> None:
 
 @kernel
 def _assign_cells(members: np.ndarray, grid_size: int, c: Candidates) -> None:
+    """Put each of `members` in a square grid over their first two kernel principal components."""
     kernel_pca(c.cosines, members, c.pca_scratch, c.coordinates)
     for tree in members:
         c.cells[tree] = 0
@@ -95,7 +96,7 @@ def _assign_cells(members: np.ndarray, grid_size: int, c: Candidates) -> None:
 
 @kernel
 def pick_by_map_elites(c: Candidates, grid_size: int) -> None:
-    """Take each cell's most important tree; when cells run out, map the trees that remain."""
+    """Take each grid cell's most important tree. If too few, repeat on the trees that remain."""
     _rank_by_importance(c)
     n_wanted, n_taken = len(c.order) // 2, 0
     while n_taken < n_wanted:
@@ -114,6 +115,7 @@ def pick_by_map_elites(c: Candidates, grid_size: int) -> None:
 def _move_distinct_to_front(
     semantics: np.ndarray, n_rows: int, c: Candidates, hashes: np.ndarray
 ) -> int:
+    """Move one tree of each distinct semantics to the front of `order`, and count them."""
     n_distinct = 0
     for j in range(len(c.order)):
         bits = semantics[c.order[j]].view(np.uint32)

@@ -1,4 +1,8 @@
-"""Automatic epsilon-lexicase selection, with epsilon taken from the current candidate pool."""
+"""Automatic epsilon-lexicase selection.
+
+The training rows (cases) are taken in random order. Each keeps the candidates whose error on it is
+within epsilon of the least, where epsilon is the median absolute deviation of their errors.
+"""
 
 from typing import Any, NamedTuple
 
@@ -63,10 +67,10 @@ def _count_below(values: np.ndarray, count: int, limit: Real) -> int:
 
 @kernel
 def median(values: np.ndarray, count: int, least: Real, most: Real) -> float:
-    """Of `count` values from `least` >= 0 to `most`, which a vector of infinities follows.
+    """The median of `count` values, which lie from `least` >= 0 to `most`.
 
-    Looks for a cut with half of them below it, by bisecting their bits, which rise as they do.
-    Counting is vectorised, and so faster than the fewer steps of a quickselect.
+    A vector of infinities must follow them. The search bisects the floats' bit patterns, which are
+    in the same order as the values. Counting is vectorised, and so faster than a quickselect.
     """
     middle = count // 2
     low, high = np.int64(np.float32(least).view(np.int32)), np.float32(most).view(np.int32) + 1

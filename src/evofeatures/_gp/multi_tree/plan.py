@@ -28,15 +28,15 @@ class Plan:
     n_trees: int
     operators: np.ndarray
     leaf_prior: np.ndarray  # A weight for each input, then one for constants.
-    learn_leaves: bool
+    learn_leaves: bool  # Whether new leaves favour the inputs of important trees.
     initial_depth: int
     max_depth: int
     max_nodes: int  # In one tree.
     max_size: int  # Of the whole model.
     variation: Variation
-    macro_rate: float
-    sequential: bool
-    grid_size: int
+    macro_rate: float  # The share of matings that use macro-crossover.
+    sequential: bool  # Whether micro variation follows macro-crossover.
+    grid_size: int  # The side of the MAP-Elites grid, or `ANGLE_DRIVEN`.
     initial_features: tuple[Expression, ...]
     pressure: SizePressure = _NO_PRESSURE
 

@@ -35,7 +35,7 @@ def empty_population(size: int, n_trees: int, max_nodes: int, n_rows: int) -> Po
 
 @inlined
 def prefetch_trees(trees: np.ndarray) -> None:
-    """Trees lie far apart, where the processor would not look for the next. Most are short."""
+    """Prefetch the start of each tree. They lie too far apart for the processor to predict."""
     for j in range(len(trees)):
         for node in range(0, _USUAL_NODES, _NODES_PER_LINE):
             prefetch(trees, (j, node))
@@ -72,7 +72,10 @@ def individual_hash(trees: np.ndarray) -> np.uint64:
 def mark_repeats(
     hashes: np.ndarray, slots: np.ndarray, seen: np.ndarray, is_repeat: np.ndarray
 ) -> None:
-    """Record genotypes in `seen`, a fixed table in which a newer one may displace an older."""
+    """Flag the individuals whose hash is in `seen`, and add the others to it.
+
+    `seen` is a table of fixed size, in which a newer hash may displace an older.
+    """
     for i in range(len(slots)):
         digest = hashes[slots[i]]
         place = digest % np.uint64(len(seen))

@@ -42,6 +42,7 @@ def run_published(
     settings: GPSettings,
     warm: tuple[Snapshot, list[Record]] | None,
 ) -> FormulaResult:
+    """Evolve, from the state `warm` if there is one, and refit the best individual in float64."""
     reach = 0.0 if settings.range_guards else UNGUARDED_REACH
     sample, own_features = job.prepare(standard_inputs(job.features, job.weights, reach))
     n_columns = job.features.shape[1]
@@ -90,8 +91,8 @@ def run_published(
     front = pareto_front(candidates, candidates[0])
     snapshot = evolution.snapshot()
     # An interruption can fall within the start, or between a generation and its record.
-    is_whole = 0 < snapshot.generation == len(history) - 1
-    warm_state = (snapshot, history) if is_whole else None
+    is_resumable = 0 < snapshot.generation == len(history) - 1
+    warm_state = (snapshot, history) if is_resumable else None
     return FormulaResult(
         front, front.index(candidates[0]), SCORE_KIND, history, stop_reason, warm_state
     )
@@ -125,6 +126,7 @@ def _run_for_each_class(
     settings: GPSettings,
     warm: Any,
 ) -> FormulaResult:
+    """A run for each class against the rest, sharing the budget. Their features are pooled."""
     states, results = list(warm or [None] * len(targets)), []
     n_trees = job.n_components or PAPER_TREES
     if job.max_size and job.max_size < len(targets):
@@ -151,7 +153,7 @@ def _run_for_each_class(
 
 
 def _most_important(formulas: list[Formula], count: int) -> Formula:
-    """So many distinct terms of the formulas, as features. Each formula's best come first."""
+    """At most `count` distinct terms of the formulas, as features. Each one's best come first."""
     ranked = sorted(
         ((rank, term, own.inputs) for own in formulas for rank, term in enumerate(own.terms)),
         key=lambda entry: (entry[0], -entry[1].importance),
@@ -165,7 +167,7 @@ def _most_important(formulas: list[Formula], count: int) -> Formula:
 
 
 def _mean_history(histories: list[list[Record]]) -> list[Record]:
-    """A run that ended early keeps its last record."""
+    """The mean record of each generation. A run that ended early repeats its last record."""
     return [
         {
             key: float(np.mean([own[min(number, len(own) - 1)][key] for own in histories]))
@@ -184,7 +186,7 @@ def _final_fits(
     is_hurried = budget.cut_short or budget.remaining() < _SECONDS_PER_ROW * len(sample)
     if is_hurried and (part := job.part(_HURRIED_ROWS)):
         sample, budget.cut_short = sample.take(part), budget.cut_short or "max_time"
-    for scored in _shorter_and_shorter(best, sample, settings, reach):
+    for scored in _backward_elimination(best, sample, settings, reach):
         fits.append(scored)
         if budget.remaining() < _SECONDS_PER_ROW * len(sample):
             break
@@ -192,7 +194,7 @@ def _final_fits(
 
 
 def _check_scale(n_rows: int, population_size: int) -> None:
-    """These methods score every individual on every row, and lexicase keeps each error."""
+    """Refuse a table whose errors, one per individual and row, would not fit in memory."""
     gigabytes = 8e-9 * n_rows * population_size
     advice = "method='auto' searches on samples and fits a million rows in seconds."
     if gigabytes > _MOST_GIGABYTES:
@@ -204,7 +206,7 @@ def _check_scale(n_rows: int, population_size: int) -> None:
         warnings.warn(f"This method is slow on {n_rows:,} rows; {advice}", stacklevel=2)
 
 
-def _shorter_and_shorter(
+def _backward_elimination(
     expressions: list[Expression], sample: Sample, settings: GPSettings, reach: float
 ) -> Iterator[Scored]:
     """The whole model, then refits that each drop the feature with least importance per node."""
@@ -215,7 +217,9 @@ def _shorter_and_shorter(
         yield Scored(assemble(draft, sample, reach), 1.0 - head.error)
         if len(expressions) == 1:
             return
-        worth = np.abs(head.slopes) * head.spreads / np.sqrt(list(map(size, expressions)))
-        weakest = int(worth.argmin())
+        importance_per_size = (
+            np.abs(head.slopes) * head.spreads / np.sqrt(list(map(size, expressions)))
+        )
+        weakest = int(importance_per_size.argmin())
         expressions = expressions[:weakest] + expressions[weakest + 1 :]
         values = np.delete(values, weakest, axis=0)

@@ -9,7 +9,9 @@ from evofeatures._core.settings import Count, Probability, Settings
 from evofeatures._measures.ridge import MAX_PENALTIES
 
 Mode = Literal["parallel", "sequential"]
-# A pair is crossed once, or with a suffix m/2 times (section 3.1) or m times (section 4.3.2).
+# How subtree crossover chooses a tree: self-competitively (scx), by importance (pbix) or at random
+# (rix). A pair of m-tree individuals is crossed once, or with a suffix m/2 times (the paper's
+# section 3.1) or m times (section 4.3.2).
 MicroCrossover = Literal["scx", "pbix", "pbix-half", "pbix-all", "rix", "rix-half", "rix-all"]
 Penalties = Annotated[
     tuple[Annotated[float, msgspec.Meta(ge=1e-4, le=1e12)], ...],

@@ -21,7 +21,7 @@ class Breeding(NamedTuple):
 
 
 @kernel
-def plant(trees: np.ndarray, grammar: Grammar, seed: int, stream: np.ndarray) -> None:
+def fill_at_random(trees: np.ndarray, grammar: Grammar, seed: int, stream: np.ndarray) -> None:
     for slot in range(len(trees)):
         restart(stream, seed, slot)
         grow_tree(grammar, stream, trees[slot])
@@ -82,6 +82,7 @@ def breed(
 
 @kernel
 def pack(trees: np.ndarray, order: np.ndarray, nodes: np.ndarray) -> None:
+    """Copy the trees into `nodes` end to end, in this `order`."""
     start = 0
     for slot in order:
         copy_tree(trees[slot], nodes[start:])

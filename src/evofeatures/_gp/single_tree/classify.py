@@ -23,23 +23,25 @@ from evofeatures._trees.primitives import BY_NAME, LIMIT, TINY
 from evofeatures._trees.simplify import simplify
 
 SCORE_KIND = "balanced accuracy on the training rows (optimistic)"
-_HEAD = 1 + NODES_PER_WEIGHT
-_KNEES = (0.1, 0.5, 0.9)  # Quantiles of |output| at which a score may level off.
+_HEAD_NODES = 1 + NODES_PER_WEIGHT
+_CLIP_QUANTILES = (0.1, 0.5, 0.9)  # Quantiles of |output| at which a score may level off.
 
 
 def run_tree_classifier(
     job: FormulaJob, settings: ClassifierSettings, class_weights: np.ndarray, warm: WarmState | None
 ) -> FormulaResult:
     count = n_outputs(len(class_weights))
-    if job.max_size and job.max_size <= count * _HEAD:
-        raise ValueError(f"max_size must be at least {count * (_HEAD + 1)} for {count} tree(s).")
+    if job.max_size and job.max_size <= count * _HEAD_NODES:
+        raise ValueError(
+            f"max_size must be at least {count * (_HEAD_NODES + 1)} for {count} tree(s)."
+        )
     if job.n_components and job.n_components < count:
         message = f"single-tree has a tree per class: {count}, not n_components={job.n_components}."
         warnings.warn(message, stacklevel=1)
     recipe = SingleTreeMethod(
         settings,
         lambda rows: one_vs_rest(rows, settings.positive_weight, class_weights),
-        job.max_size and job.max_size // count - _HEAD,
+        job.max_size and job.max_size // count - _HEAD_NODES,
     )
     evolved = evolve(job, recipe, warm)
     front = job.budget.finish(lambda: _front(evolved, job, len(class_weights)))
@@ -51,15 +53,16 @@ def run_tree_classifier(
 
 
 def _front(evolved: Evolved, job: FormulaJob, n_classes: int) -> tuple[Scored, ...]:
+    """The best classifier under each of some falling size limits, by balanced accuracy."""
     sample, codes, rows = evolved.sample, evolved.codes, []
     totals = np.bincount(codes, sample.weights, n_classes)
     balance = sample.weights / np.maximum(totals, 1e-300)[codes] / np.count_nonzero(totals)
-    for trees, _ in evolved.smaller_and_smaller():
-        singles = [
-            _score(_simplified(tree, sample, job), sample, codes == code)
+    for trees, _ in evolved.by_falling_size():
+        by_class = [
+            _log_odds(_simplified(tree, sample, job), sample, codes == code)
             for code, tree in enumerate(trees, n_classes - len(trees))
         ]
-        formula = join_outputs(singles)
+        formula = join_outputs(by_class)
         is_right = winners(predict(formula, sample.features)) == codes
         rows.append(Scored(formula, round(float(balance @ is_right), 12)))
         if job.budget.remaining() < 0:
@@ -69,31 +72,31 @@ def _front(evolved: Evolved, job: FormulaJob, n_classes: int) -> tuple[Scored, .
 
 
 def _simplified(tree: Expression, sample: Sample, job: FormulaJob) -> Expression:
-    """Unless the rounding of a rewritten tree would move a row across zero."""
+    """The simplified tree, unless its rounding errors would change the sign of some row."""
     shorter = simplify(tree, job.operators or BY_NAME)
     before, after = sample.values([tree, shorter]) > 0
     return shorter if (before == after).all() else tree
 
 
-def _score(tree: Expression, sample: Sample, is_own: np.ndarray) -> Formula:
-    """`clip(slope*tree, ±height)` as the class's log-odds, were it as common as the rest together.
+def _log_odds(tree: Expression, sample: Sample, is_own: np.ndarray) -> Formula:
+    """Calibrate a tree: fit `clip(slope*tree, ±height)` as its class's log-odds against the rest.
 
-    That keeps the tree's sign, and puts the trees of different classes on one scale.
+    Both sides get equal weight. That keeps the tree's sign, and puts all classes on one scale.
     """
     values, weights = sample.values([tree])[0], sample.weights.copy()
     for side in (is_own, ~is_own):
         weights[side] /= weights[side].sum() or 1.0
     fits = []
-    for knee in np.maximum(np.quantile(np.abs(values), _KNEES), TINY).tolist():
-        margins = np.clip(values / knee, -1, 1) * np.where(is_own, 1, -1)
+    for clip_at in np.maximum(np.quantile(np.abs(values), _CLIP_QUANTILES), TINY).tolist():
+        margins = np.clip(values / clip_at, -1, 1) * np.where(is_own, 1, -1)
         best = minimize_scalar(
             lambda height, margins=margins: weights @ np.log1p(np.exp(-height * margins)),
             bounds=(0.01, math.log(len(values) + 1)),
             options={"xatol": 0.01},
         )
-        fits.append((best.fun, round_to(float(best.x), 3), knee))
-    _, height, knee = min(fits)
-    output = Output(0.0, (round_to(height / knee, 3),), -height, height, True, True)
+        fits.append((best.fun, round_to(float(best.x), 3), clip_at))
+    _, height, clip_at = min(fits)
+    output = Output(0.0, (round_to(height / clip_at, 3),), -height, height, True, True)
     return Formula(
         sample.inputs,
         (Term(to_postfix(tree), -LIMIT, LIMIT, 1.0),),

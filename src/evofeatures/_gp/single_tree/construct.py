@@ -34,7 +34,7 @@ _SAME_FEATURE = 1 - 1e-10  # The absolute correlation from which two features ar
 def run_class_interval(
     job: FormulaJob, settings: IntervalSettings, passthrough: bool, warm: WarmState | None
 ) -> FormulaResult:
-    """Two classes may end with the same feature: each still has its column."""
+    """Evolve one feature for each class. Two classes may end with equal features."""
     n_classes = int(job.target.max()) + 1
     trim = settings.trim if settings.interval == "trimmed" else None
     recipe = SingleTreeMethod(
@@ -43,32 +43,37 @@ def run_class_interval(
         _nodes_each(job, min(n_classes, job.n_components or n_classes)),
     )
     kind = "minus the mean entropy of the class intervals on the training rows (optimistic)"
-    return _outcome(job, evolve(job, recipe, warm), list, 0.0, kind)
+    return _result(job, evolve(job, recipe, warm), list, 0.0, kind)
 
 
 def run_subtrees(
     job: FormulaJob, settings: TreeSettings, passthrough: bool, warm: WarmState | None
 ) -> FormulaResult:
+    """Evolve one tree, and give the output of each of its operators as a feature."""
     evolved = evolve(
         job, SingleTreeMethod(settings, lambda rows: [Separation(rows)], job.max_size), warm
     )
     kind = "mean of log(Fisher criterion / p) on the training rows (optimistic)"
-    return _outcome(job, evolved, lambda t: parts(t, "subtrees", evolved.sample), 0.0, kind)
+    return _result(job, evolved, lambda t: parts(t, "subtrees", evolved.sample), 0.0, kind)
 
 
 def run_single_tree(
     job: FormulaJob, settings: OutputSettings, passthrough: bool, warm: WarmState | None
 ) -> FormulaResult:
+    """Evolve trees as classifiers, and give the parts of them that `settings.outputs` names."""
     population_size = tran_population(job.features.shape[1])
     recipe = SingleTreeMethod(settings, one_vs_rest, job.max_size, population_size, TRAN_OPERATORS)
     evolved = evolve(job, recipe, warm)
     outputs = settings.outputs.removesuffix("+leaves") if passthrough else settings.outputs
     kind = "mean balanced accuracy of the trees on the training rows (optimistic)"
-    return _outcome(job, evolved, lambda t: parts(t, outputs, evolved.sample), 1.0, kind)
+    return _result(job, evolved, lambda t: parts(t, outputs, evolved.sample), 1.0, kind)
 
 
 def parts(trees: Sequence[Expression], outputs: str, sample: Sample) -> list[Expression]:
-    """The distinct, varying features of an output set. With none, the trees as they are."""
+    """The parts of the trees that `outputs` names, less constants and copies.
+
+    Of perfectly correlated parts, the shortest stays. If none is left, the first tree is given.
+    """
     nodes = [node for tree in trees for node in subtrees(tree)]
     sets = {
         "columns": [],
@@ -94,15 +99,17 @@ def _nodes_each(job: FormulaJob, n_trees: int) -> int | None:
     return job.max_size and job.max_size // n_trees
 
 
-def _outcome(
+def _result(
     job: FormulaJob,
     evolved: Evolved,
     features_of: Callable[[list[Expression]], list[Expression]],
     best_score: float,
     score_kind: str,
 ) -> FormulaResult:
+    """The front of feature sets. A set's score is `best_score` less its trees' mean loss."""
+
     def rows() -> Iterator[Scored]:
-        for trees, losses in evolved.smaller_and_smaller():
+        for trees, losses in evolved.by_falling_size():
             formula = _formula(features_of(trees), evolved, job)
             yield Scored(formula, best_score - sum(losses) / len(losses))
             if job.budget.remaining() < 0:
@@ -118,21 +125,21 @@ def _outcome(
 
 
 def _formula(features: list[Expression], evolved: Evolved, job: FormulaJob) -> Formula:
-    """In their given order. Where the limits leave no room, the weakest are left out."""
+    """The features as a formula, in their given order, less the weakest if a limit requires."""
     sample = evolved.sample
     values = sample.values(features)
     means, spreads = means_and_spreads(values, sample.weights)
-    merits = _explained_shares(values - means[:, None], spreads, evolved) + 1e-12
+    explained = _explained_shares(values - means[:, None], spreads, evolved) + 1e-12
     room = job.max_size or math.inf
     kept: list[int] = []
-    for j in np.argsort(-merits, kind="stable").tolist():
+    for j in np.argsort(-explained, kind="stable").tolist():
         if len(kept) < (job.n_components or MAX_TERMS) and size(features[j]) <= room:
             kept.append(j)
             room -= size(features[j])
     low, high = guard_range(values.T, UNGUARDED_REACH * spreads)
     terms: list[tuple[Term, Sequence[Input]]] = []
     for j in sorted(kept):
-        share, feature = float(merits[j] / merits[kept].sum()), features[j]
+        share, feature = float(explained[j] / explained[kept].sum()), features[j]
         if isinstance(feature, Var) and (column := _unscaled(sample.inputs[feature.index])):
             terms.append((Term((0,), column.low, column.high, share), [column]))
         else:
@@ -151,5 +158,5 @@ def _explained_shares(centred: np.ndarray, spreads: np.ndarray, evolved: Evolved
 
 def _unscaled(source: Input) -> Input | None:
     """A leaf as the user's own column, unless its values are too extreme for a learner."""
-    is_tame = source.scale > 1 / LIMIT and max(-source.low, source.high) < LIMIT
-    return replace(source, center=0.0, scale=1.0) if is_tame else None
+    is_moderate = source.scale > 1 / LIMIT and max(-source.low, source.high) < LIMIT
+    return replace(source, center=0.0, scale=1.0) if is_moderate else None

@@ -19,7 +19,7 @@ from evofeatures._trees.nodes import MAX_NODES, NODE
 
 _ROWS_PER_CALL = 300_000  # Trees times rows; about 10 ms, so that Ctrl-C is prompt.
 
-# The loss and nodes of each tree that none so far has beaten, from the best to the smallest.
+# The Pareto front of loss and size over all generations: (loss, nodes), from best to smallest.
 Front = tuple[tuple[float, np.ndarray], ...]
 
 
@@ -97,7 +97,7 @@ class TreeSearch:
 
     def _start(self, run: int) -> Generation:
         plan, trees, seed = self._plan, self._trees, derive(self._seed, run, 0)
-        breeding.plant(trees, plan.first_grammar, seed, self._streams[0])
+        breeding.fill_at_random(trees, plan.first_grammar, seed, self._streams[0])
         own = to_nodes(plan.initial_features)[: len(trees)]
         trees[: len(own), : own.shape[1]] = own
         losses = np.full(len(trees), np.inf)
@@ -137,6 +137,7 @@ class TreeSearch:
         self._threads.share(work, n_trees, min(chunk, fair))
 
     def _rank(self, number: int, losses: np.ndarray, front: Front) -> Generation:
+        """The trees just scored as a `Generation`, with `front` brought up to date."""
         sizes = self._trees["size"][:, 0].astype(np.int64)
         losses = losses.round(12)  # Or the order of a sum would break a tie.
         order = np.lexsort((sizes, losses))

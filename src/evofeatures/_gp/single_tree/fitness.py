@@ -31,7 +31,7 @@ class Misclassification(Fitness):
     `class_weights` then multiply the cost of each class's mistakes.
     """
 
-    perfect = 1e-6  # To go on would overfit rows that were weighted down to nothing.
+    perfect = 1e-6  # Any error below this is on rows of almost no weight.
 
     def __init__(
         self,

@@ -22,10 +22,11 @@ class _Rule(NamedTuple):
 
 
 class IntervalEntropy(Fitness):
-    """The loss is the entropy in bits if `target` is the largest class within its own interval.
+    """The entropy, in bits, of the classes of the rows within the interval of class `target`.
 
-    Entropy is also low where another class swamps the interval. Such a tree ranks after all of
-    those, by the target's share. Last come the trees that are constant or overflow.
+    Entropy is also low where another class dominates the interval. So a tree for which `target` is
+    not the largest class there ranks after all the others, by the share of `target`. Last come the
+    trees that are constant or overflow.
     """
 
     def __init__(self, rows: ClassRows, target: int, trim: float | None) -> None:
@@ -45,7 +46,7 @@ class IntervalEntropy(Fitness):
 
 @inlined
 def _nth_lowest(values: np.ndarray, sign: float, heap: np.ndarray) -> float:
-    """Of `sign * values`, the one that `len(heap) - 1` others lie below."""
+    """The n-th lowest of `sign * values`, where n is `len(heap)`, by a max-heap."""
     for i in range(len(heap)):
         heap[i] = np.inf
     for i in range(len(values)):

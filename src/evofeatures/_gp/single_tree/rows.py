@@ -11,7 +11,7 @@ from evofeatures._model.scaling import scaled_columns
 
 
 class ClassRows(NamedTuple):
-    """Sorted by class, so that a kernel sums over a class in one vectorised loop.
+    """Training rows, sorted by class so that a kernel sums over a class in one vectorised loop.
 
     The columns are float64, as in `predict`: a threshold at zero magnifies any rounding.
     """

@@ -25,11 +25,11 @@ from evofeatures._trees.expression import Expression, from_nodes
 
 WarmState = tuple[tuple[Generation, ...], list[Record]]
 _FINISHING_ROWS = 20_000
-_FRONT_STEP = 0.8
+_FRONT_STEP = 0.8  # Each size limit on the front is this share of the last size.
 
 
 class SingleTreeMethod(NamedTuple):
-    """What one method makes of the engine."""
+    """A single-tree method: its fitnesses, one for each run, and its defaults."""
 
     settings: TreeSettings
     fitnesses: Callable[[ClassRows], Sequence[Fitness]]
@@ -39,7 +39,9 @@ class SingleTreeMethod(NamedTuple):
 
 
 class Evolved(NamedTuple):
-    sample: Sample  # To finish the model on: of a long table, some rows and the extreme ones.
+    """The outcome of a search: each run's last generation, and rows for the final fit."""
+
+    sample: Sample  # To finish the model on: of a long table, sampled rows and the extreme ones.
     codes: np.ndarray  # The classes of its rows.
     generations: tuple[Generation, ...]
     history: list[Record]
@@ -47,11 +49,11 @@ class Evolved(NamedTuple):
 
     @property
     def warm_state(self) -> WarmState | None:
-        """An interruption can fall between a generation and its record."""
-        is_whole = max(g.number for g in self.generations) == len(self.history) - 1
-        return (self.generations, self.history) if is_whole else None
+        """The state to resume from; None if Ctrl-C fell between a generation and its record."""
+        is_resumable = max(g.number for g in self.generations) == len(self.history) - 1
+        return (self.generations, self.history) if is_resumable else None
 
-    def smaller_and_smaller(self) -> Iterator[tuple[list[Expression], list[float]]]:
+    def by_falling_size(self) -> Iterator[tuple[list[Expression], list[float]]]:
         """Each run's best tree and its loss, and then the best under falling size limits."""
         limit = float("inf")
         while True:
@@ -64,15 +66,15 @@ class Evolved(NamedTuple):
 
 
 def evolve(job: FormulaJob, recipe: SingleTreeMethod, warm: WarmState | None) -> Evolved:
-    """The terminals are the columns as z-scores, except that a 0/1 column stays as it is."""
+    """Run the search. The terminals are the columns as z-scores; a 0/1 column stays as it is."""
     n_columns, part = job.features.shape[1], job.part(_FINISHING_ROWS)
-    some = job
+    sampled = job
     if part:
         rows, weights = part
-        some = dataclasses.replace(
+        sampled = dataclasses.replace(
             job, features=job.features[rows], target=job.target[rows], weights=weights
         )
-    sample, own = some.prepare(auto_inputs(some.features, some.weights)[:n_columns])
+    sample, own = sampled.prepare(auto_inputs(sampled.features, sampled.weights)[:n_columns])
     plan = tree_plan(
         recipe.settings,
         n_columns,
@@ -98,4 +100,4 @@ def evolve(job: FormulaJob, recipe: SingleTreeMethod, warm: WarmState | None) ->
         stop_reason = advance(
             search.step, history, max_iter, job.budget, progress, warm_state, trees
         )
-    return Evolved(sample, some.target, search.state, history, stop_reason)
+    return Evolved(sample, sampled.target, search.state, history, stop_reason)

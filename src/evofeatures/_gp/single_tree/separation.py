@@ -22,7 +22,9 @@ _SQUARES, _PROBE, _CLASSES = range(3)  # The columns of a node's sums. There is 
 
 class _Anova(NamedTuple):
     totals: np.ndarray  # Each class's weight.
-    probe: np.ndarray  # Fixed noise. Copies of a feature, scaled or shifted, match it equally well.
+    # Fixed noise. A feature's absolute correlation with it is a fingerprint, which its scaled or
+    # shifted copies share.
+    probe: np.ndarray
     half_within: float  # Half the degrees of freedom.
     half_between: float
     log_beta: float
@@ -32,7 +34,7 @@ class _Scratch(NamedTuple):
     values: np.ndarray
     sums: np.ndarray
     origins: np.ndarray
-    matches: np.ndarray
+    fingerprints: np.ndarray
 
 
 class Separation(Fitness):
@@ -78,7 +80,7 @@ def _log_lower_beta(x: float, a: float, b: float, log_beta: float) -> float:
 
 
 @kernel
-def _merit(within: float, anova: _Anova) -> float:
+def _feature_score(within: float, anova: _Anova) -> float:
     """The score of a feature with this share of its scatter within the classes."""
     within = min(max(within, _LEAST_SHARE), 1.0 - _LEAST_SHARE)
     a, b = anova.half_within, anova.half_between
@@ -93,18 +95,19 @@ def _merit(within: float, anova: _Anova) -> float:
 def _sums(
     values: np.ndarray, origin: float, weights: np.ndarray, probe: np.ndarray
 ) -> tuple[float, float, float]:
-    total = squares = match = 0.0
+    total = squares = fingerprint = 0.0
     for i in range(len(weights)):
         offset = values[i] - origin
         weighted = weights[i] * offset
         total += weighted
         squares += weighted * offset
-        match += weighted * probe[i]
-    return total, squares, match
+        fingerprint += weighted * probe[i]
+    return total, squares, fingerprint
 
 
 @kernel
 def _sum_nodes(tree: np.ndarray, rows: ClassRows, probe: np.ndarray, s: _Scratch) -> None:
+    """Write each operator's weighted sums to `s.sums`, measured from its value in the first row."""
     for start in range(0, rows.width, _BLOCK):
         node_values(tree, rows.columns, start, min(_BLOCK, rows.width - start), s.values)
         for j in range(len(tree) if start == 0 else 0):
@@ -116,10 +119,12 @@ def _sum_nodes(tree: np.ndarray, rows: ClassRows, probe: np.ndarray, s: _Scratch
             for j in range(len(tree) if first < last else 0):
                 if tree[j].code > CONSTANT:
                     values, weights = s.values[j][first - start :], rows.weights[first:last]
-                    total, squares, match = _sums(values, s.origins[j], weights, probe[first:])
+                    total, squares, fingerprint = _sums(
+                        values, s.origins[j], weights, probe[first:]
+                    )
                     s.sums[j, _CLASSES + c] += total
                     s.sums[j, _SQUARES] += squares
-                    s.sums[j, _PROBE] += match
+                    s.sums[j, _PROBE] += fingerprint
 
 
 @kernel
@@ -130,7 +135,7 @@ def _separation_losses(
     for slot in range(len(trees)):
         tree = trees[slot][: trees[slot, 0].size]
         _sum_nodes(tree, rows, anova.probe, s)
-        merits, n_distinct = 0.0, 0
+        summed_scores, n_distinct = 0.0, 0
         for j in range(len(tree)):
             total = explained = 0.0
             for c in range(len(anova.totals) if tree[j].code > CONSTANT else 0):
@@ -141,11 +146,11 @@ def _separation_losses(
             floor = NOISE_FLOOR * max(abs(s.origins[j] + total / n_rows), 1.0)
             if scatter <= floor * floor * n_rows:
                 continue
-            match, is_new = abs(s.sums[j, _PROBE]) / np.sqrt(scatter), True
+            fingerprint, is_new = abs(s.sums[j, _PROBE]) / np.sqrt(scatter), True
             for k in range(n_distinct):
-                is_new &= abs(s.matches[k] - match) > 1e-9
+                is_new &= abs(s.fingerprints[k] - fingerprint) > 1e-9
             if is_new:
-                s.matches[n_distinct] = match
+                s.fingerprints[n_distinct] = fingerprint
                 n_distinct += 1
-                merits += _merit((s.sums[j, _SQUARES] - explained) / scatter, anova)
-        losses[slot] = -merits / n_distinct if n_distinct else NO_FEATURES
+                summed_scores += _feature_score((s.sums[j, _SQUARES] - explained) / scatter, anova)
+        losses[slot] = -summed_scores / n_distinct if n_distinct else NO_FEATURES

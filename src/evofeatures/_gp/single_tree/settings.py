@@ -54,7 +54,7 @@ class OutputSettings(TreeSettings, frozen=True):
 
 
 def tran_population(n_columns: int) -> int:
-    """Three trees for each column, and fewer as the table widens."""
+    """The population size of Tran, Xue and Zhang: three trees a column, or fewer on wide data."""
     return max(POPULATION, n_columns * (3 if n_columns < 5000 else 2 if n_columns < 20_000 else 1))
 
 
@@ -66,7 +66,7 @@ def tree_plan(
     max_nodes: int | None = None,
     initial_features: tuple[Expression, ...] = (),
 ) -> TreePlan:
-    """New leaves are the first `n_terminals` inputs or a constant, all equally likely."""
+    """The plan of a run. A new leaf is one of `n_terminals` inputs or a constant, at equal odds."""
     codes = np.array([BY_NAME[name].code for name in operators], np.int8)
     wheel, depth = np.arange(1.0, n_terminals + 2), settings.max_depth
     lowest, highest = (min(limit, depth) for limit in _FIRST_DEPTHS)
