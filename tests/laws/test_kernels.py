@@ -83,7 +83,7 @@ def test_derivatives_are_finite_differences(form):
     for row, place in zip(jacobian, np.flatnonzero(compiled.is_free), strict=True):
         step = 1e-6 * (np.arange(len(compiled.numbers)) == place)
         up, down = (naive(compiled.with_numbers(list(compiled.numbers + h))) for h in (step, -step))
-        assert_allclose(row, ROWS.roots * (up - down) / 2e-6, rtol=1e-5, atol=1e-8)
+        assert_allclose(row, ROWS.root_weights * (up - down) / 2e-6, rtol=1e-5, atol=1e-8)
 
 
 @given(st.integers(1, 6), st.integers(0, 1000))
@@ -110,9 +110,11 @@ def test_the_descent_ends_where_scipy_does(form):
     target = naive(form) + 0.005 * ROWS.target
     start, outline = 1.3 * np.array(free_numbers(form)), shape(form)
     wanted = least_squares(
-        lambda numbers: (naive(filled(outline, numbers)) - target) * ROWS.roots, start, ftol=1e-14
+        lambda numbers: (naive(filled(outline, numbers)) - target) * ROWS.root_weights,
+        start,
+        ftol=1e-14,
     )
-    rows = Measurements(COLUMNS, target, ROWS.roots, ROWS.is_positive)
+    rows = Measurements(COLUMNS, target, ROWS.root_weights, ROWS.is_positive)
     compiled = CompiledForm(filled(outline, start), rows)
     assert compiled.fit(100, 1e-12) * rows.squares == pytest.approx(2 * wanted.cost, rel=1e-8)
     assert_allclose(free_numbers(compiled.form()), wanted.x, rtol=1e-4)
@@ -174,22 +176,24 @@ def squares_left(columns, target):
 
 def test_the_library_screen_is_a_refit_for_each_entry():
     values = np.random.default_rng(1).uniform(-1, 1, (8, 30)).astype(np.float32)
-    norms = weighted_norms(values**2, ROWS.roots)
-    gains, _ = screen(values, norms, ROWS.roots, ROWS.target, orthonormal(COLUMNS))
-    after = [squares_left(np.vstack([COLUMNS, own * ROWS.roots]), ROWS.target) for own in values]
+    norms = weighted_norms(values**2, ROWS.root_weights)
+    gains, _ = screen(values, norms, ROWS.root_weights, ROWS.target, orthonormal(COLUMNS))
+    after = [
+        squares_left(np.vstack([COLUMNS, own * ROWS.root_weights]), ROWS.target) for own in values
+    ]
     assert_allclose(gains, squares_left(COLUMNS, ROWS.target) - after, rtol=1e-3, atol=1e-5)
 
 
 def test_the_enumeration_screen_is_a_refit_for_each_pair():
     values, slopes = np.random.default_rng(1).normal(size=(2, 5, 30))
-    basis, host = orthonormal(COLUMNS[:1]), _unit(ROWS.roots)
-    target, partners = (_unit(v - v @ basis.T @ basis) for v in (ROWS.target, COLUMNS[1:]))
+    basis, multiplier = orthonormal(COLUMNS[:1]), _unit(ROWS.root_weights)
+    target, addends = (_unit(v - v @ basis.T @ basis) for v in (ROWS.target, COLUMNS[1:]))
     products = [values**2, values * slopes, slopes**2]
     errors, steps = _screen(
-        target, host, partners, basis, _Curves([], values, slopes, None), products
+        target, multiplier, addends, basis, _Curves([], values, slopes, None), products
     )
-    for (curve, partner), step in np.ndenumerate(steps):
+    for (curve, addend), step in np.ndenumerate(steps):
         design = np.vstack(
-            [host * (values[curve] + step * slopes[curve]), partners[partner], basis]
+            [multiplier * (values[curve] + step * slopes[curve]), addends[addend], basis]
         )
-        assert errors[curve, partner] == pytest.approx(squares_left(design, target), abs=1e-7)
+        assert errors[curve, addend] == pytest.approx(squares_left(design, target), abs=1e-7)

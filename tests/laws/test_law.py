@@ -97,8 +97,8 @@ def test_a_missing_column_leaves_an_approximation():
 def test_a_fine_ripple_in_one_column_is_a_pattern():
     columns = table(a=(0, 1), b=(0, 1), c=(0, 1)).to_numpy().T
     test = PatternTest(columns)
-    assert test(np.sin(120 * columns[1]), columns.sum(axis=0)).is_real
-    assert not test(NOISE, columns.sum(axis=0)).is_real
+    assert test(np.sin(120 * columns[1]), columns.sum(axis=0)).is_significant
+    assert not test(NOISE, columns.sum(axis=0)).is_significant
 
 
 def test_a_mistyped_cell_is_named_and_left_out():

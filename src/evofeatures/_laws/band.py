@@ -1,4 +1,4 @@
-"""The standard error of a law's curve, from its constants' covariance by the delta method."""
+"""The standard error of a law's predictions, from its constants' covariance by the delta method."""
 
 import numpy as np
 
@@ -9,10 +9,10 @@ from evofeatures._trees.expression import from_postfix
 
 
 def curve_errors(law: LawRecord, encoding: Encoding, features: np.ndarray) -> np.ndarray:
-    """For each row of encoded `features`, whose batches must all be known."""
-    own = law.equation
-    assert own
-    if own.covariance_root is None:
+    """The standard error at each row of encoded `features`, whose batches must all be known."""
+    equation = law.equation
+    assert equation
+    if equation.covariance_root is None:
         return np.full(len(features), np.inf)
     batches = np.zeros(len(features), int)
     if law.batch_feature is not None:
@@ -20,21 +20,24 @@ def curve_errors(law: LawRecord, encoding: Encoding, features: np.ndarray) -> np
         places = np.array([law.batches.index(x) if x in law.batches else 0 for x in labels])
         batches = places[features[:, law.batch_feature].astype(int)]
     curve = Curve(
-        from_postfix(own.program), len(own.features), tuple(c.name for c in own.constants)
+        from_postfix(equation.program),
+        len(equation.features),
+        tuple(c.name for c in equation.constants),
     )
-    chosen = [batches if c.by_batch else np.zeros_like(batches) for c in own.constants]
+    batch_of = [batches if c.by_batch else np.zeros_like(batches) for c in equation.constants]
     values = [
         np.array([estimate.value for estimate in c.estimates])[rows]
-        for c, rows in zip(own.constants, chosen, strict=True)
+        for c, rows in zip(equation.constants, batch_of, strict=True)
     ]
-    slopes = curve.evaluate(features[:, own.features].T, values, range(len(own.fitted)))[1]
-    root, first = np.array(own.covariance_root, ndmin=2), 0
+    slopes = curve.evaluate(features[:, equation.features].T, values, range(len(equation.fitted)))[
+        1
+    ]
+    root, first = np.array(equation.covariance_root, ndmin=2), 0
     spread = np.zeros((len(features), root.shape[1]))
     with np.errstate(over="ignore"):
-        for k, constant in enumerate(own.fitted):
-            slope = np.where(
-                np.isnan(slopes[k]), 0.0, slopes[k]
-            )  # Where the curve is only a limit.
-            spread += np.reshape(slope, (-1, 1)) * root[first + chosen[k]]
+        for k, constant in enumerate(equation.fitted):
+            # The slope is NaN where the curve is only a limit, as `1/(1 + k/x)` is at x = 0.
+            slope = np.where(np.isnan(slopes[k]), 0.0, slopes[k])
+            spread += np.reshape(slope, (-1, 1)) * root[first + batch_of[k]]
             first += len(constant.estimates)
     return np.hypot.reduce(spread, axis=1, initial=0.0)

@@ -1,4 +1,4 @@
-"""Concludes a search: chooses a form, fits it to every row, and judges it."""
+"""Ends a search: chooses a form, fits it to every row, and gives its verdict."""
 
 import dataclasses
 import functools
@@ -18,8 +18,8 @@ from evofeatures._laws.forms.naming import named
 from evofeatures._laws.forms.snapping import snapped_coefficients
 from evofeatures._laws.record import record
 from evofeatures._laws.residuals.patterns import PatternTest
-from evofeatures._laws.residuals.scatter import likeliest_scatter
-from evofeatures._laws.residuals.verdict import Evidence, Finding, among_rivals, judged
+from evofeatures._laws.residuals.scatter import likeliest_noise_model
+from evofeatures._laws.residuals.verdict import Evidence, Finding, among_rivals, verdict_of
 from evofeatures._laws.search.across_batches import best_across_batches
 from evofeatures._laws.search.driver import LawSearch
 from evofeatures._laws.search.finalists import Finalist, Finalists, varied
@@ -33,11 +33,13 @@ from evofeatures._search.job import FormulaJob
 from evofeatures._trees.expression import from_postfix, subtrees
 from evofeatures._trees.primitives import UNPROTECTED
 
-RIVAL = 5.0  # In nats: odds of 150 to 1.
+RIVAL_MARGIN = 5.0  # A form within so many nats of the best is its rival. That is odds of 150 to 1.
 _MOST_RIVALS = 4
 
 
 class Conclusion(NamedTuple):
+    """The chosen formula, with the record and the fit behind it."""
+
     chosen: Scored
     others: list[Scored]  # For the front.
     law: LawRecord
@@ -49,34 +51,38 @@ class Conclusion(NamedTuple):
 def conclude(
     search: LawSearch, experiment: Experiment, n_finalists: int, has_front: bool = True
 ) -> Conclusion | None:
-    """None if no form can be run within the user's limits."""
+    """Chooses among the search's best forms. None if none keeps to the user's limits."""
     finalists = Finalists(search, experiment.job.budget)
     fitter, best = finalists.fitter, finalists.best(n_finalists)
     simpler = finalists.simpler(n_finalists) if has_front else ()
-    usable = dict(_usable(sorted([*best, *simpler], key=lambda own: own.cost), fitter, experiment))
+    usable = dict(
+        _usable(sorted([*best, *simpler], key=lambda finalist: finalist.cost), fitter, experiment)
+    )
     if not usable:
         return None
     rows, least = fitter.rows, next(iter(usable)).cost
 
     @functools.cache
-    def finding_of(own: Finalist) -> Finding:
-        fit = _fit(own.found, rows, experiment)
-        return judge(fit, experiment, is_short(own.found, len(rows)), search.test)
+    def finding_of(finalist: Finalist) -> Finding:
+        fit = _fit(finalist.found, rows, experiment)
+        return judge(fit, experiment, is_short(finalist.found, len(rows)), search.test)
 
-    # The cheapest form gives way to a close one if the rows refute only the first.
+    # Take the cheapest close form that the residual tests do not refute, or else the cheapest.
     close = [
-        own for own in usable if own.cost == least or (own in best and own.cost < least + RIVAL)
+        finalist
+        for finalist in usable
+        if finalist.cost == least or (finalist in best and finalist.cost < least + RIVAL_MARGIN)
     ]
-    standing = [own for own in close if not finding_of(own).is_refuted]
-    first = (standing or close)[0]
+    unrefuted = [finalist for finalist in close if not finding_of(finalist).is_refuted]
+    first = (unrefuted or close)[0]
     found, formula, finding = first.found, usable.pop(first), finding_of(first)
-    rivals = varied((own.found for own in standing[1:]), 1)[:_MOST_RIVALS]
+    rivals = varied((finalist.found for finalist in unrefuted[1:]), 1)[:_MOST_RIVALS]
     finding = among_rivals(
-        finding, (own.cost - first.cost for own in standing if own.found in rivals)
+        finding, (finalist.cost - first.cost for finalist in unrefuted if finalist.found in rivals)
     )
     if len(experiment.rows) > len(rows) and experiment.job.budget.remaining() > 0:
-        whole = _on_every_row(found, fitter, search.test, experiment)
-        refitted = whole.finish(found.form)
+        whole = _fitter_on_every_row(found, fitter, search.test, experiment)
+        refitted = whole.converged_fit(found.form)
         if refitted and (final := formulas.of_form(refitted, whole.rows, experiment)):
             found, formula, rows = refitted, final, whole.rows
     remarks = [
@@ -85,15 +91,17 @@ def conclude(
         if finding.verdict != "exact"
     ]
     fit = _fit(found, rows, experiment)
-    law = record(fit, finding, experiment, remarks, [_fit(own, rows, experiment) for own in rivals])
-    front = [scored(own, experiment) for own in usable.values()] if has_front else []
+    law = record(
+        fit, finding, experiment, remarks, [_fit(finalist, rows, experiment) for finalist in rivals]
+    )
+    front = [scored(finalist, experiment) for finalist in usable.values()] if has_front else []
     chosen = scored(formula, experiment, len(experiment.job.target))
     length = found.length + first.cost - first.found.cost
     return Conclusion(chosen, front, law, finding.is_refuted, fit, length)
 
 
 def simpler_formulas(search: LawSearch, experiment: Experiment, count: int) -> list[Scored]:
-    """The rest of the front, for a conclusion that was drawn without one."""
+    """Shorter forms for the Pareto front, after `conclude` was called with `has_front=False`."""
     finalists = Finalists(search, experiment.job.budget)
     usable = _usable(list(finalists.simpler(count)), finalists.fitter, experiment)
     return [scored(formula, experiment) for _, formula in usable]
@@ -108,7 +116,9 @@ def conclude_batches(search: LawSearch, experiment: Experiment) -> Conclusion | 
         return None
     first, *others = (ranked[place] for place in usable)
     finding = judge(first.fit, experiment, is_short(first.found, len(first.fit.rows)))
-    close = [own for own in others if own.cost < first.cost + RIVAL and not finding.is_refuted]
+    close = [
+        own for own in others if own.cost < first.cost + RIVAL_MARGIN and not finding.is_refuted
+    ]
     close = close[:_MOST_RIVALS]
     finding = among_rivals(finding, (own.cost - first.cost for own in close))
     fit = on_every_row(first.fit, experiment)
@@ -122,27 +132,28 @@ def conclude_batches(search: LawSearch, experiment: Experiment) -> Conclusion | 
 def judge(
     fit: Fit, experiment: Experiment, is_short: bool, test: PatternTest | None = None
 ) -> Finding:
+    """The verdict on a fit, from the tests of its residuals."""
     others = experiment.table.others(len(fit.rows), experiment.batch_feature)
     evidence = Evidence(
         test or PatternTest(fit.rows.columns), others, experiment.scatter == "given"
     )
-    return judged(fit, evidence, is_short, is_given=experiment.curve is not None)
+    return verdict_of(fit, evidence, is_short, is_given=experiment.curve is not None)
 
 
 def on_every_row(fit: Fit, experiment: Experiment) -> Fit:
-    """A fit to the tested rows, carried over to the whole table with weights of the same kind."""
+    """Refits a fit of the tested rows to the whole table, interpolating its weights by size."""
     rows = experiment.rows
     if len(rows) == len(fit.rows):
         return fit
     whole = dataclasses.replace(fit, rows=rows)
-    sizes, shares = np.abs(fit.fitted), fit.rows.roots / experiment.tested_rows.roots
+    sizes, shares = np.abs(fit.fitted), fit.rows.root_weights / experiment.tested_rows.root_weights
     order = sizes.argsort()
-    roots = rows.roots * np.interp(np.abs(whole.fitted), sizes[order], shares[order])
-    return whole.weighted(roots).optimised(0.1 / len(rows))
+    root_weights = rows.root_weights * np.interp(np.abs(whole.fitted), sizes[order], shares[order])
+    return whole.weighted(root_weights).optimised(0.1 / len(rows))
 
 
 def scored(formula: Formula, experiment: Experiment, n_rows: int = TESTED_ROWS) -> Scored:
-    """With its R2 on the table, or on so many rows if that is longer. Batches must be known."""
+    """The formula with its R2, on at most `n_rows` rows and only on rows of known batches."""
     job, order = experiment.job, experiment.table.order
     is_whole = len(job.target) <= n_rows and experiment.batch_feature is None
     rows = slice(None) if is_whole else order[:n_rows]
@@ -153,7 +164,7 @@ def scored(formula: Formula, experiment: Experiment, n_rows: int = TESTED_ROWS) 
 
 
 def is_allowed(formula: Formula, job: FormulaJob) -> bool:
-    """Whether it keeps to the user's limits."""
+    """Whether the formula keeps to the job's `operators`, `max_size` and `n_components`."""
     nodes = (node for term in formula.terms for node in subtrees(from_postfix(term.program)))
     used = {node[0] for node in nodes if isinstance(node, tuple)}
     return (
@@ -166,6 +177,7 @@ def is_allowed(formula: Formula, job: FormulaJob) -> bool:
 def _usable(
     ranked: list[Finalist], fitter: FormFitter, experiment: Experiment
 ) -> Iterable[tuple[Finalist, Formula]]:
+    """Each finalist that has a formula within the user's limits, with that formula."""
     for own in ranked:
         formula = formulas.of_form(own.found, fitter.rows, experiment)
         if formula and is_allowed(formula, experiment.job):
@@ -173,16 +185,18 @@ def _usable(
 
 
 def _fit(found: Candidate, rows: Measurements, experiment: Experiment) -> Fit:
+    """The candidate as a fit with named constants."""
     job = experiment.job
     taken = [without_unit(name) for name in (*job.encoding.names, job.target_name)]
     curve, constants = named(found.form, rows, taken)
     return Fit.at(curve, rows, constants)
 
 
-def _on_every_row(
+def _fitter_on_every_row(
     found: Candidate, fitter: FormFitter, test: PatternTest, experiment: Experiment
 ) -> FormFitter:
+    """A fitter for the whole table, with the weights that suit the candidate's residuals."""
     rows = experiment.rows
-    if experiment.scatter == "auto" and (scatter := likeliest_scatter([found], rows, test)):
-        rows = dataclasses.replace(rows, roots=scatter.roots)
+    if experiment.scatter == "auto" and (scatter := likeliest_noise_model([found], rows, test)):
+        rows = dataclasses.replace(rows, root_weights=scatter.root_weights)
     return fitter.on(rows)

@@ -1,4 +1,4 @@
-"""All that the user has said of a table of measurements: its form, batches, weights and units."""
+"""A table of measurements with what the user has said of it: form, batches, weights and units."""
 
 import dataclasses
 import functools
@@ -18,7 +18,7 @@ from evofeatures._laws.units import Units, column_units, header_unit, without_un
 from evofeatures._search.job import FormulaJob
 from evofeatures._tables.names import find_column, listed
 
-TESTED_ROWS = 10_000  # That forms are chosen and judged on. The chosen one is fitted to all.
+TESTED_ROWS = 10_000  # Forms are chosen and tested on so many. The chosen one is fitted to all.
 _MOST_BATCHES = 100
 WHAT_IT_TAKES = "a numeric column and a target that both vary, with sizes from 1e-100 to 1e100"
 
@@ -26,14 +26,15 @@ WHAT_IT_TAKES = "a numeric column and a target that both vary, with sizes from 1
 @dataclasses.dataclass(frozen=True)
 class Experiment:
     table: LawTable
-    scatter: str  # "auto" if the weights are to be learnt from the residuals.
+    # "constant", "relative", "given" by error bars, or "auto" to learn it from the residuals.
+    scatter: str
     curve: Curve | None = None  # The user's own form.
     batch_feature: int | None = None
     units: Units | None = None
 
     @classmethod
     def of(cls, job: FormulaJob, settings: LawSettings) -> Self | None:
-        """None if there is nothing to search."""
+        """Checks the settings against the job. None if no numeric column or the target varies."""
         form = read_form(settings, job.encoding, job.target_name)
         batch_feature = _batch_feature(job, settings.by)
         table = LawTable.of(job, form.features if form else (), batch_feature)
@@ -55,7 +56,7 @@ class Experiment:
 
     @property
     def names(self) -> list[str]:
-        """Of the columns, as an equation shows them."""
+        """The columns' names without their units, as an equation shows them."""
         return [without_unit(self.table.name(feature)) for feature in self.table.features]
 
     @functools.cached_property
@@ -71,12 +72,12 @@ class Experiment:
 
     @functools.cached_property
     def rows(self) -> Measurements:
-        """In random order, with the user's weights. Under error bars a residual counts in those."""
+        """The shuffled rows, weighted by the user's weights, error bars or relative scatter."""
         rows, errors = self.table.rows(), self.job.y_error
         if errors is not None:
-            rows = dataclasses.replace(rows, roots=1 / errors[self.table.order])
+            rows = dataclasses.replace(rows, root_weights=1 / errors[self.table.order])
         elif self.scatter == "relative":
-            rows = dataclasses.replace(rows, roots=rows.roots / np.abs(rows.target))
+            rows = dataclasses.replace(rows, root_weights=rows.root_weights / np.abs(rows.target))
         if self.batch_feature is None:
             return rows
         return dataclasses.replace(rows, batches=self._batches[1], n_batches=len(self.batch_levels))
@@ -86,7 +87,7 @@ class Experiment:
         return self.rows.head(TESTED_ROWS)
 
     def remarks(self) -> Iterator[str]:
-        """What was left out, and what was made of the units."""
+        """Sentences for the user on unused rows and columns, and on how the units were read."""
         job, table = self.job, self.table
         if n_left_out := len(job.target) - len(table.order):
             yield f"{n_left_out:,} row{'s' * (n_left_out > 1)} with a missing cell went unused."
@@ -102,6 +103,7 @@ class Experiment:
 
 
 def batch_column(by: object, names: list[str]) -> int:
+    """The position of the column that `by` names."""
     if isinstance(by, str):
         return names.index(find_column(by, names))
     if not (isinstance(by, int | np.integer) and 0 <= by < len(names)):
@@ -110,7 +112,7 @@ def batch_column(by: object, names: list[str]) -> int:
 
 
 def _batch_feature(job: FormulaJob, by: str | int | None) -> int | None:
-    """None also if the column names one batch only."""
+    """The encoded feature that holds each row's batch. None without `by`, or for one batch."""
     if by is None:
         return None
     encoding = job.encoding
@@ -127,7 +129,7 @@ def _batch_feature(job: FormulaJob, by: str | int | None) -> int | None:
 
 
 def _units(table: LawTable, settings: LawSettings) -> Units | None:
-    """None if no unit is known."""
+    """The units from the headers and the settings, or None. Warns if given ones do not match."""
     job, given = table.job, settings.units or settings.target_unit
     known = column_units(job.encoding.names, settings.units)
     target = header_unit(job.target_name) if settings.target_unit is None else settings.target_unit
@@ -138,6 +140,6 @@ def _units(table: LawTable, settings: LawSettings) -> Units | None:
     units = Units(texts, job.target_name, target, stated)
     if (mismatch := units.mismatch()) and given:
         warnings.warn(mismatch, stacklevel=2)
-    elif mismatch:  # A header's unit was not given to be checked, and such constants are common.
+    elif mismatch:  # Units in headers get only a remark: constants that carry a unit are common.
         units.remarks.append(mismatch)
     return units

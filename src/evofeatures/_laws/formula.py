@@ -1,4 +1,4 @@
-"""Writes a law as a formula that the package can run and export, and that has no hidden guard."""
+"""Writes a law as a `Formula`, which can be run, saved and exported, and clips no input."""
 
 import functools
 import itertools
@@ -34,13 +34,15 @@ _LAST_DIGITS = 1e-26  # The share of the variance that rounding to 14 digits may
 
 
 class Addend(NamedTuple):
+    """One term of the formula's sum. `table` holds its factor for each batch, if they differ."""
+
     weight: float
     expression: Expression  # Over the experiment's columns, and then a flag for each batch.
     table: Table | None = None
 
 
 def of_form(found: Candidate, rows: Measurements, experiment: Experiment) -> Formula | None:
-    """Its numbers are rounded as far as costs a tenth of one row's squared error.
+    """The formula of a searched form, rounded until the squared error grows by a tenth of a row's.
 
     A form that leaves much unexplained is no law, so its result is held near the target's range.
     None if it cannot be run within the operators' limits.
@@ -50,7 +52,7 @@ def of_form(found: Candidate, rows: Measurements, experiment: Experiment) -> For
         fitted = CompiledForm(
             mapped(found.form, functools.partial(_rounded, digits)), rows
         ).predict()
-        return float(np.sum(((rows.target - fitted) * rows.roots) ** 2)) / rows.squares
+        return float(np.sum(((rows.target - fitted) * rows.root_weights) ** 2)) / rows.squares
 
     digits = _fewest_digits(error, found.error * (1 + 0.1 / len(rows)))
     form = mapped(found.form, functools.partial(_rounded, digits))
@@ -65,7 +67,7 @@ def of_form(found: Candidate, rows: Measurements, experiment: Experiment) -> For
 
 
 def of_fit(fit: Fit, experiment: Experiment) -> Formula | None:
-    """Its numbers keep the digits that give its sum of squares to eight.
+    """The formula of a fitted curve, with the digits that keep its sum of squares to 8 figures.
 
     A term whose factor differs between batches has a table of factors. A term that differs in
     another way is written once for each batch, times that batch's flag.
@@ -103,7 +105,7 @@ def _levels(experiment: Experiment) -> list[Level]:
 
 
 def _times(flag: Var, node: Expression) -> Expression:
-    """As the first factor, where it takes the place of a 1."""
+    """`flag*node`, with the flag as the first factor, where it takes the place of a 1."""
     if isinstance(node, tuple) and node[0] in ("mul", "div"):
         return (node[0], _times(flag, node[1]), node[2])
     return flag if node == 1.0 else ("mul", flag, node)
@@ -114,7 +116,7 @@ def _fewest_digits(error: Callable[[int], float], allowed: float) -> int:
 
 
 def _rounded(digits: int, number: float) -> float:
-    """A fitted number keeps the digit that tells it from a whole one, which would look exact."""
+    """Rounds to `digits`, or to more if a fitted number would become whole and so look exact."""
     if not is_free(number):
         return round_to(number, max(digits + 2, _EXACT_DIGITS))
     rounded = (round_to(number, own) for own in _DIGITS if digits <= own < _DIGITS.stop - 2)
@@ -122,6 +124,7 @@ def _rounded(digits: int, number: float) -> float:
 
 
 def _terms(node: Expression, sign: float = 1.0) -> Iterator[tuple[float, Expression]]:
+    """Each term of the outermost sum, with its sign."""
     match node:
         case ("add" | "sub" as name, a, b):
             yield from _terms(a, sign)
@@ -131,7 +134,7 @@ def _terms(node: Expression, sign: float = 1.0) -> Iterator[tuple[float, Express
 
 
 def _factored(node: Expression, fit: Fit) -> tuple[Expression, Expression]:
-    """A product, as its factors that read no column, and the rest."""
+    """Splits a product into its factors that read no column, and the rest."""
     if not fit.curve.reads_columns(node):
         return node, 1.0
     match node:
@@ -147,6 +150,7 @@ def _factored(node: Expression, fit: Fit) -> tuple[Expression, Expression]:
 
 
 def _with_numbers(node: Expression, fit: Fit, constants: Sequence[float]) -> Expression:
+    """The expression with these values in place of its named constants."""
     if isinstance(node, tuple):
         name, *parts = node[0], *(_with_numbers(part, fit, constants) for part in node[1:])
         return -parts[0] if name == "neg" and isinstance(parts[0], float) else (name, *parts)
@@ -156,39 +160,39 @@ def _with_numbers(node: Expression, fit: Fit, constants: Sequence[float]) -> Exp
 
 
 def _formula(addends: list[Addend], experiment: Experiment, wanted: np.ndarray) -> Formula | None:
-    """None unless it gives the `wanted` values on the experiment's first rows."""
+    """The sum of the addends. None unless it predicts `wanted` on the experiment's first rows."""
     table = experiment.table
     features = table.job.features[table.order[: len(wanted)]]
     inputs = [Input(j, 0.0, 1.0, -WIDE_LIMIT, WIDE_LIMIT) for j in table.features]
-    inputs += [Input(own.feature, 0.0, 1.0, 0.0, 1.0, own.value) for own in _levels(experiment)]
-    intercept = sum(own.weight for own in addends if own.expression == 1.0 and not own.table)
-    addends = [own for own in addends if own.expression != 1.0 or own.table]
-    if len(addends) > MAX_TERMS or not all(abs(own.weight) <= WIDE_LIMIT for own in addends):
+    inputs += [Input(item.feature, 0.0, 1.0, 0.0, 1.0, item.value) for item in _levels(experiment)]
+    intercept = sum(item.weight for item in addends if item.expression == 1.0 and not item.table)
+    addends = [item for item in addends if item.expression != 1.0 or item.table]
+    if len(addends) > MAX_TERMS or not all(abs(item.weight) <= WIDE_LIMIT for item in addends):
         return None
     terms = [
-        Term(UNIT, 1.0, 1.0, 0.0, own.table)
-        if own.expression == 1.0
-        else Term(to_postfix(own.expression), -WIDE_LIMIT, WIDE_LIMIT, 0.0, own.table)
-        for own in addends
+        Term(UNIT, 1.0, 1.0, 0.0, item.table)
+        if item.expression == 1.0
+        else Term(to_postfix(item.expression), -WIDE_LIMIT, WIDE_LIMIT, 0.0, item.table)
+        for item in addends
     ]
     try:
         values = term_values(Formula(tuple(inputs), tuple(terms), (), is_wide=True), features)
     except ValueError:  # A constant is beyond what a program may hold.
         return None
-    weights = np.array([own.weight for own in addends], float)
+    weights = np.array([item.weight for item in addends], float)
     effects = (values * weights).std(axis=0) + np.finfo(float).tiny
     shares, order = (effects / effects.sum()).tolist(), (-effects).argsort(kind="stable").tolist()
     means = values.mean(axis=0).tolist()
-    bare = features_only(
+    used = features_only(
         [
             (msgspec.structs.replace(terms[j], importance=shares[j], mean=means[j]), inputs)
             for j in order
         ]
     )
     head = Output(float(intercept), tuple(weights[order].tolist()), -_UNBOUNDED, _UNBOUNDED)
-    batch = experiment.batch_feature if any(bare.levels()) else None
+    batch = experiment.batch_feature if any(used.levels()) else None
     formula = Formula(
-        bare.inputs, bare.terms, (head,), is_sized_as_printed=True, is_wide=True, batch=batch
+        used.inputs, used.terms, (head,), is_sized_as_printed=True, is_wide=True, batch=batch
     )
     gaps = np.abs(predict(formula, features)[:, 0] - wanted)
     return formula if (gaps <= 1e-6 * (np.abs(wanted) + wanted.std())).all() else None

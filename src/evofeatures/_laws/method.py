@@ -30,7 +30,7 @@ ITERATIONS, WORK_PER_ITERATION = 20, 800_000  # See `CompiledForm.work`.
 _FINALISTS = 12
 _RESERVE = 0.2  # The share of `max_time` for the final fits and any approximation.
 _APPROXIMATION_SIZE = 50  # Nodes.
-_NODE_LENGTH = 3.0  # In nats, for a formula that is no form. About one node in three is a constant.
+_NODE_LENGTH = 3.0  # Nats for each node of the default fit's formula. About a third are constants.
 _SCORE_KIND = "R2 on the training rows (optimistic)"
 _NO_FORM = "An approximation: no short form fits, so this is the default fit's sum."
 _NO_LAW = f"No law: that takes {WHAT_IT_TAKES}."
@@ -50,41 +50,47 @@ class LawState(NamedTuple):
 def run_law(
     job: FormulaJob, settings: LawSettings, warm: LawState | None, fallback: Fallback
 ) -> FormulaResult:
-    """`fallback` is the default fit. It runs only if the rows rule out the best form."""
+    """Fits the user's form, or searches for one.
+
+    `fallback` is the default fit. It runs only if no form is found, or the residuals refute the
+    best.
+    """
     with np.errstate(all="ignore"):
         if not (experiment := Experiment.of(job, settings)):
             law = LawRecord("none", (_NO_LAW,))
             return _approximation(job, fallback)._replace(warm_state=None, law=law)
-        own = experiment.curve and job.budget.finish(lambda: fit_own_form(experiment))
+        given = experiment.curve and job.budget.finish(lambda: fit_own_form(experiment))
         search = LawSearch(experiment, searched_rows(experiment.tested_rows), FULL)
-        state, stop_reason = _search(search, job, warm, is_brief=bool(own))
+        state, stop_reason = _search(search, job, warm, is_brief=bool(given))
 
         def concluded() -> Conclusion | None:
-            if own:
-                return conclude_own_form(*own, search, experiment)
+            if given:
+                return conclude_own_form(*given, search, experiment)
             if experiment.batch_feature is not None:
                 return conclude_batches(search, experiment)
             return conclude(search, experiment, _FINALISTS) if search.pools else None
 
         conclusion = job.budget.finish(concluded)
-    is_only_a_form = own or experiment.batch_feature is not None
-    if is_only_a_form and not conclusion:
+    has_no_fallback = given or experiment.batch_feature is not None
+    if has_no_fallback and not conclusion:
         raise ValueError(
             "No form was found that has a value in every batch and keeps to the limits."
         )
-    if conclusion and (is_only_a_form or not conclusion.is_refuted):
-        chosen, rows, law = conclusion.chosen, conclusion.others, conclusion.law
+    if conclusion and (has_no_fallback or not conclusion.is_refuted):
+        chosen, candidates, law = conclusion.chosen, conclusion.others, conclusion.law
     else:
-        other = _approximation(job, fallback)
-        chosen, rows = other.front[other.chosen], list(other.front)
+        default = _approximation(job, fallback)
+        chosen, candidates = default.front[default.chosen], list(default.front)
         law = LawRecord("approximation", (_NO_FORM, *experiment.remarks()))
         if conclusion:
-            rows += [conclusion.chosen, *conclusion.others]
+            candidates += [conclusion.chosen, *conclusion.others]
             if _is_better(conclusion, chosen.formula, experiment):
                 chosen, law = conclusion.chosen, conclusion.law
     if law.verdict == "exact":
-        rows = [row for row in rows if model_size(row.formula) < model_size(chosen.formula)]
-    front, stop_reason = pareto_front(rows, chosen), job.budget.cut_short or stop_reason
+        candidates = [
+            row for row in candidates if model_size(row.formula) < model_size(chosen.formula)
+        ]
+    front, stop_reason = pareto_front(candidates, chosen), job.budget.cut_short or stop_reason
     place = front.index(chosen)
     return FormulaResult(front, place, _SCORE_KIND, state.history, stop_reason, state, law)
 
@@ -92,7 +98,7 @@ def run_law(
 def _search(
     search: LawSearch, job: FormulaJob, warm: LawState | None, is_brief: bool
 ) -> tuple[LawState, StopReason]:
-    """Iteration 0 is the opening rounds. Each later one is a counted amount of work."""
+    """Runs the search. Iteration 0 is the opening rounds; each other is a fixed amount of work."""
     history, budget = list(warm.history) if warm else [], job.budget
     max_iter = job.max_iter or (1 if is_brief else ITERATIONS)
     if warm and warm.forms:
@@ -104,7 +110,7 @@ def _search(
     def step() -> Record | None:
         if not history:
             search.open([math.inf] * OPENING_ROUNDS, n_pools=1 if is_brief else 2)
-        elif search.is_settled:
+        elif search.has_converged:
             return None
         search.extend(len(history) * WORK_PER_ITERATION)
         return search.record()
@@ -124,20 +130,24 @@ def _approximation(job: FormulaJob, fallback: Fallback) -> FormulaResult:
     seconds = None if job.budget.max_time is None else max(job.budget.remaining(), 0.0)
     budget = Budget(0.0 if job.budget.cut_short == "interrupted" else seconds)
     max_size = job.max_size or _APPROXIMATION_SIZE
-    own = dataclasses.replace(job, max_size=max_size, max_iter=1, budget=budget, verbose=0)
-    result = fallback(own)
+    brief = dataclasses.replace(job, max_size=max_size, max_iter=1, budget=budget, verbose=0)
+    result = fallback(brief)
     job.budget.cut_short = job.budget.cut_short or budget.cut_short
     return result
 
 
 def _is_better(conclusion: Conclusion, formula: Formula, experiment: Experiment) -> bool:
-    """Whether a form that leaves a pattern should stand in place of the default fit's formula.
+    """Whether to report a refuted form in place of the default fit's formula.
 
-    The user asked for an equation, so it does unless its residuals are twice as large.
+    The user asked for an equation, so the form wins unless its residuals are twice as large and its
+    description length is greater too.
     """
     fit, rows = conclusion.fit, conclusion.fit.rows
     features = experiment.job.features[experiment.table.order[: len(rows)]]
-    residuals = (rows.target - predict(formula, features)[:, 0]) * rows.roots
+    residuals = (rows.target - predict(formula, features)[:, 0]) * rows.root_weights
     error, code = residuals @ residuals / rows.squares, CodeLength(len(rows), len(rows.columns))
-    cost = _NODE_LENGTH * model_size(formula) + code.misfit(error, len(formula.terms) + 1)
-    return fit.error < 2**2 * error or conclusion.length + code.misfit(fit.error, fit.n_free) < cost
+    cost = _NODE_LENGTH * model_size(formula) + code.residual_length(error, len(formula.terms) + 1)
+    return (
+        fit.error < 2**2 * error
+        or conclusion.length + code.residual_length(fit.error, fit.n_free) < cost
+    )

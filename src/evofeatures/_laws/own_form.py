@@ -5,7 +5,14 @@ import numpy as np
 
 from evofeatures._core.seeds import generator
 from evofeatures._laws import formula as formulas
-from evofeatures._laws.conclude import RIVAL, Conclusion, is_allowed, judge, on_every_row, scored
+from evofeatures._laws.conclude import (
+    RIVAL_MARGIN,
+    Conclusion,
+    is_allowed,
+    judge,
+    on_every_row,
+    scored,
+)
 from evofeatures._laws.equations.batches import separate_fit, with_shared_constants
 from evofeatures._laws.equations.fit import Fit
 from evofeatures._laws.equations.multistart import best_fit
@@ -25,7 +32,7 @@ _FINALISTS = 4
 
 
 def fit_own_form(experiment: Experiment) -> tuple[Fit, Fit]:
-    """The fit with the user's weights, and the fit with those that its scatter asks for.
+    """Fits the user's form twice: with their weights, and with weights learnt from the residuals.
 
     The first is reported, since it is what any other program would give. The second is tested.
     """
@@ -46,29 +53,34 @@ def fit_own_form(experiment: Experiment) -> tuple[Fit, Fit]:
     if rows.n_batches > 1:
         fit = separate_fit(curve, rows, [fit.values[:, 0]], search)
     weighted = with_shared_constants(reweighted(fit) if experiment.scatter == "auto" else fit)
-    if np.array_equal(weighted.rows.roots, rows.roots):
+    if np.array_equal(weighted.rows.root_weights, rows.root_weights):
         return weighted, weighted
-    return fit if rows.n_batches == 1 else weighted.weighted(rows.roots).optimised(), weighted
+    return fit if rows.n_batches == 1 else weighted.weighted(
+        rows.root_weights
+    ).optimised(), weighted
 
 
 def conclude_own_form(
     fit: Fit, weighted: Fit, search: LawSearch, experiment: Experiment
 ) -> Conclusion:
+    """Gives the verdict on the user's form, and ranks it against the search's best."""
     finding, rows = judge(weighted, experiment, is_short=True), weighted.rows
     code, remarks, rivals, rank = CodeLength(len(rows), len(rows.columns)), [], [], 1
 
     def cost(own: Fit) -> float:
         """A form that was not searched for pays only for its constants."""
-        return code.per_constant * own.n_free + code.misfit(own.error, own.n_free)
+        return code.per_constant * own.n_free + code.residual_length(own.error, own.n_free)
 
-    if found := _best_found(search, experiment, rows.roots):
+    if found := _best_found(search, experiment, rows.root_weights):
         other, lead = found[0], cost(weighted) - found[1]
         rank += bool(lead > 0 and not _is_alike(weighted, other))
         remarks.append(_ranking(weighted, other, rank, experiment))
-        rivals = [other] * (cost(other) < cost(weighted) + RIVAL and not _is_alike(weighted, other))
+        rivals = [other] * (
+            cost(other) < cost(weighted) + RIVAL_MARGIN and not _is_alike(weighted, other)
+        )
         gain = cost(weighted) - code.per_constant * weighted.n_free
-        gain -= code.misfit(other.error, weighted.n_free)  # From the fit alone.
-        if min(lead, gain) > RIVAL and finding.verdict != "approximation":
+        gain -= code.residual_length(other.error, weighted.n_free)  # From the fit alone.
+        if min(lead, gain) > RIVAL_MARGIN and finding.verdict != "approximation":
             cause = "An approximation: another form fits clearly better."
             finding = Finding("approximation", [cause], is_refuted=True)
     is_plain, fit = fit is weighted, on_every_row(fit, experiment)
@@ -90,15 +102,15 @@ def conclude_own_form(
 
 
 def _best_found(
-    search: LawSearch, experiment: Experiment, roots: np.ndarray
+    search: LawSearch, experiment: Experiment, root_weights: np.ndarray
 ) -> tuple[Fit, float] | None:
     """The search's best form under these weights, and its description length."""
     if not search.pools:
         return None
     if experiment.batch_feature is not None:
-        ranked = best_across_batches(search, experiment, roots)
+        ranked = best_across_batches(search, experiment, root_weights)
         return (ranked[0].fit, ranked[0].cost) if ranked else None
-    finalists = Finalists(search, experiment.job.budget, roots)
+    finalists = Finalists(search, experiment.job.budget, root_weights)
     for found, cost in finalists.best(_FINALISTS):
         curve, constants = named(found.form, finalists.fitter.rows, experiment.names)
         return Fit.at(curve, finalists.fitter.rows, constants), cost
@@ -106,6 +118,7 @@ def _best_found(
 
 
 def _ratio(own: Fit, other: Fit) -> float:
+    """The other fit's sum of squares, as a multiple of that of the user's form."""
     return (other.error + EXACT) / (own.error + EXACT)
 
 
@@ -114,6 +127,7 @@ def _is_alike(own: Fit, other: Fit) -> bool:
 
 
 def _ranking(own: Fit, other: Fit, rank: int, experiment: Experiment) -> str:
+    """A sentence that compares the user's form with the search's best."""
     text = equation(other, experiment).text(experiment.names, has_values=True)
     if _is_alike(own, other):
         return f"Your form ranks first. The search's best form fits just as it does: {text}."

@@ -22,16 +22,23 @@ def record(
     rivals: Sequence[Fit] = (),
     weighted: Fit | None = None,
 ) -> LawRecord:
-    """`weighted` is the same form under the weights that its scatter asks for, if `fit` is not."""
+    """The record of a fit: its verdict, equation, rivals and remarks.
+
+    `weighted` is the same form fitted with weights learnt from the residuals, if `fit` was not.
+    """
     if finding.verdict == "none":
         return LawRecord("none", (*finding.sentences, *experiment.remarks()))
     weighted, job, sentences = weighted or fit, experiment.job, list(finding.sentences)
-    value = freedom = None
+    value = dof = None
     if job.y_error is not None:
-        value, freedom, sentence = chi_square(fit)
+        value, dof, sentence = chi_square(fit)
         sentences.append(sentence)
-    own = equation(fit, experiment, weighted)
-    sentences += [*remarks, *_of_constants(fit, own, experiment), *_strays(fit, experiment)]
+    law = equation(fit, experiment, weighted)
+    sentences += [
+        *remarks,
+        *_constant_remarks(fit, law, experiment),
+        *_outlier_remarks(fit, experiment),
+    ]
     is_reweighted = finding.verdict != "exact" and _is_reweighted(weighted, experiment)
     if is_reweighted and weighted is fit:
         sentences.append(
@@ -47,21 +54,24 @@ def record(
     return LawRecord(
         finding.verdict,
         (*sentences, *experiment.remarks()),
-        own,
+        law,
         tuple(equation(rival, experiment) for rival in rivals),
         is_relative=is_reweighted or experiment.scatter == "relative",
         batch_feature=feature,
         batches=tuple(labels[int(code)] for code in experiment.batch_levels if labels),
         chi_square=value,
-        degrees_of_freedom=freedom,
+        degrees_of_freedom=dof,
     )
 
 
 def equation(fit: Fit, experiment: Experiment, weighted: Fit | None = None) -> Equation:
-    """With a `weighted` fit, which gives each row's scatter, it has the constants' covariance."""
+    """The fit as a stored `Equation`.
+
+    It has standard errors only if given a `weighted` fit, from which each row's variance is taken.
+    """
     curve, errors, root = fit.curve, np.full(fit.n_free, np.inf), None
-    if weighted and (spreads := _spreads(fit, weighted, experiment)) is not None:
-        matrix, is_determined = fit.covariance_root(spreads)
+    if weighted and (stds := _residual_stds(fit, weighted, experiment)) is not None:
+        matrix, is_determined = fit.covariance_root(stds)
         errors[is_determined] = np.hypot.reduce(matrix, axis=1, initial=0.0)[is_determined]
         root = tuple(map(tuple, matrix.tolist())) if np.isfinite(matrix).all() else None
     constants = []
@@ -76,18 +86,18 @@ def equation(fit: Fit, experiment: Experiment, weighted: Fit | None = None) -> E
     return Equation(program, tuple(experiment.table.features), tuple(constants), root)
 
 
-def _spreads(fit: Fit, weighted: Fit, experiment: Experiment) -> np.ndarray | float | None:
+def _residual_stds(fit: Fit, weighted: Fit, experiment: Experiment) -> np.ndarray | float | None:
     """The standard deviation of each of the fit's weighted residuals. None if no row is spare."""
     if experiment.scatter == "given":
         return 1.0
-    if (freedom := weighted.freedom) < 1:
+    if (dof := weighted.dof) < 1:
         return None
-    spread = math.sqrt(weighted.residuals @ weighted.residuals / freedom)
-    return spread if weighted is fit else spread * fit.rows.roots / weighted.rows.roots
+    std = math.sqrt(weighted.residuals @ weighted.residuals / dof)
+    return std if weighted is fit else std * fit.rows.root_weights / weighted.rows.root_weights
 
 
 def _units(fit: Fit, experiment: Experiment) -> list[str]:
-    """Blank for a constant whose unit the form does not settle, in every batch alike."""
+    """Each constant's unit. Blank if the form does not determine it, or it differs by batch."""
     if not experiment.units:
         return [""] * len(fit.values)
     first, *others = (balance(fit.curve, constants) for constants in fit.values.T)
@@ -101,12 +111,14 @@ def _units(fit: Fit, experiment: Experiment) -> list[str]:
 
 
 def _is_reweighted(fit: Fit, experiment: Experiment) -> bool:
-    roots = fit.rows.roots
-    shares = (roots / experiment.rows.roots[: len(roots)])[roots > 0]
+    """Whether the fit's weights differ from the user's by more than a constant factor."""
+    root_weights = fit.rows.root_weights
+    shares = (root_weights / experiment.rows.root_weights[: len(root_weights)])[root_weights > 0]
     return not np.allclose(shares, shares[0], atol=0.0)
 
 
-def _of_constants(fit: Fit, own: Equation, experiment: Experiment) -> Iterator[str]:
+def _constant_remarks(fit: Fit, own: Equation, experiment: Experiment) -> Iterator[str]:
+    """Sentences on which constants are shared, not identifiable, or at a bound."""
     names = np.array(fit.curve.names, object)
 
     def among(chosen: Sequence[bool] | np.ndarray) -> str:
@@ -129,10 +141,10 @@ def _of_constants(fit: Fit, own: Equation, experiment: Experiment) -> Iterator[s
         yield f"At a bound, where a standard error means little: {at_bound}."
 
 
-def _strays(fit: Fit, experiment: Experiment) -> Iterator[str]:
-    """Names each row by its cells, since rows may have been dropped before the search."""
+def _outlier_remarks(fit: Fit, experiment: Experiment) -> Iterator[str]:
+    """A sentence for each outlier, named by its cells since rows may have been dropped."""
     rows, names, target = fit.rows, experiment.names, without_unit(experiment.job.target_name)
-    for row in np.flatnonzero(rows.roots == 0).tolist():
+    for row in np.flatnonzero(rows.root_weights == 0).tolist():
         cells = ", ".join(f"{names[j]} = {rows.columns[j, row]:g}" for j in fit.curve.columns)
         yield (
             f"A stray row was left out: at {cells}, {target} is {rows.target[row]:g} and the "

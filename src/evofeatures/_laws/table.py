@@ -21,6 +21,8 @@ _ORDER_STREAM = 2**31 + 5  # Apart from the rounds' streams.
 
 @dataclass(frozen=True)
 class LawTable:
+    """The rows and the numeric columns of a job that the search uses, at most `MOST_COLUMNS`."""
+
     job: FormulaJob
     features: list[int]  # The encoded features that are the forms' columns.
     order: np.ndarray  # The rows that have all of them, shuffled.
@@ -29,10 +31,10 @@ class LawTable:
     def of(
         cls, job: FormulaJob, needed: Sequence[int] = (), batch_feature: int | None = None
     ) -> "LawTable | None":
-        """None if no numeric column varies, or the target does not.
+        """Chooses the rows and columns. None if no numeric column varies, or the target does not.
 
-        The `needed` features are among its own, and it then loses no row for the sake of another.
-        Batches take turns in the order, so that its first rows hold them all.
+        The `needed` features are always included, and then no row is dropped for a gap in another.
+        Batches alternate in the order of the rows, so that the first rows hold them all.
         """
         order = _shuffled(job)
         if not (features := _usable(job, order[: 4 * _SCREENED_ROWS])):
@@ -51,7 +53,11 @@ class LawTable:
 
     @classmethod
     def if_smooth(cls, job: FormulaJob) -> "LawTable | None":
-        """None also if there is plainly no law. The columns' own order is not kept."""
+        """As `of`, but None also if a quick smooth fit shows that there is no law.
+
+        The columns are ordered by their correlation with the target, not by their place in the
+        table.
+        """
         if len(_numeric(job)) > _WIDEST_FOR_AUTO:
             return None
         order = _shuffled(job)
@@ -64,7 +70,7 @@ class LawTable:
         return cls(job, features, _mostly_complete(job, features, order))
 
     def name(self, feature: int) -> str:
-        """Of its column."""
+        """The name of a feature's column."""
         return self.job.encoding.names[self.job.encoding.features[feature].column]
 
     def rows(self) -> Measurements:
@@ -74,7 +80,7 @@ class LawTable:
         return Measurements(columns, job.target[order], np.sqrt(job.weights[order]), is_positive)
 
     def others(self, count: int, batch_feature: int | None) -> dict[str, np.ndarray]:
-        """For some columns that the forms cannot use, regressors on the first `count` rows."""
+        """Regressors for each column that forms cannot use, on the first `count` rows."""
         described, found = self.job.encoding.features, dict[str, list[np.ndarray]]()
         rest = (j for j in range(len(described)) if j not in (*self.features, batch_feature))
         for j in itertools.islice(rest, _MOST_OTHERS):
@@ -111,7 +117,7 @@ def _usable(job: FormulaJob, rows: np.ndarray) -> list[int]:
     places, wanted = np.flatnonzero(is_usable), ranks(target)
     places = places[np.argsort([-abs(ranks(columns[j]) @ wanted) for j in places], kind="stable")]
     if len(places) > MOST_COLUMNS:
-        places = places[_most_telling(columns[places], target)]
+        places = places[_forward_selected(columns[places], target)]
     return numeric[places].tolist()
 
 
@@ -129,8 +135,8 @@ def _complete(job: FormulaJob, features: Sequence[int], order: np.ndarray) -> np
     return order[~job.features[order[:, None], gaps].any(axis=1)]
 
 
-def _most_telling(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Forward selection of a parabola in each column's ranks, for the target's ranks."""
+def _forward_selected(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Chooses `MOST_COLUMNS` by forward selection, with a parabola in each column's ranks."""
     places = np.array([ranks(column) for column in columns])
     curves = np.stack([places, places**2], axis=1)
     chosen: list[int] = []

@@ -52,7 +52,7 @@ def column_spellings(names: Sequence[str]) -> dict[str, int]:
 
 
 def column_units(names: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
-    """By column. A given unit, under the name with or without its unit, beats a header's."""
+    """Each column's unit, from its header unless `given` has one under either of its spellings."""
     units = {name: unit for name in names if (unit := header_unit(name)) is not None}
     known = column_spellings(names)
     for name, unit in given.items():
@@ -63,10 +63,10 @@ def column_units(names: Sequence[str], given: Mapping[str, str]) -> dict[str, st
 
 
 class Units:
-    """A column without a unit is a pure number.
+    """The units of the columns and the target. A column without a unit is a pure number.
 
-    A unit that cannot be read is a dimension of its own, unless it is among the `stated` ones,
-    which the user gave to be checked.
+    A unit that cannot be read is a dimension of its own. It is an error only if it is among the
+    `stated` ones, which the user gave to be checked.
     """
 
     def __init__(
@@ -108,8 +108,10 @@ class Units:
         self._named, self.dimensions = map(dimensions, (np.eye(len(self._names)), self._to_bases))
         self._unread = [name[1:-1] for name in self._names if _is_label(name) and name != _UNKNOWN]
         self.remarks: list[str] = []
-        if bare := [name for name, text in columns.items() if text is None]:
-            self.remarks.append(f"Taken as pure numbers, for want of a unit: {', '.join(bare)}.")
+        if unitless := [name for name, text in columns.items() if text is None]:
+            self.remarks.append(
+                f"Taken as pure numbers, for want of a unit: {', '.join(unitless)}."
+            )
         if self._unread:
             cause = "Not known as units" if find_spec("pint") else "Units need Pint. Not read"
             self.remarks.append(f"{cause}, and only carried along: {', '.join(self._unread)}.")
@@ -149,7 +151,7 @@ class Units:
         return min([*own, registry.get_symbol(name)], key=len)
 
     def _spelt(self, powers: np.ndarray) -> str:
-        """In the user's units; or in SI base units, if that is the same unit in fewer symbols."""
+        """Writes a unit in the user's symbols, or in SI base units if equal and shorter."""
         powers = np.round(powers, 9)
         pairs = [(name, p) for name, p in zip(self._names, powers.tolist(), strict=True) if p]
         spellings = [[(self._symbol(name), p) for name, p in pairs]]
@@ -170,7 +172,7 @@ def _registry() -> Any:
 
 
 def _parse(column: str, text: str, is_stated: bool) -> Powers:
-    """A unit that is only a label is its text in square brackets, as Pint writes a dimension."""
+    """A unit as powers of Pint's units. An unreadable one becomes a label in square brackets."""
     label = {f"[{text.strip()}]": 1.0}
     if text.strip() in ("", "-", "1"):
         return {}
@@ -215,7 +217,7 @@ def _bases(name: str) -> Powers:
 
 
 def _size(name: str) -> float:
-    """In SI base units."""
+    """The size of a unit in SI base units."""
     return 1.0 if _is_label(name) else _registry().get_base_units(name, check_nonmult=False)[0]
 
 

@@ -1,1 +1,1 @@
-"""Equations with named constants, given or found: their fit, batches and formula."""
+"""Equations with named constants, given by the user or found: reading and fitting them."""

@@ -1,7 +1,8 @@
 """Dimensional analysis of a curve: how each constant scales with the columns and the target.
 
-The terms of a sum are of one size, and a function's argument is a pure number. In logarithms these
-are linear equations. Their solution gives a constant its unit, and the size to start looking at.
+The terms of a sum have one dimension, and a function's argument has none. In logarithms these rules
+are linear equations. Solving them gives each constant its unit, and an order of magnitude for its
+starting values.
 """
 
 import math
@@ -29,17 +30,17 @@ class Balance(NamedTuple):
 
 
 def exponent_constants(curve: Curve) -> list[int]:
-    """The constants that the balance depends on."""
+    """The constants that appear in an exponent, as n does in `x**n`."""
     powers = (node for node in subtrees(curve.expression) if _is_power(node, curve))
     found = {index - curve.n_columns for node in powers for index in variables(node[2])}  # type: ignore[index]
     return sorted(k for k in found if k >= 0)
 
 
 def balance(curve: Curve, constants: Sequence[float] | np.ndarray) -> Balance:
-    """Of `constants`, only the `exponent_constants` are read."""
+    """Solves for each constant's dimension. Of `constants`, only the exponents are read."""
     n_columns, n_constants = curve.n_columns, len(curve.names)
-    # A size is a row of powers: of the columns, the constants, the target, and then of the pure
-    # and the other written numbers, which count in factors of e.
+    # A size is a vector: the powers of the columns, the constants and the target, then the log of
+    # the written numbers that have no unit, and the log of those that may have one.
     unit = np.eye(n_columns + n_constants + 3)
     target, pure, other = unit[-3:]
     equations: list[np.ndarray] = []
@@ -66,8 +67,8 @@ def balance(curve: Curve, constants: Sequence[float] | np.ndarray) -> Balance:
         return (name != "gt") * (first if curve.reads_columns(node[1]) else rest[0])
 
     equations.append(size(curve.expression) - target)
-    table, own = np.array(equations), slice(n_columns, n_columns + n_constants)
-    unknown, known = table[:, own], np.delete(table, own, axis=1)
+    table, of_constants = np.array(equations), slice(n_columns, n_columns + n_constants)
+    unknown, known = table[:, of_constants], np.delete(table, of_constants, axis=1)
     inverse = np.linalg.pinv(unknown)
     solution = -inverse @ known
     is_met = np.isclose((unknown @ solution + known)[:, :-2], 0).all(axis=1)
@@ -77,5 +78,5 @@ def balance(curve: Curve, constants: Sequence[float] | np.ndarray) -> Balance:
 
 
 def _is_power(node: Expression, curve: Curve) -> bool:
-    """`x**n` is. `b**x` is an exponential."""
+    """Whether the node is a power such as `x**n`, and not an exponential such as `b**x`."""
     return isinstance(node, tuple) and node[0] == "pow" and not curve.reads_columns(node[2])

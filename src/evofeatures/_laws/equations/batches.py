@@ -11,9 +11,9 @@ from evofeatures._laws.equations.fit import Fit
 from evofeatures._laws.equations.multistart import nearest_fit
 from evofeatures._laws.forms.compiled import Measurements
 from evofeatures._laws.forms.length import EXACT
-from evofeatures._laws.residuals.patterns import CHANCE
+from evofeatures._laws.residuals.patterns import SIGNIFICANCE
 
-_TOLERANCE = 1e-6  # Of a fit that is only compared.
+_TOLERANCE = 1e-6  # The solver's, for a fit that is only compared with another.
 
 
 def separate_fit(
@@ -22,7 +22,7 @@ def separate_fit(
     starts: Sequence[np.ndarray],
     search: Callable[[Measurements], Fit | None] | None = None,
 ) -> Fit:
-    """With no constant shared. A batch that fits far worse than most also gets its own `search`.
+    """Fits each batch alone. A batch that fits far worse than most also gets a global `search`.
 
     Each batch starts from `starts` and from the batch before. The earlier start wins unless a later
     is clearly better, so that constants which could swap places keep theirs.
@@ -41,25 +41,29 @@ def separate_fit(
 
 
 def _first_good(fits: list[Fit]) -> Fit:
+    """The first fit whose error is within 10% of the least."""
     least = min(fit.error for fit in fits)
     return next(fit for fit in fits if fit.error <= 1.1 * least + EXACT)
 
 
 def with_shared_constants(fit: Fit) -> Fit:
     """Backward elimination: shares the constant that differs least, while an F test allows it."""
-    while len(own := np.flatnonzero(~fit.is_shared)):
-        simpler = min((_sharing(fit, k) for k in own.tolist()), key=lambda other: other.error)
-        n_saved, freedom = fit.rows.n_batches - 1, fit.rows.n_used - fit.n_free
-        if freedom > 0 and n_saved:
-            ratio = (simpler.error - fit.error) / n_saved / ((fit.error + EXACT) / freedom)
-            if not fdtrc(n_saved, freedom, max(ratio, 0.0)) > CHANCE:
+    while len(per_batch := np.flatnonzero(~fit.is_shared)):
+        simpler = min((_sharing(fit, k) for k in per_batch.tolist()), key=lambda other: other.error)
+        n_saved, dof = fit.rows.n_batches - 1, fit.rows.n_used - fit.n_free
+        if dof > 0 and n_saved:
+            f_statistic = (simpler.error - fit.error) / n_saved / ((fit.error + EXACT) / dof)
+            if not fdtrc(n_saved, dof, max(f_statistic, 0.0)) > SIGNIFICANCE:
                 break
         fit = simpler
     return fit.optimised()
 
 
 def _sharing(fit: Fit, constant: int) -> Fit:
-    """From the present fit, or from the batches' medians, in case a constant has run away."""
+    """Refits with `constant` shared by all batches.
+
+    It starts from the present values and from their medians, in case one has diverged in a batch.
+    """
     values, is_shared = fit.values.copy(), fit.is_shared.copy()
     values[constant], is_shared[constant] = np.median(values[constant]), True
     plain = replace(fit, values=values, is_shared=is_shared)

@@ -11,13 +11,14 @@ import numpy as np
 from evofeatures._trees.definitions import Rules, translate
 from evofeatures._trees.expression import Expression, Var, variables
 
-# A value, and its derivative by each constant that was asked for and that it depends on.
+# A dual number for forward-mode differentiation: a value, and its derivative by each constant that
+# was asked for and that it depends on.
 Dual = tuple[Any, dict[int, Any]]
 
 
 @dataclass(frozen=True)
 class Curve:
-    """In `expression`, the variables are the columns and then the constants, or `PI`."""
+    """An expression whose variables are the columns, then the named constants, or `PI`."""
 
     expression: Expression
     n_columns: int
@@ -32,7 +33,7 @@ class Curve:
 
     @functools.cached_property
     def linear(self) -> list[int]:
-        """Constants in which the curve is jointly linear, so that least squares gives them."""
+        """The constants in which the curve is jointly linear, so that least squares gives them."""
         found: list[int] = []
         for k in range(len(self.names)):
             if _degree(self.expression, {self.n_columns + j for j in (*found, k)}) <= 1:
@@ -50,7 +51,7 @@ class Curve:
         by: Collection[int] = (),
         part: Expression | None = None,
     ) -> Dual:
-        """The curve or a `part` of it, with its derivatives `by` some constants.
+        """The value of the curve, or of a `part` of it, and its derivatives `by` some constants.
 
         Columns and constants are broadcast together. A value outside the domain is NaN.
         """
@@ -68,7 +69,7 @@ class Curve:
 
     @property
     def columns(self) -> list[int]:
-        """Those that it reads."""
+        """The columns that the expression reads."""
         return sorted(index for index in variables(self.expression) if 0 <= index < self.n_columns)
 
     def reads_columns(self, part: Expression) -> bool:
@@ -76,7 +77,7 @@ class Curve:
 
 
 def _degree(node: Expression, unknowns: set[int]) -> int:
-    """As a polynomial in these variables. What is no polynomial counts as of degree 2."""
+    """The node's degree as a polynomial in `unknowns`. Anything but a polynomial counts as 2."""
     if not isinstance(node, tuple):
         return int(isinstance(node, Var) and node.index in unknowns)
     degrees = [_degree(argument, unknowns) for argument in node[1:]]
@@ -90,15 +91,17 @@ def _degree(node: Expression, unknowns: set[int]) -> int:
 def _chain(value: Any, *parts: tuple[Dual, Any]) -> Dual:
     """The chain rule. Each argument comes with a function that gives the slope along it."""
     derivatives: dict[int, Any] = {}
-    for (_, own), slope_of in parts:
-        slope = slope_of() if own else None
-        for k, derivative in own.items():
+    for (_, partials), slope_of in parts:
+        slope = slope_of() if partials else None
+        for k, derivative in partials.items():
             step = slope * derivative
             derivatives[k] = derivatives[k] + step if k in derivatives else step
     return value, derivatives
 
 
 def _function(function: Any, slope: Any) -> Any:
+    """The dual-number rule for a function whose derivative is `slope(argument, value)`."""
+
     def apply(a: Dual) -> Dual:
         value = function(a[0])
         return _chain(value, (a, lambda: slope(a[0], value)))

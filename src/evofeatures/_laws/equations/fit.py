@@ -18,7 +18,11 @@ _SINGULAR = 1e-11  # The share of the largest singular value below which a direc
 
 @dataclass(frozen=True)
 class Fit:
-    """A parameter is a shared constant, or a constant in one batch. They go by constant."""
+    """A curve with values for its constants, on weighted rows.
+
+    The free parameters are one for each shared constant and one per batch for each other, in the
+    order of the constants.
+    """
 
     curve: Curve
     rows: Measurements
@@ -27,7 +31,7 @@ class Fit:
 
     @classmethod
     def at(cls, curve: Curve, rows: Measurements, constants: np.ndarray) -> Self:
-        """With these values in every batch."""
+        """A fit with the same `constants` in every batch."""
         values = np.repeat(np.reshape(constants, (-1, 1)), rows.n_batches, axis=1)
         return cls(curve, rows, values.astype(float), np.ones(len(values), bool))
 
@@ -50,22 +54,22 @@ class Fit:
 
     @property
     def residuals(self) -> np.ndarray:
-        """Weighted."""
+        """The residuals, times the square roots of the weights."""
         with np.errstate(invalid="ignore", over="ignore"):
-            return (self.rows.target - self.fitted) * self.rows.roots
+            return (self.rows.target - self.fitted) * self.rows.root_weights
 
     @property
     def error(self) -> float:
-        """The share of the weighted variance that is left. Infinite if a row has no value."""
+        """One minus the weighted R2. Infinite if the curve has no value on some row."""
         with np.errstate(over="ignore"):
             error = float(self.residuals @ self.residuals) / self.rows.squares
         return error if error < math.inf else math.inf
 
     @functools.cached_property
     def gradients(self) -> np.ndarray:
-        """Of the curve: a row for each row, and a column for each parameter.
+        """The curve's derivatives: a row for each observation, and a column for each parameter.
 
-        Where it is only a limit, as `1/(1 + k/x)` is at x = 0, they are taken as zero.
+        Where the curve is only a limit, as `1/(1 + k/x)` is at x = 0, they are taken as zero.
         """
         rows, batches = self.rows, self.rows.batch_codes
         by = range(len(self.values))
@@ -76,26 +80,28 @@ class Fit:
 
     @property
     def jacobian(self) -> np.ndarray:
-        return self.gradients * self.rows.roots[:, None]
+        return self.gradients * self.rows.root_weights[:, None]
 
     @functools.cached_property
-    def freedom(self) -> int:
-        """The rows, less the parameters that they can tell apart."""
+    def dof(self) -> int:
+        """The residual degrees of freedom: the rows used, less the rank of the Jacobian."""
         return self.rows.n_used - self.covariance_root(1.0)[0].shape[1]
 
-    def weighted(self, roots: np.ndarray) -> Self:
-        return replace(self, rows=replace(self.rows, roots=roots))
+    def weighted(self, root_weights: np.ndarray) -> Self:
+        return replace(self, rows=replace(self.rows, root_weights=root_weights))
 
     def optimised(self, tolerance: float = _TOLERANCE) -> "Fit":
-        """At the nearest minimum within the bounds."""
+        """The fit at the nearest local minimum within the bounds."""
         if not (self.n_free and self.error < math.inf):
             return self
         start, ends = np.zeros(self.n_free), np.zeros((2, self.n_free))
         start[self.places], ends[:, self.places] = self.values, self.curve.limits[:, :, None]
         # The solver's tolerances are absolute, so it works on changes to the fit of about 1.
         spread = math.sqrt(self.rows.squares)
-        reach = np.abs(self.jacobian).max(axis=0) / spread
-        units = np.where(reach > 0, 1 / np.maximum(reach, 1 / OUTSIDE**2), np.abs(start) + 1.0)
+        sensitivity = np.abs(self.jacobian).max(axis=0) / spread
+        units = np.where(
+            sensitivity > 0, 1 / np.maximum(sensitivity, 1 / OUTSIDE**2), np.abs(start) + 1.0
+        )
         units = np.where(start == 0, units, np.minimum(units, np.abs(start) / _SINGULAR))
 
         @functools.lru_cache(1)
@@ -103,7 +109,7 @@ class Fit:
             return replace(self, values=(np.frombuffer(point) * units)[self.places])
 
         def residuals(point: np.ndarray) -> np.ndarray:
-            return held(moved(point.tobytes()).residuals / spread)
+            return finite_residuals(moved(point.tobytes()).residuals / spread)
 
         def jacobian(point: np.ndarray) -> np.ndarray:
             return -moved(point.tobytes()).jacobian * (units / spread)
@@ -123,22 +129,23 @@ class Fit:
             ).x
         return min(self, moved(point.tobytes()), key=lambda fit: fit.error)
 
-    def covariance_root(self, spreads: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """R such that R @ R.T is the parameters' covariance, and which of them the rows determine.
+    def covariance_root(self, stds: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+        """A factor R of the parameters' covariance R @ R.T, and which parameters are identifiable.
 
-        `spreads` is the standard deviation of each weighted residual. R leaves out the directions
-        that do not change the fit, so it gives the curve's own error even then.
+        `stds` is the standard deviation of each weighted residual. R leaves out the directions that
+        do not change the fit, so it gives the curve's standard error even if a parameter has none.
         """
         jacobian = self.jacobian
-        reach = np.abs(jacobian).max(axis=0)
-        reach[reach == 0] = 1.0
-        left, strengths, right = np.linalg.svd(jacobian / reach, full_matrices=False)
-        is_known = strengths > _SINGULAR * strengths.max(initial=0.0)
-        left, strengths, right = left[:, is_known], strengths[is_known], right[is_known]
-        mixing = np.transpose(np.linalg.qr(left * np.reshape(spreads, (-1, 1)), mode="r"))
-        root = (right.T / strengths) @ mixing / reach[:, None]
+        scales = np.abs(jacobian).max(axis=0)
+        scales[scales == 0] = 1.0
+        left, singular, right = np.linalg.svd(jacobian / scales, full_matrices=False)
+        is_known = singular > _SINGULAR * singular.max(initial=0.0)
+        left, singular, right = left[:, is_known], singular[is_known], right[is_known]
+        mixing = np.transpose(np.linalg.qr(left * np.reshape(stds, (-1, 1)), mode="r"))
+        root = (right.T / singular) @ mixing / scales[:, None]
         return root, np.sum(right**2, axis=0) > 1 - _SINGULAR
 
 
-def held(residuals: np.ndarray) -> np.ndarray:
+def finite_residuals(residuals: np.ndarray) -> np.ndarray:
+    """The residuals, with `OUTSIDE` in place of any that is NaN or huge."""
     return np.where(np.abs(residuals) < OUTSIDE, residuals, OUTSIDE)

@@ -18,6 +18,8 @@ _MOST_CONSTANTS = 30
 
 
 class GivenForm(NamedTuple):
+    """The user's equation as parsed, before the table's columns are numbered."""
+
     expression: Expression  # A variable indexes `leaves`.
     leaves: list[int | str]  # An encoded feature, or a constant's name.
     bounds: dict[str, tuple[float, float]]
@@ -27,7 +29,7 @@ class GivenForm(NamedTuple):
         return [leaf for leaf in self.leaves if isinstance(leaf, int)]
 
     def curve(self, features: Sequence[int]) -> Curve:
-        """Over these encoded features, which include its own."""
+        """The equation as a curve whose columns are `features`, which must include all it reads."""
         names = tuple(leaf for leaf in self.leaves if isinstance(leaf, str))
         order = [*features, *names]
         expression = substitute(
@@ -38,6 +40,7 @@ class GivenForm(NamedTuple):
 
 
 def read_form(settings: LawSettings, encoding: Encoding, target_name: str) -> GivenForm | None:
+    """Parses and checks the settings `form` and `bounds`. None if no form was given."""
     if settings.form is None:
         if settings.bounds:
             raise ValueError("bounds are for the constants of a form, and no form was given.")
@@ -80,6 +83,7 @@ def _range(name: str, ends: Any) -> tuple[float, float]:
 
 
 def _feature(column: int, encoding: Encoding) -> int:
+    """The index of the encoded feature that holds a column's numbers."""
     name = encoding.names[column]
     if reason := encoding.ignored.get(name):
         advice = " Write its value in the form." * (reason == "constant")

@@ -1,1 +1,1 @@
-"""Forms, which are what the search works on: their algebra, fit, length and spelling."""
+"""Forms, the expressions that the search works on: their algebra, fit, length and printing."""

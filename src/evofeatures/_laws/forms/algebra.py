@@ -1,6 +1,7 @@
 """A form: a sum of products of powers, whose bases are columns or functions of further forms.
 
-In this shape an exponent is a number like any other, so it can be fitted and then rounded.
+With x as column 0, `2*x**3 + 5` is `((5.0, ()), (2.0, ((0, 3.0),)))`. In this representation an
+exponent is a number like any other, so it can be fitted and then rounded.
 """
 
 import itertools
@@ -28,10 +29,12 @@ _EVEN, _ODD = ("cos",), ("sin", "tanh", "asin", "atan")
 
 
 def call(name: str, *products: Product, power: float = 1.0) -> Factor:
+    """The factor `name(sum of products)**power`."""
     return (name, products), power
 
 
 def shift_of(column: int, origin: float) -> Call:
+    """The bracket `(origin + column)`."""
     return GROUP, ((origin, ()), (1.0, ((column, 1.0),)))
 
 
@@ -39,8 +42,8 @@ def is_free(number: float) -> bool:
     return type(number) is Free
 
 
-def like(value: float, *sources: float) -> float:
-    """`value`, which is free if any number that it was worked out from is."""
+def derived(value: float, *sources: float) -> float:
+    """`value`, marked as `Free` if any of the numbers that it was computed from is."""
     return Free(value) if Free in map(type, sources) else float(value)
 
 
@@ -74,12 +77,13 @@ def rewritten(form: Form, rewrite: Callable[[int, str, Form], Call]) -> Form:
 
 
 def with_sum(form: Form, place: int, products: Iterable[Product], name: str | None = None) -> Form:
+    """The form with `products` in place of its sum number `place`, and `name` as that function."""
     new = tuple(products)
     return rewritten(form, lambda k, old, own: (name or old, new) if k == place else (old, own))
 
 
 def with_column(form: Form, column: int, bracket: Call) -> Form:
-    """With a bracket wherever the column stands."""
+    """The form with `bracket` in place of the column, wherever it appears."""
 
     def replace(_: int, name: str, products: Form) -> Call:
         return name, tuple(
@@ -105,7 +109,7 @@ def mapped(form: Form, change: Callable[[float], Any]) -> Form:
 
 
 def shape(form: Form) -> Form:
-    """What two fits of one form have in common: a free number is infinity."""
+    """The form with infinity for each free number: a key that is equal for all its fits."""
     return mapped(form, lambda number: math.inf if type(number) is Free else number)
 
 
@@ -116,7 +120,7 @@ def free_numbers(form: Form) -> list[float]:
 
 
 def filled(outline: Form, numbers: Iterable[float]) -> Form:
-    """The reverse of `shape` and `free_numbers`."""
+    """The form whose `shape` is `outline` and whose `free_numbers` are `numbers`."""
     remaining = iter(numbers)
     return mapped(outline, lambda number: Free(next(remaining)) if number == math.inf else number)
 
@@ -137,7 +141,10 @@ def expanded(form: Form) -> Iterator[tuple[Factor, ...]]:
 
 
 def tidy(form: Form) -> Form | None:
-    """The one way to write a form, or None if it has no real value. The fit hardly changes."""
+    """The canonical way to write a form: like terms merged, constants folded, and sorted.
+
+    None if it has no real value. The result is the same function, up to rounding.
+    """
     try:
         return _tidy_sum(form) or None
     except (ArithmeticError, ValueError):
@@ -150,7 +157,7 @@ def _tidy_sum(products: Iterable[Product]) -> Form:
         for c, factors in _tidy_product(*product):
             key = _order(factors)
             if key in merged and merged[key][1] == factors:
-                c = like(c + merged[key][0], c, merged[key][0])
+                c = derived(c + merged[key][0], c, merged[key][0])
             elif key in merged:
                 key += ((math.inf, len(merged)),)
             if not (is_free(c) or math.isfinite(c)):
@@ -160,6 +167,7 @@ def _tidy_sum(products: Iterable[Product]) -> Form:
 
 
 def _order(factors: tuple[Factor, ...]) -> tuple:
+    """The sort key of a product's factors. It ignores coefficients and fitted exponents."""
     return tuple(
         (
             1000 + FUNCTIONS.index(b[0]) if type(b) is tuple else b,
@@ -171,7 +179,7 @@ def _order(factors: tuple[Factor, ...]) -> tuple:
 
 
 def _tidy_product(c: float, factors: Iterable[Factor]) -> Form:
-    """One product, or several if it was only a bracket."""
+    """A product in canonical form. It becomes several if it was only a bracket."""
     powers: dict[Any, float] = {}
     exponent: list[Product] = []
     pending = list(factors)
@@ -182,7 +190,7 @@ def _tidy_product(c: float, factors: Iterable[Factor]) -> Form:
         if type(base) is tuple:
             name, inner = base[0], _tidy_sum(base[1])
             if name == "exp":
-                exponent += [(like(k * p, k, p), own) for k, own in inner]
+                exponent += [(derived(k * p, k, p), own) for k, own in inner]
                 continue
             if not any(own for _, own in inner):
                 value = sum(k for k, _ in inner)
@@ -193,19 +201,19 @@ def _tidy_product(c: float, factors: Iterable[Factor]) -> Form:
             if name == GROUP and len(inner) == 1 and (inner[0][0] > 0 or p % 1 == 0):
                 k, own = inner[0]
                 if p % 1 == 0 or all(q % 2 for _, q in own):  # The root of a square loses a sign.
-                    c = like(c * math.pow(k, p), c, k, 1.0 if k == 1 else p)
-                    pending += [(b, like(q * p, q, p)) for b, q in own]
+                    c = derived(c * math.pow(k, p), c, k, 1.0 if k == 1 else p)
+                    pending += [(b, derived(q * p, q, p)) for b, q in own]
                     continue
             if name in ("sin", "cos") and not inner[0][1] and p % 1 == 0:
                 sign, name, inner = _least_phase(name, inner)
-                c = like(c * sign**p, c)
+                c = derived(c * sign**p, c)
             if name == GROUP:
                 c, inner = _normalised(c, inner, p)
             elif inner[-1][0] < 0 and (name in _EVEN or (name in _ODD and p % 1 == 0)):
-                inner = tuple((like(-k, k), own) for k, own in inner)
-                c = like(-c, c) if name in _ODD and p % 2 else c
+                inner = tuple((derived(-k, k), own) for k, own in inner)
+                c = derived(-c, c) if name in _ODD and p % 2 else c
             base = (name, inner)
-        powers[base] = like(powers[base] + p, powers[base], p) if base in powers else p
+        powers[base] = derived(powers[base] + p, powers[base], p) if base in powers else p
     if exponent:
         inner = _tidy_sum(exponent)
         # A step far from zero is better fitted by its place than by a huge coefficient.
@@ -220,21 +228,21 @@ def _tidy_product(c: float, factors: Iterable[Factor]) -> Form:
         case [(("group", inner), 1.0 as p)] if not is_free(p) and (
             not is_free(c) or sum(not is_free(k) for k, _ in inner) < 2
         ):
-            return tuple((like(c * k, c, k), own) for k, own in inner)
+            return tuple((derived(c * k, c, k), own) for k, own in inner)
     return ((c, tuple(kept)),)
 
 
 def _least_phase(name: str, angle: Form) -> tuple[float, str, Form]:
-    """The same wave, as a sine or cosine with a sign, whose phase is nearest to none."""
+    """Rewrites a sine or cosine with the smallest phase: its sign, function and angle."""
     phase, quarters = angle[0][0], round(angle[0][0] / (math.pi / 2))
-    rest = like(phase - quarters * math.pi / 2, phase)
+    rest = derived(phase - quarters * math.pi / 2, phase)
     angle = ((rest, ()), *angle[1:]) if is_free(rest) or abs(rest) > 1e-12 else angle[1:]
     turn = (quarters + (name == "cos")) % 4
     return (1.0 if turn < 2 else -1.0), ("cos" if turn % 2 else "sin"), angle
 
 
 def _normalised(c: float, inner: Form, p: float) -> tuple[float, Form]:
-    """A bracket's size belongs to the coefficient outside, so one inside is 1 or -1."""
+    """Moves a bracket's scale to the coefficient `c` outside, so that one inside is 1 or -1."""
     n_exact = sum(not is_free(k) for k, _ in inner)
     if n_exact > 1 or (n_exact and not is_free(c)):
         return c, inner

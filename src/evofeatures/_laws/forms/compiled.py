@@ -1,4 +1,4 @@
-"""The rows that forms are fitted to, and one form laid out on them."""
+"""The rows that forms are fitted to, and a form compiled to arrays for fitting on them."""
 
 import functools
 import math
@@ -17,13 +17,13 @@ _WORK_PER_FIT, _WORK_PER_NUMBER, _CELLS_PER_WORK = 150, 25, 300
 
 @dataclass(frozen=True)
 class Measurements:
-    """The rows of a table of measurements."""
+    """Numeric columns, a target and weights, and optionally each row's batch."""
 
-    columns: np.ndarray  # A row for each.
+    columns: np.ndarray  # Shape (columns, observations).
     target: np.ndarray
-    roots: np.ndarray  # The square roots of the rows' weights.
+    root_weights: np.ndarray  # The square roots of the rows' weights.
     is_positive: tuple[bool, ...]  # By column: whether it is never negative, in the whole table.
-    batches: np.ndarray | None = None  # Each row's, from 0.
+    batches: np.ndarray | None = None  # Each row's batch, numbered from 0.
     n_batches: int = 1
 
     def __len__(self) -> int:
@@ -31,7 +31,7 @@ class Measurements:
 
     @property
     def n_used(self) -> int:
-        return int(np.count_nonzero(self.roots))
+        return int(np.count_nonzero(self.root_weights))
 
     def head(self, n_rows: int) -> Self:
         return self.take(slice(n_rows))
@@ -39,8 +39,10 @@ class Measurements:
     def take(self, rows: np.ndarray | slice) -> Self:
         columns = np.ascontiguousarray(self.columns[:, rows])
         batches = None if self.batches is None else self.batches[rows]
-        target, roots = self.target[rows], self.roots[rows]
-        return replace(self, columns=columns, target=target, roots=roots, batches=batches)
+        target, root_weights = self.target[rows], self.root_weights[rows]
+        return replace(
+            self, columns=columns, target=target, root_weights=root_weights, batches=batches
+        )
 
     def batch(self, code: int) -> Self:
         """The rows of one batch, as a table of their own."""
@@ -52,6 +54,7 @@ class Measurements:
 
     @functools.cached_property
     def bases(self) -> np.ndarray:
+        """The columns with a tiny number for zero, so that any power of them is finite."""
         return np.where(self.columns == 0, NEAR_ZERO, self.columns)
 
     @functools.cached_property
@@ -65,19 +68,23 @@ class Measurements:
 
     @functools.cached_property
     def squares(self) -> float:
-        """The weighted sum of squares that the best constant leaves."""
-        mean = np.average(self.target, weights=self.roots**2)
-        return float(np.sum(((self.target - mean) * self.roots) ** 2)) or 1e-300
+        """The total weighted sum of squares about the mean."""
+        mean = np.average(self.target, weights=self.root_weights**2)
+        return float(np.sum(((self.target - mean) * self.root_weights) ** 2)) or 1e-300
 
 
 def typical_logs(columns: np.ndarray) -> np.ndarray:
-    """For each row of `columns`, the mean logarithm of the sizes of its values other than zero."""
+    """The log of each column's geometric mean size, ignoring zeros."""
     is_used = columns != 0
     return np.log(np.where(is_used, np.abs(columns), 1.0)).sum(1) / np.maximum(is_used.sum(1), 1)
 
 
 class CompiledForm:
-    """A form's numbers as arrays. Change `numbers` and `is_free`, then `fit` again."""
+    """A form as arrays for the kernels. Change `numbers` and `is_free`, then `fit` again.
+
+    `numbers` holds the `n_products` coefficients, those of the outermost sum from `outer` on, and
+    then the exponents. `work` is the cost of the last fit, in about microseconds.
+    """
 
     def __init__(self, form: Form, rows: Measurements) -> None:
         self._form, self.rows, self.work = form, rows, 0
@@ -114,18 +121,20 @@ class CompiledForm:
         self._centers[:n_columns] = rows.centers
 
     def fit(self, max_steps: int = 25, tolerance: float = 1e-3) -> float:
-        """The share of the target's weighted variance that is left. Infinite if it has no value."""
+        """Fits the free numbers. Returns one minus the weighted R2, infinite outside the domain."""
         rows, (places, n_linear) = self.rows, self._places()
         scratch = np.empty((3, len(places) + 2, len(places) + 2))
         settings = self._centers, max_steps, tolerance, scratch
-        squares, n_steps = descend(self.tape, places, n_linear, rows.target, rows.roots, *settings)
+        squares, n_steps = descend(
+            self.tape, places, n_linear, rows.target, rows.root_weights, *settings
+        )
         n_numbers, n_free = len(self.numbers), len(self.tape.jacobian)
         cells = n_steps * len(rows) * (n_numbers + n_free * n_free // 20)
         self.work = _WORK_PER_FIT + _WORK_PER_NUMBER * n_numbers + cells // _CELLS_PER_WORK
         return squares / rows.squares if math.isfinite(self.numbers.sum()) else math.inf
 
     def set_exponent(self, place: int, power: float) -> None:
-        """A free coefficient makes up for it, so that the product keeps its typical size."""
+        """Sets an exponent, and rescales a free coefficient to keep the product's typical size."""
         factor = place - self.n_products
         owner = np.searchsorted(self.tape.first_factors, factor, side="right") - 1
         if self.is_free[owner]:
@@ -138,32 +147,32 @@ class CompiledForm:
         return self.tape.adjoints[-1].copy()
 
     def linearise(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted residuals, and a row of their model's derivatives for each free number."""
-        residuals = (self.rows.target - self.predict()) * self.rows.roots
+        """The weighted residuals, and the weighted Jacobian with a row for each free number."""
+        residuals = (self.rows.target - self.predict()) * self.rows.root_weights
         places = np.where(self.is_free, self.is_free.cumsum() - 1, -1)
-        differentiate(self.tape, places, self.rows.roots, np.zeros(len(self._centers)))
+        differentiate(self.tape, places, self.rows.root_weights, np.zeros(len(self._centers)))
         return residuals, self.tape.jacobian[: np.count_nonzero(self.is_free)]
 
     def standard_errors(self) -> np.ndarray:
-        """For each number, given the form. An exact one has 0, an undetermined one a huge one."""
-        errors, (spreads, norms) = np.zeros(len(self.numbers)), self._spreads()
-        errors[self.is_free] = np.linalg.norm(spreads, axis=1) / norms
+        """Each number's standard error: 0 if it is exact, and huge if it is not identifiable."""
+        errors, (root, norms) = np.zeros(len(self.numbers)), self._covariance_root()
+        errors[self.is_free] = np.linalg.norm(root, axis=1) / norms
         return errors
 
-    def exponent_spreads(self) -> np.ndarray:
-        """A row for each free exponent. The rows' products are their covariances."""
-        spreads, norms = self._spreads()
-        return (spreads / norms[:, None])[np.count_nonzero(self.is_free[: self.n_products]) :]
+    def exponent_covariance_root(self) -> np.ndarray:
+        """A factor R of the free exponents' covariance R @ R.T."""
+        root, norms = self._covariance_root()
+        return (root / norms[:, None])[np.count_nonzero(self.is_free[: self.n_products]) :]
 
-    def _spreads(self) -> tuple[np.ndarray, np.ndarray]:
-        """A root of the free numbers' covariance, with each row times a norm, and those norms."""
+    def _covariance_root(self) -> tuple[np.ndarray, np.ndarray]:
+        """R and `norms`: `R / norms[:, None]` is a factor of the free numbers' covariance."""
         residuals, jacobian = self.linearise()
-        reach = np.abs(jacobian).max(axis=1) + 1e-300  # The squares of 1e-200 would vanish.
-        if not (len(jacobian) and np.isfinite(reach).all()):
+        norms = np.abs(jacobian).max(axis=1) + 1e-300  # The squares of 1e-200 would vanish.
+        if not (len(jacobian) and np.isfinite(norms).all()):
             return np.full((len(jacobian), 1), np.inf), np.ones(len(jacobian))
-        _, strengths, directions = np.linalg.svd(np.linalg.qr(jacobian.T / reach, mode="r"))
+        _, singular, directions = np.linalg.svd(np.linalg.qr(jacobian.T / norms, mode="r"))
         variance = residuals @ residuals / max(self.rows.n_used - len(jacobian), 1)
-        return math.sqrt(variance) * directions[: len(strengths)].T / (strengths + 1e-16), reach
+        return math.sqrt(variance) * directions[: len(singular)].T / (singular + 1e-16), norms
 
     def form(self) -> Form:
         pairs = zip(self.numbers.tolist(), self.is_free.tolist(), strict=True)
@@ -182,6 +191,7 @@ class CompiledForm:
         return rewritten(self._form, refill)
 
     def _places(self) -> tuple[np.ndarray, int]:
+        """Each number's row of the Jacobian or -1, and how many are linear. Those come first."""
         free, places = self.is_free.tolist(), [-1] * len(self.numbers)
         linear = [k for k in range(self.outer, self.n_products) if free[k]]
         others = [k for k, on in enumerate(free) if on and not self.outer <= k < self.n_products]

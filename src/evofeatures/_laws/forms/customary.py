@@ -6,9 +6,12 @@ from evofeatures._laws.forms.algebra import GROUP, Factor, Form, Free, Product, 
 
 
 def customary(form: Form) -> Form:
-    """The same function, with as many free numbers."""
+    """The same function with as many free numbers, written the customary way."""
     products = (new for old in form for new in _with_intercept(old))
-    return tuple((c, tuple(new for old in own for new in _cleared(old))) for c, own in products)
+    return tuple(
+        (c, tuple(new for old in own for new in _without_inner_fraction(old)))
+        for c, own in products
+    )
 
 
 def _with_intercept(product: Product) -> Form:
@@ -20,7 +23,7 @@ def _with_intercept(product: Product) -> Form:
     return (product,)
 
 
-def _cleared(factor: Factor) -> tuple[Factor, ...]:
+def _without_inner_fraction(factor: Factor) -> tuple[Factor, ...]:
     """`s/(s + k)` for `1/(1 + k/s)`."""
     base, power = factor
     if type(base) is not tuple or base[0] != GROUP or power != -1:

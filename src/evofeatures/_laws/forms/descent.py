@@ -11,7 +11,7 @@ import numpy as np
 
 from evofeatures._core.jit import shared_kernel, summing_kernel
 
-_EXP, _LN, _SIN, _COS, _TANH, _ASIN, _ATAN = range(1, 8)  # Places in `forms.FUNCTIONS`.
+_EXP, _LN, _SIN, _COS, _TANH, _ASIN, _ATAN = range(1, 8)  # Places in `algebra.FUNCTIONS`.
 NEAR_ZERO = 1e-60  # Stands for zero, so that it has a logarithm and can be divided by.
 
 
@@ -87,10 +87,13 @@ def evaluate(tape: Tape) -> None:
 
 
 @shared_kernel
-def differentiate(tape: Tape, places: np.ndarray, roots: np.ndarray, centers: np.ndarray) -> None:
-    """After `evaluate`, fill in `adjoints`, and each number's row `places` of `jacobian`, if any.
+def differentiate(
+    tape: Tape, places: np.ndarray, root_weights: np.ndarray, centers: np.ndarray
+) -> None:
+    """Reverse-mode differentiation, after `evaluate`: fills in `adjoints` and `jacobian`.
 
-    `roots` are the rows' root weights. An exponent's logarithm is taken less its slot's `centers`.
+    `places` gives each number's row of `jacobian`, or -1. The derivative by an exponent uses the
+    log of its base less `centers`, which keeps it nearly independent of the coefficient's.
     """
     functions, first_products, first_factors, slots, numbers, values, logs, adjoints = tape[:8]
     n_products, n = len(first_factors) - 1, values.shape[1]
@@ -113,7 +116,7 @@ def differentiate(tape: Tape, places: np.ndarray, roots: np.ndarray, centers: np
                 slope = 1 / math.sqrt(1 - x * x + 1e-16)
             elif function == _ATAN:
                 slope = 1 / (1 + x * x)
-            adjoint[i] = slope * roots[i] if s == len(functions) - 1 else slope
+            adjoint[i] = slope * root_weights[i] if s == len(functions) - 1 else slope
     for s in range(len(functions) - 1, -1, -1):
         adjoint = adjoints[s]
         for t in range(first_products[s], first_products[s + 1]):
@@ -140,7 +143,7 @@ def differentiate(tape: Tape, places: np.ndarray, roots: np.ndarray, centers: np
 
 @summing_kernel
 def _multiply(rows: np.ndarray, size: int, out: np.ndarray) -> None:
-    """The lower triangle of the products between the first `size` rows and the next."""
+    """Puts in `out` the lower triangle of the Gram matrix of the first `size + 1` rows."""
     for j in range(size + 1):
         first = rows[j]
         for k in range(j + 1):
@@ -152,7 +155,7 @@ def _multiply(rows: np.ndarray, size: int, out: np.ndarray) -> None:
 
 @summing_kernel
 def _solve(gram: np.ndarray, size: int, n_linear: int, damping: float, out: np.ndarray) -> float:
-    """Put the damped step in row `size` of `out`, by Cholesky. Gives the fall that it promises."""
+    """Puts the damped step in row `size` of `out`, by Cholesky. Returns the predicted reduction."""
     for j in range(size + 1):
         for k in range(min(j + 1, size)):
             total = gram[j, k]
@@ -167,14 +170,14 @@ def _solve(gram: np.ndarray, size: int, n_linear: int, damping: float, out: np.n
                     left -= out[j, m] * out[j, m]
                 ridge = 1e-14 * gram[j, j] + (damping * abs(left) if j >= n_linear else 0.0)
                 out[j, j] = math.sqrt(max(total, 0.0) + ridge + 1e-300)
-    promised = 0.0
+    predicted = 0.0
     for j in range(size - 1, -1, -1):
         total = out[size, j]
-        promised += total * total
+        predicted += total * total
         for k in range(j + 1, size):
             total -= out[k, j] * out[size, k]
         out[size, j] = total / out[j, j]
-    return promised
+    return predicted
 
 
 @summing_kernel
@@ -183,15 +186,16 @@ def descend(
     places: np.ndarray,
     n_linear: int,
     target: np.ndarray,
-    roots: np.ndarray,
+    root_weights: np.ndarray,
     centers: np.ndarray,
     max_steps: int,
     tolerance: float,
     scratch: np.ndarray,
 ) -> tuple[float, int]:
-    """Fit `numbers`. Gives the weighted squares, infinite outside the domain, and the steps taken.
+    """Fits `tape.numbers`. Returns the weighted sum of squares and the number of steps taken.
 
-    The free outer coefficients have the first `n_linear` places. `scratch` is three square arrays.
+    The sum is infinite outside the domain. The free outer coefficients have the first `n_linear`
+    places. `scratch` is three square arrays.
     """
     numbers, jacobian, first_factors = tape.numbers, tape.jacobian, tape.first_factors
     gram, factor, small, kept = scratch[0], scratch[1], scratch[2], scratch[2, -1]
@@ -204,16 +208,16 @@ def descend(
         evaluate(tape)
         residuals = jacobian[n_linear]
         for i in range(n):
-            residuals[i] = target[i] * roots[i]
+            residuals[i] = target[i] * root_weights[i]
         for t in range(outer, n_products):
             product = tape.products[t]
             if places[t] >= 0:
                 row = jacobian[places[t]]
                 for i in range(n):
-                    row[i] = product[i] * roots[i]
+                    row[i] = product[i] * root_weights[i]
             else:
                 for i in range(n):
-                    residuals[i] -= numbers[t] * product[i] * roots[i]
+                    residuals[i] -= numbers[t] * product[i] * root_weights[i]
         for t in range(outer, n_products):
             if places[t] >= 0:
                 numbers[t] = 0.0
@@ -237,7 +241,7 @@ def descend(
                 kept[k] = numbers[k]
             if is_slow or size == n_linear or step == max_steps:
                 break
-            differentiate(tape, places, roots, centers)
+            differentiate(tape, places, root_weights, centers)
             for i in range(n):
                 jacobian[size, i] = fitted[i]
             _multiply(jacobian, size, gram)

@@ -15,15 +15,15 @@ _SAME = 1e-9
 
 @dataclass(frozen=True)
 class Dimensions:
-    """Exponents of some base units."""
+    """The dimension of each column and of the target, as exponents of some base units."""
 
-    columns: np.ndarray  # A row for each.
+    columns: np.ndarray  # Shape (columns, base units).
     target: np.ndarray
     # A bracket such as `t + 273.15`, which counts as a column, and its exponents.
     absolutes: dict[Call, np.ndarray] = field(default_factory=dict)
 
     def of_coefficients(self, form: Form) -> list[np.ndarray]:
-        """What each coefficient must carry for the form to be consistent, in the order of `sums`.
+        """The dimension that each coefficient needs for consistency, in the order of `sums`.
 
         A function takes a pure number, and so does the power in `(k/x)**p`. Any other bracket has
         the unit of its first exact term.
@@ -61,7 +61,10 @@ class Dimensions:
         return self._solutions(self.target)
 
     def _solutions(self, wanted: np.ndarray) -> np.ndarray:
-        """Small integers for the columns outside a basis leave one choice for those in it."""
+        """The exponents of the columns whose product has the `wanted` dimension, shortest first.
+
+        It tries small integers for the columns outside a basis, and solves for those in it.
+        """
         basis: list[int] = []
         for j in range(len(self.columns)):
             if np.linalg.matrix_rank(self.columns[[*basis, j]]) > len(basis):

@@ -11,8 +11,9 @@ import numpy as np
 from evofeatures._laws.forms.algebra import FUNCTIONS, GROUP, Form, Free, columns_of
 from evofeatures._laws.forms.compiled import CompiledForm
 
-EXACT = 1e-20  # A share of the variance.
+EXACT = 1e-20  # A fit that leaves a smaller share of the variance is exact.
 ROUNDING = 1e-24  # A share of the variance that float64 cannot tell from none.
+# The length of each part of a form, in nats.
 _FUNCTIONS = {GROUP: 1.0, "exp": 2.0, "ln": 2.5, "sin": 3.0, "cos": 3.0, "tanh": 4.0}
 _RARE_FUNCTION, _NESTING = 5.0, 2.0
 _EXPONENTS = {1.0: 0.0, -1.0: 0.3, 2.0: 1.0, -2.0: 1.2, 0.5: 1.2, -0.5: 1.4}
@@ -26,10 +27,12 @@ _WAVES = [FUNCTIONS.index("sin"), FUNCTIONS.index("cos")]
 
 
 class Candidate(NamedTuple):
+    """A fitted form with its description length."""
+
     form: Form
-    error: float  # The share of the weighted variance that is left.
-    length: float  # Of the form.
-    cost: float  # Of the form and the residuals.
+    error: float  # One minus the weighted R2.
+    length: float  # The description length of the form alone.
+    cost: float  # That of the form and its residuals. The search minimises it.
     n_free: int
 
 
@@ -41,7 +44,7 @@ def is_short(found: Candidate, n_rows: int) -> bool:
 
 @functools.cache
 def exact_length(number: float) -> float:
-    """Of an integer or a simple fraction. Any other exact number has pi in it."""
+    """The length of an exact number: an integer, a simple fraction, or else one with pi in it."""
     fraction = Fraction(abs(number)).limit_denominator(12)
     if not math.isclose(fraction, abs(number)):
         return 3.5
@@ -50,7 +53,7 @@ def exact_length(number: float) -> float:
 
 @dataclass(frozen=True)
 class CodeLength:
-    """Measures forms that were fitted to so many rows of so many columns."""
+    """Gives description lengths for a table of so many rows and columns."""
 
     n_rows: int
     n_columns: int
@@ -75,18 +78,18 @@ class CodeLength:
     def length(self, form: Form) -> float:
         return self._length(form, 0, False)
 
-    def misfit(self, error: float, n_free: int) -> float:
-        """The residuals' length. Each free number takes a row, and is as precise as that row."""
-        freedom = self.n_rows - n_free
-        if freedom < 2 and n_free > 1:
+    def residual_length(self, error: float, n_free: int) -> float:
+        """The residuals' length: their negative log likelihood, counted in degrees of freedom."""
+        dof = self.n_rows - n_free
+        if dof < 2 and n_free > 1:
             return math.inf
-        freedom = max(freedom, 1)
-        return freedom / 2 * math.log((error + ROUNDING) * self.n_rows / freedom)
+        dof = max(dof, 1)
+        return dof / 2 * math.log((error + ROUNDING) * self.n_rows / dof)
 
     def candidate(self, compiled: CompiledForm, form: Form, error: float) -> Candidate:
         n_free = int(np.count_nonzero(compiled.is_free))
         length = self.length(form) + (_flexibility(compiled) if n_free > 1 else 0.0)
-        return Candidate(form, error, length, length + self.misfit(error, n_free), n_free)
+        return Candidate(form, error, length, length + self.residual_length(error, n_free), n_free)
 
     def _length(self, form: Form, depth: int, is_inside: bool) -> float:
         total = 0.0
@@ -111,7 +114,7 @@ class CodeLength:
 
 
 def _flexibility(compiled: CompiledForm) -> float:
-    """A fast wave, or a pole between the rows, can be aimed at noise."""
+    """The extra length of a fast wave or a pole between the rows, either of which can fit noise."""
     tape, total, n_columns = compiled.tape, 0.0, len(compiled.rows.columns)
     if len(tape.functions) == 1:
         return total

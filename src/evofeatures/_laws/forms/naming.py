@@ -14,8 +14,8 @@ from evofeatures._laws.forms.algebra import (
     Free,
     Product,
     call,
+    derived,
     is_free,
-    like,
     rewritten,
     sums,
 )
@@ -36,7 +36,10 @@ class _Named(float):
 
 
 def named(form: Form, rows: Measurements, taken: Collection[str]) -> tuple[Curve, np.ndarray]:
-    """The curve and its constants: positive, and c1, c2, ... as they are read, avoiding `taken`."""
+    """The form as a curve, and the values of its constants.
+
+    The constants are positive, and named c1, c2, ... in reading order, skipping the names `taken`.
+    """
     compiled, n_columns = CompiledForm(_with_scales(form, rows), rows), len(rows.columns)
     marked = compiled.numbers.tolist()
     for place in np.flatnonzero(compiled.is_free).tolist():
@@ -69,7 +72,7 @@ def _with_scales(form: Form, rows: Measurements) -> Form:
                 if rows.is_positive[column]:
                     inner = Free(abs(c) ** (1 / abs(power))), ((column, math.copysign(1.0, power)),)
                     return math.copysign(1.0, c), (
-                        call(GROUP, inner, power=like(abs(power), power)),
+                        call(GROUP, inner, power=derived(abs(power), power)),
                     )
         return c, factors
 
@@ -79,6 +82,7 @@ def _with_scales(form: Form, rows: Measurements) -> Form:
 
 
 def _exact(value: float) -> Expression:
+    """An exact number as a fraction, a root or a multiple of pi, unless a decimal is plainer."""
     found = simplest(value, 0.0)
     if not found or (found[1].denominator in (5, 10) and found[1][2:] == (0, False)):
         return float(value)

@@ -8,9 +8,9 @@ from evofeatures._laws.forms.algebra import (
     Form,
     Free,
     call,
+    derived,
     free_numbers,
     is_free,
-    like,
     rewritten,
     sums,
     tidy,
@@ -19,7 +19,7 @@ from evofeatures._laws.forms.algebra import (
 
 
 def rescaled(form: Form, sizes: Sequence[float], target_size: float) -> Form | None:
-    """From a form for `y/target_size` in the columns `x/size`, the form for `y` in `x`.
+    """Turns a form for `y/target_size` in the columns `x/size` into the form for `y` in `x`.
 
     A coefficient that depends on the sizes is free in the result, even if they are all 1: the 1 in
     `x + 1` is exact only in one unit of x. Those in `1 - exp(k*x)` stay exact. None on overflow.
@@ -60,7 +60,7 @@ def split_logarithms(form: Form) -> Iterator[Form]:
                 if not (0 < abs(last) < math.inf and all(is_free(b) for b, _ in inner)):
                     continue
                 size, rest = abs(last), factors[:k] + factors[k + 1 :]
-                others = ((like(b / size, b), part) for b, part in inner[:-1])
+                others = ((derived(b / size, b), part) for b, part in inner[:-1])
                 logarithm = call("ln", *others, (math.copysign(1.0, last), own))
                 parts = (Free(c * math.log(size)), rest), (c, (*rest, logarithm))
                 if split := tidy(

@@ -1,4 +1,4 @@
-"""Makes constants exact where the rows cannot tell them from a simple number."""
+"""Snaps a fitted constant to a simple number, such as 2 or 4*pi/3, if the two fit equally well."""
 
 import math
 from typing import NamedTuple
@@ -13,7 +13,8 @@ _DENOMINATORS = (1, 2, 3, 4, 5, 6, 8, 9, 10, 12, 16, 32, 180)
 # A power of pi, whether the whole stands under a root, and the length of saying so, in nats.
 _KINDS = ((0, False, 0.0), (1, False, 1.5), (-1, False, 1.5), (2, False, 4.0), (-2, False, 4.0))
 _KINDS += ((0, True, 3.5), (1, True, 4.0), (-1, True, 4.0))  # type: ignore[assignment]
-# In nats, against coincidence. A coefficient changes with the units, so it has more chances.
+# The nats that snapping must save. A coefficient changes with the units, so it is more often near
+# a simple number by coincidence.
 _EXPONENT_MARGIN, _COEFFICIENT_MARGIN = 1.5, 3.5
 _FARTHEST = 3.0  # In standard errors.
 _PRECISION = 1e-11
@@ -36,12 +37,12 @@ class Simple(NamedTuple):
 def simplest(
     value: float, error: float, is_exponent: bool = False, is_alone: bool = True
 ) -> tuple[float, Simple] | None:
-    """The simple number that saves most over the digits of `abs(value)`, and the nats it saves.
+    """The nats saved by the best simple number near `abs(value)`, and that number; or None.
 
-    A coefficient beside other measured constants is likely a measured one too, so unless it
-    `is_alone` it needs more evidence.
+    `error` is the value's standard error. A coefficient beside other measured constants is likely a
+    measured one too, so unless it `is_alone` it needs more evidence.
     """
-    value, found, doubt = abs(value), [], 1 if is_alone or is_exponent else 2
+    value, found, strictness = abs(value), [], 1 if is_alone or is_exponent else 2
     error = max(error, _PRECISION * value)
     margin = _EXPONENT_MARGIN if is_exponent else _COEFFICIENT_MARGIN
     if not (1e-4 < value < 1e4 and error < value):
@@ -54,16 +55,16 @@ def simplest(
                 continue
             simple = Simple(numerator, denominator, pi_power, is_root)
             if (distance := abs(simple.value - value) / error) < _FARTHEST:
-                spent = doubt * length + 1.5 * math.log(numerator * denominator) + distance**2
+                spent = strictness * length + 1.5 * math.log(numerator * denominator) + distance**2
                 found.append((math.log(value / error) - spent - margin, simple))
     return best if found and (best := max(found))[0] > 0 else None
 
 
 def snapped(found: Candidate, fitter: FormFitter, may_snap: np.ndarray | np.bool_) -> Candidate:
-    """One number at a time, the surest first. `may_snap` says which coefficients may.
+    """Snaps free numbers one at a time, the surest first, and refits the rest after each.
 
-    All together may cost no more than one number that is `_FARTHEST` from its fit. So none is
-    further than that from where the rows would put it.
+    `may_snap` marks the coefficients that may be snapped; any exponent may. Together they may add
+    no more to the error than moving one number by `_FARTHEST` standard errors would.
     """
     compiled, error, n_rows = CompiledForm(found.form, fitter.rows), found.error, len(fitter.rows)
     allowed = error * (1 + _FARTHEST**2 / max(n_rows - found.n_free, 1)) + 100 * ROUNDING
@@ -91,7 +92,7 @@ def snapped(found: Candidate, fitter: FormFitter, may_snap: np.ndarray | np.bool
 
 
 def snapped_coefficients(found: Candidate, rows: Measurements) -> list[tuple[float, float, float]]:
-    """Each exact coefficient but 1, what it would be fitted as, and the standard error of that."""
+    """For each snapped coefficient but 1: its value, its estimate if freed, and its error."""
     compiled = CompiledForm(found.form, rows)
     exact = np.abs(compiled.numbers)
     places = [

@@ -9,7 +9,10 @@ from evofeatures._trees.expression import Expression, Var
 
 
 class Writer:
-    """A column is `Var(its index)`. `spell` writes a number without its sign."""
+    """Turns a form into an expression tree, in which a column is `Var(its index)`.
+
+    `spell` writes a number without its sign.
+    """
 
     def __init__(self, spell: Callable[[Any], Any] = abs) -> None:
         self._spell = spell
@@ -36,7 +39,7 @@ class Writer:
         return ("div", _multiplied(above), _multiplied(below)) if below else _multiplied(above)
 
     def _raised(self, base: Any, power: float) -> Expression:
-        """To the power's size."""
+        """The base to the absolute value of `power`."""
         inner = Var(base) if type(base) is int else self.sum(base[1])
         if type(base) is tuple and base[0] != GROUP:
             inner = (base[0], inner)

@@ -1,1 +1,1 @@
-"""What a fit's residuals say: of their scatter, of a pattern, and of the form."""
+"""Residual analysis: the noise model, tests for a pattern, and the verdict on a form."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, fdtri
 
 from evofeatures._laws.equations.fit import Fit
-from evofeatures._laws.residuals.patterns import CHANCE, PatternTest, trend
+from evofeatures._laws.residuals.patterns import SIGNIFICANCE, PatternTest, trend
 from evofeatures._laws.search.library import orthonormal
 from evofeatures._model.law import Verdict
 
@@ -26,29 +26,31 @@ _END = 0.15  # The share of a column's distinct values that is left out at each 
 
 
 class Finding(NamedTuple):
+    """A verdict, with the sentences that explain it."""
+
     verdict: Verdict
     sentences: list[str]
     is_refuted: bool = False  # Then the rows rule out the form, and its rivals too.
 
 
-class Evidence(NamedTuple):
-    """What a fit is judged with."""
+class Diagnostics(NamedTuple):
+    """What the residual tests need besides the fit."""
 
     test: PatternTest
     others: Mapping[str, np.ndarray]  # Regressors from each column that the form cannot use.
-    has_error_bars: bool  # Then the weighted residuals count in those.
+    has_error_bars: bool  # Then the weighted residuals are in units of the error bars.
 
 
-def judged(fit: Fit, evidence: Evidence, is_short: bool, is_given: bool = False) -> Finding:
-    """A form that `is_given` was not picked to suit the rows, so it needs only one spare point."""
+def verdict_of(fit: Fit, evidence: Diagnostics, is_short: bool, is_given: bool = False) -> Finding:
+    """The verdict on a fit. A form that `is_given` by the user needs only one spare point."""
     rows = fit.rows
-    freedom, n_points = fit.freedom, _n_points(fit)
+    dof, n_points = fit.dof, _n_points(fit)
     if not (is_given or fit.curve.reads_columns(fit.curve.expression)):
         return Finding("none", ["No law: no formula of the columns fits better than a constant."])
-    if n_points <= fit.n_free or (freedom < _SPARE_ROWS and not is_given):
+    if n_points <= fit.n_free or (dof < _SPARE_ROWS and not is_given):
         return _approximation("there are too few rows to test a law.")
     relative = np.abs(rows.target - fit.fitted) / (np.abs(fit.fitted) + np.finfo(float).tiny)
-    typical = math.sqrt(rows.n_used / freedom) * float(np.median(relative))
+    typical = math.sqrt(rows.n_used / dof) * float(np.median(relative))
     size = f"The typical residual is {_percent(typical)} of the value"
     if fit.error > _ARITHMETIC and (cause := _refutation(fit, evidence)):
         return _approximation(f"{cause}. {size}.")._replace(is_refuted=True)
@@ -58,7 +60,7 @@ def judged(fit: Fit, evidence: Evidence, is_short: bool, is_given: bool = False)
             return _approximation(f"the form is long for the data, so others fit as well. {size}.")
     if fit.error < _ROUNDED_CELLS:
         return Finding("exact", ["An exact fit: only rounding is left."])
-    if (unexplained := fit.error * (rows.n_used - 1) / freedom) > MOST_UNEXPLAINED:
+    if (unexplained := fit.error * (rows.n_used - 1) / dof) > MOST_UNEXPLAINED:
         return _approximation(
             f"the scatter is too wide to tell one form from another. {size}, and "
             f"{_percent(unexplained)} of the variance is unexplained."
@@ -70,7 +72,10 @@ def judged(fit: Fit, evidence: Evidence, is_short: bool, is_given: bool = False)
 
 
 def among_rivals(finding: Finding, leads: Iterable[float]) -> Finding:
-    """`leads` says by how many nats the form beats each rival that the rows do not refute."""
+    """Lowers the verdict "noise" to "approximation" if the rivals together are likelier.
+
+    `leads` says by how many nats the form beats each rival that the rows do not refute.
+    """
     if finding.verdict == "noise" and sum(math.exp(-lead) for lead in leads) > 1:
         cause = "other forms also fit down to the noise, and together they are likelier than this."
         return _approximation(f"{cause} Measure more precisely, or over a wider range.")
@@ -78,14 +83,14 @@ def among_rivals(finding: Finding, leads: Iterable[float]) -> Finding:
 
 
 def chi_square(fit: Fit) -> tuple[float, int, str]:
-    """Its value, its degrees of freedom, and both in a sentence."""
-    value, freedom = float(fit.residuals @ fit.residuals), fit.freedom
-    sentence = f"Chi-square is {value:.4g} for {freedom:,} degrees of freedom"
-    if freedom < 1:
-        return value, freedom, f"{sentence}."
-    if chdtr(freedom, value) < CHANCE:
-        return value, freedom, f"{sentence}, so the error bars are larger than the scatter."
-    return value, freedom, f"{sentence} (p = {chdtrc(freedom, value):.2g})."
+    """The chi-square statistic, its degrees of freedom, and a sentence that reports both."""
+    value, dof = float(fit.residuals @ fit.residuals), fit.dof
+    sentence = f"Chi-square is {value:.4g} for {dof:,} degrees of freedom"
+    if dof < 1:
+        return value, dof, f"{sentence}."
+    if chdtr(dof, value) < SIGNIFICANCE:
+        return value, dof, f"{sentence}, so the error bars are larger than the scatter."
+    return value, dof, f"{sentence} (p = {chdtrc(dof, value):.2g})."
 
 
 def _approximation(cause: str) -> Finding:
@@ -93,24 +98,24 @@ def _approximation(cause: str) -> Finding:
 
 
 def _n_points(fit: Fit) -> int:
-    """A repeated measurement says nothing more about the form."""
+    """The number of distinct design points. Replicates say nothing more about the form."""
     rows = fit.rows
     batches = rows.batch_codes * (not fit.is_shared.all())
     points = np.vstack([rows.columns[fit.curve.columns], batches]).T
-    return len(np.unique(points[rows.roots > 0], axis=0))
+    return len(np.unique(points[rows.root_weights > 0], axis=0))
 
 
-def _refutation(fit: Fit, evidence: Evidence) -> str | None:
+def _refutation(fit: Fit, evidence: Diagnostics) -> str | None:
     """How the rows rule the form out, if they do."""
-    residuals, freedom = fit.residuals, fit.freedom
+    residuals, dof = fit.residuals, fit.dof
     scaled = residuals / np.abs(residuals).max()
     for name, regressors in evidence.others.items():
         basis = orthonormal(regressors - regressors.mean(axis=1, keepdims=True))
-        if trend(basis, scaled, CHANCE / len(evidence.others)).is_real:
+        if trend(basis, scaled, SIGNIFICANCE / len(evidence.others)).is_significant:
             return f"the residuals depend on {name!r}, which the form leaves out"
-    if evidence.test(residuals, fit.fitted).is_real:
+    if evidence.test(residuals, fit.fitted).is_significant:
         return "the residuals follow a pattern, so the form is wrong or a column is missing"
-    if evidence.has_error_bars and chdtrc(freedom, residuals @ residuals) < CHANCE:
+    if evidence.has_error_bars and chdtrc(dof, residuals @ residuals) < SIGNIFICANCE:
         return "the residuals exceed the error bars, so the form is wrong or the bars too small"
     if not _predicts_the_ends(fit):
         return "fitted without the ends of the range, the form misses the rows there"
@@ -123,7 +128,7 @@ def _predicts_the_ends(fit: Fit) -> bool:
     On a long table a slightly wider scatter at the ends would fail it, so the errors there must
     also be twice as large as expected.
     """
-    is_used = fit.rows.roots > 0
+    is_used = fit.rows.root_weights > 0
     residuals, jacobian = fit.residuals[is_used], fit.jacobian[is_used]
     jacobian /= np.abs(jacobian).max(axis=0, initial=np.finfo(float).tiny)
 
@@ -132,15 +137,15 @@ def _predicts_the_ends(fit: Fit) -> bool:
         rest = residuals[rows] - jacobian[rows] @ step
         return float(rest @ rest), len(rest) - rank
 
-    whole, freedom = left(slice(None))
+    whole, dof = left(slice(None))
     for column in fit.rows.columns[fit.curve.columns][:, is_used]:
         values = np.unique(column)
         count = round(_END * len(values))
-        inner, inner_freedom = left((values[count] <= column) & (column <= values[-1 - count]))
-        if 0 < inner_freedom < freedom:
-            n_forecast, chance = freedom - inner_freedom, 10 * CHANCE / len(fit.curve.columns)
-            most = max(fdtri(n_forecast, inner_freedom, 1 - chance), 2**2)
-            if (whole - inner) / n_forecast > most * inner / inner_freedom:
+        inner, inner_dof = left((values[count] <= column) & (column <= values[-1 - count]))
+        if 0 < inner_dof < dof:
+            n_forecast, alpha = dof - inner_dof, 10 * SIGNIFICANCE / len(fit.curve.columns)
+            most = max(fdtri(n_forecast, inner_dof, 1 - alpha), 2**2)
+            if (whole - inner) / n_forecast > most * inner / inner_dof:
                 return False
     return True
 

@@ -30,7 +30,7 @@ class BatchedForm(NamedTuple):
 
 
 def searched_rows(rows: Measurements) -> Measurements:
-    """The largest batch, where the constants are the same in every row, unless it is too small."""
+    """The rows to search on: the largest batch, or all rows as one if every batch is small."""
     sizes = np.bincount(rows.batch_codes)
     if sizes.max() >= _LEAST_ROWS:
         return rows.batch(int(sizes.argmax()))
@@ -38,12 +38,13 @@ def searched_rows(rows: Measurements) -> Measurements:
 
 
 def best_across_batches(
-    search: LawSearch, experiment: Experiment, roots: np.ndarray | None = None
+    search: LawSearch, experiment: Experiment, root_weights: np.ndarray | None = None
 ) -> list[BatchedForm]:
-    """The cheapest first. The weights are `roots`, or else as the best form's scatter asks.
+    """Fits the search's forms to all the batches, and returns them cheapest first.
 
-    Forms are screened with every constant per batch. That overcharges a form whose constants can
-    be shared, so the best few of each number of constants go on.
+    Without `root_weights`, the weights are learnt from the best form's residuals. Forms are
+    screened with every constant fitted per batch. That overcharges a form whose constants can be
+    shared, so the best few of each number of constants go on.
     """
     rows, forms = experiment.tested_rows, distinct(_forms(search))
 
@@ -56,9 +57,9 @@ def best_across_batches(
         curve, constants = named(found.form, search.fitter.rows, experiment.names)
         return separate_fit(curve, rows, [constants])
 
-    if roots is None and experiment.scatter == "auto" and (ranked := screened()):
-        roots = reweighted(fitted(ranked[0])).rows.roots
-    rows = rows if roots is None else replace(rows, roots=roots)
+    if root_weights is None and experiment.scatter == "auto" and (ranked := screened()):
+        root_weights = reweighted(fitted(ranked[0])).rows.root_weights
+    rows = rows if root_weights is None else replace(rows, root_weights=root_weights)
     code, ranked = CodeLength(len(rows), len(rows.columns)), screened()
     results: list[BatchedForm] = []
     for place, found in enumerate(ranked):
@@ -70,7 +71,9 @@ def best_across_batches(
         if (fit := fitted(found)).error < math.inf:
             fit = with_shared_constants(fit)
             length = code.length(found.form) + code.per_constant * (fit.n_free - found.n_free)
-            results.append(BatchedForm(found, fit, length + code.misfit(fit.error, fit.n_free)))
+            results.append(
+                BatchedForm(found, fit, length + code.residual_length(fit.error, fit.n_free))
+            )
     by_fit: dict[float, BatchedForm] = {}
     for own in sorted(results, key=lambda own: own.cost):
         by_fit.setdefault(fit_key(own.fit.error), own)
@@ -78,6 +81,7 @@ def best_across_batches(
 
 
 def _forms(search: LawSearch) -> Iterator[Candidate]:
+    """The search's cheapest forms and its Pareto front, in the table's units."""
     fitter = search.fitter
     for pool in search.pools:
         archive = pool.archive
@@ -89,8 +93,9 @@ def _forms(search: LawSearch) -> Iterator[Candidate]:
 
 
 def _separate_cost(found: Candidate, parts: list[Measurements]) -> float:
+    """A form's description length when all its constants are fitted to each part alone."""
     squares = sum(CompiledForm(found.form, part).fit() * part.squares for part in parts)
     code = CodeLength(sum(map(len, parts)), len(parts[0].columns))
     n_free = min(found.n_free * len(parts), code.n_rows - 2)
     length = code.length(found.form) + code.per_constant * (n_free - found.n_free)
-    return length + code.misfit(squares / sum(part.squares for part in parts), n_free)
+    return length + code.residual_length(squares / sum(part.squares for part in parts), n_free)

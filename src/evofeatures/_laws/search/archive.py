@@ -10,12 +10,14 @@ from evofeatures._laws.forms.length import ROUNDING, Candidate
 
 _KEPT, _FRONT = 400, 12
 _LONGEST = 170.0  # In nats.
-# What a nat of length must take off the log of the error; 0 stands for the description length.
-# Without the high prices, nothing would lead back from a long approximation to a short exact form.
-_PRICES = (0.0, 0.12, 0.05, 0.25)
+# Parents minimise log(error) + penalty*length, or the description length where the penalty is 0.
+# Without high penalties, nothing would lead back from a long approximation to a short exact form.
+_LENGTH_PENALTIES = (0.0, 0.12, 0.05, 0.25)
 
 
 class Archive:
+    """The best fit of each shape of form, up to `_KEPT` of those nearest the Pareto front."""
+
     def __init__(self) -> None:
         self.by_shape: dict[Form, Candidate] = {}
         self.extended: dict[Form, None] = {}  # The shapes that have been parents, in order.
@@ -34,7 +36,7 @@ class Archive:
         return sorted(self, key=lambda found: found.cost)
 
     def front(self, count: int = _FRONT) -> list[Candidate]:
-        """The forms that the fewest others beat in both length and error."""
+        """The `count` forms that are dominated by the fewest others, in length and error."""
         listed = list(self)
         lengths, errors = np.array([(c.length, c.error) for c in listed]).reshape(-1, 2).T
         n_better = ((lengths <= lengths[:, None]) & (errors <= errors[:, None])).sum(axis=1)
@@ -54,7 +56,7 @@ class Archive:
             self._keep(self.front(_KEPT))
 
     def parents(self, count: int, first_turn: int, noise: float) -> list[Candidate]:
-        """Forms that have not been extended: the best at each of `count` prices, in rotation.
+        """Chooses forms that have not been extended: the best under `count` penalties in rotation.
 
         `noise` is the share of the variance that no form is expected to explain.
         """
@@ -66,14 +68,14 @@ class Archive:
         costs[lengths > 0.8 * _LONGEST] = np.inf  # There is no room for their offspring.
         chosen: list[int] = []
         for turn in range(first_turn, first_turn + min(count, len(fresh))):
-            price = _PRICES[turn % len(_PRICES)]
-            merits = misfits + price * lengths if price else costs.copy()
-            merits[chosen] = np.inf
-            chosen.append(int(merits.argmin()))
-        # A short form that fits badly may lack only one factor, so the front is walked too.
+            penalty = _LENGTH_PENALTIES[turn % len(_LENGTH_PENALTIES)]
+            scores = misfits + penalty * lengths if penalty else costs.copy()
+            scores[chosen] = np.inf
+            chosen.append(int(scores.argmin()))
+        # A short form that fits badly may lack only one factor, so some are taken too.
         short = [c for c in self.front() if c.length < self.best.length and c in fresh]
-        walked = sorted(short, key=lambda c: c.length)[: count // len(_PRICES)]
-        return list(dict.fromkeys([*(fresh[j] for j in chosen), *walked]))
+        shortest = sorted(short, key=lambda c: c.length)[: count // len(_LENGTH_PENALTIES)]
+        return list(dict.fromkeys([*(fresh[j] for j in chosen), *shortest]))
 
     def _keep(self, kept: Iterable[Candidate]) -> None:
         is_kept = set(map(id, kept))
@@ -81,7 +83,7 @@ class Archive:
 
 
 def fit_key(error: float) -> float:
-    """Equal for forms that fit alike to five digits. They are one function, written two ways."""
+    """A key that is equal for errors that agree to five digits: one function, written two ways."""
     return round(math.log(error + ROUNDING), 5)
 
 

@@ -27,14 +27,11 @@ from evofeatures._trees.printing import to_text
 
 
 class LawSearch:
-    """A temperature in degrees is searched as an absolute one."""
+    """Runs the two pools in turn. Temperatures in degrees are made absolute for the search."""
 
     def __init__(self, experiment: Experiment, rows: Measurements, size: SearchSize) -> None:
-        table, units, learns_weights = (
-            experiment.table,
-            experiment.units,
-            experiment.scatter == "auto",
-        )
+        table, units = experiment.table, experiment.units
+        learns_weights = experiment.scatter == "auto"
         self._job = job = table.job
         self._features = table.features
         self._origins = units.origins if units else [0.0] * len(rows.columns)
@@ -44,10 +41,8 @@ class LawSearch:
         columns = rows.columns + np.array(self._origins)[:, None]
         is_positive = tuple(map(any, zip(rows.is_positive, self._origins, strict=True)))
         absolute = dataclasses.replace(rows, columns=columns, is_positive=is_positive)
-        starts, dimensions = (
-            list(guesses(table, self._origins)),
-            units.dimensions if units else None,
-        )
+        starts = list(guesses(table, self._origins))
+        dimensions = units.dimensions if units else None
         self.natural = Pool(
             FormFitter(absolute, functions), self.test, size, learns_weights, starts, dimensions
         )
@@ -57,7 +52,7 @@ class LawSearch:
         scaled = Measurements(
             columns / sizes[:-1, None],
             rows.target / sizes[-1],
-            rows.roots / rows.roots.max(),
+            rows.root_weights / rows.root_weights.max(),
             is_positive,
         )
         *inverses, target_inverse = (1 / sizes).tolist()
@@ -72,7 +67,7 @@ class LawSearch:
 
     @property
     def pools(self) -> list[Pool]:
-        """Those that hold any form."""
+        """The pools that hold any form."""
         return [pool for pool in (self.scale_free, self.natural) if pool.archive]
 
     @property
@@ -80,19 +75,20 @@ class LawSearch:
         return any(self._origins)
 
     @property
-    def is_settled(self) -> bool:
+    def has_converged(self) -> bool:
         return self._next_pool() is None
 
     def open(self, limits: Iterable[float], n_pools: int = 2) -> None:
-        """Gives each pool a round for each limit, while it leaves a smaller share of the variance.
+        """Runs each pool's opening rounds, one for each of `limits`.
 
-        The very first round runs however short the time.
+        A pool stops early if its best form leaves more of the variance than the next limit. The
+        very first round runs however short the time.
         """
         limits = list(limits)
         try:
             for pool in (self.scale_free, self.natural)[:n_pools]:
                 for limit in limits:
-                    if pool.n_rounds and (pool.is_settled or pool.archive.best.error > limit):
+                    if pool.n_rounds and (pool.has_converged or pool.archive.best.error > limit):
                         break
                     self._run_round(pool)
                 if self._has_short_fit():
@@ -103,7 +99,7 @@ class LawSearch:
             self._job.budget.interrupt()
 
     def extend(self, work: int) -> None:
-        """Runs rounds until the search is settled, or has done so much work in all."""
+        """Runs rounds until the search has converged, or its total work reaches `work`."""
         while self.scale_free.work + self.natural.work < work and (pool := self._next_pool()):
             self._run_round(pool)
 
@@ -123,9 +119,9 @@ class LawSearch:
                 yield [to_text(Writer().sum(form), labels.__getitem__)]
 
     def in_table_units(self, pool: Pool, form: Form, is_scale_free: bool = False) -> Form | None:
-        """One of the pool's forms, over the columns and target of `fitter`.
+        """Converts one of a pool's forms to the units of the user's columns and target.
 
-        If it is to be scale-free, a natural form loses the exact coefficients that need its units.
+        With `is_scale_free`, coefficients that are exact only in those units become free.
         """
         result: Form | None = form
         if pool is self.scale_free:
@@ -138,21 +134,23 @@ class LawSearch:
         return result
 
     def _has_short_fit(self) -> bool:
+        """Whether the scale-free pool has a short form that leaves no pattern."""
         pool = self.scale_free
-        if not pool.archive or pool.pattern.is_real:
+        if not pool.archive or pool.pattern.is_significant:
             return False
         return is_short(pool.archive.best, len(pool.rows))
 
     def _next_pool(self) -> Pool | None:
+        """The pool that runs the next round, or None if the search has converged."""
         free, natural = self.scale_free, self.natural
-        if free.n_rounds < OPENING_ROUNDS and not free.is_settled:
+        if free.n_rounds < OPENING_ROUNDS and not free.has_converged:
             return free
         if self._has_short_fit():
-            return None if free.is_settled else free
-        if natural.is_settled:
+            return None if free.has_converged else free
+        if natural.has_converged:
             return None
         is_natural_next = (
-            free.is_settled or not natural.pattern.is_real or natural.work <= free.work
+            free.has_converged or not natural.pattern.is_significant or natural.work <= free.work
         )
         return natural if is_natural_next else free
 

@@ -1,9 +1,10 @@
-"""Every short form `host*curve(rate*argument) + partner`, screened at once.
+"""Screens every short form `multiplier*curve(rate*argument) + addend`, such as `x*exp(-k*z) + x`.
 
-Growing the best fit misses a short form whose parts fit badly alone, as two decays of opposite
-sign do. Here the two coefficients are solved for, and the rate is refined from a grid by one linear
-step, so a few matrix products rank a million forms. A longer sum is reached by keeping the plain
-terms of the best form so far, and enumerating what they leave.
+The multiplier, argument and addend come from a list of simple products. The two coefficients are
+solved for, and the rate is refined from a grid by one linear step, so a few matrix products rank a
+million forms. This finds a short form whose parts fit badly alone, as two decays of opposite sign
+do, which growing the best fit would miss. A longer sum is reached by keeping the plain terms of the
+best form so far, and screening against what they leave.
 """
 
 import functools
@@ -30,28 +31,29 @@ from evofeatures._laws.forms.compiled import CompiledForm, Measurements
 from evofeatures._laws.forms.length import CodeLength
 from evofeatures._laws.search.library import Factors, Library, orthonormal
 from evofeatures._laws.search.moves import curves_of
-from evofeatures._laws.search.seeds import OUTERS, outer_of, transformed
+from evofeatures._laws.search.seeds import TRANSFORMS, back_transformed, transformed
 
-_MOST_ROWS, _N_RATES, _CURVED_PARTNERS = 256, 9, 8
-_PRICES = (0.01, 0.05, 0.15)  # What a nat of length must take off the log of the error.
+_MOST_ROWS, _N_RATES, _CURVED_ADDENDS = 256, 9, 8
+_LENGTH_PENALTIES = (0.01, 0.05, 0.15)  # Forms are ranked by log(error) + penalty*length.
 _NUDGE, _STEEPER, _MOST_KEPT = 1e-4, 1.5, 6
 
 
 class _Curves(NamedTuple):
-    """In groups of `_N_RATES` rows, each group one curve of one argument."""
+    """Curves evaluated on a grid of rates: `_N_RATES` rows for each curve of each argument."""
 
-    makers: list[Callable[[float], Factor]]  # By group, from a place on its grid.
+    makers: list[Callable[[float], Factor]]  # Each group's factor, from a place on its grid.
     values: np.ndarray
-    slopes: np.ndarray  # By a step of the grid.
+    slopes: np.ndarray  # The derivatives of `values` along the grid.
     lengths: np.ndarray  # By group.
 
 
 def enumerated(
-    library: Library, code: CodeLength, leaders: Sequence[Form], size: int, n_outers: int
+    library: Library, code: CodeLength, leaders: Sequence[Form], size: int, n_transforms: int
 ) -> Iterator[Form]:
-    """The parts are the `size` shortest products of powers, and the parts of the `leaders`.
+    """Yields the best screened forms, for each of the first `n_transforms` target transforms.
 
-    The last leader is the best.
+    They are built from the `size` shortest products of powers and from the parts of the `leaders`,
+    of which the last is the best form so far.
     """
     rows = library.rows.head(_MOST_ROWS)
     plain = library.shortest(size)
@@ -60,30 +62,34 @@ def enumerated(
         own for form in leaders for _, products in [*sums(form)][:-1] for _, own in products
     )
     inner = [own for own in inner if own and own == _powers_of(own)]
-    hosts = _distinct([*terms[: size // 4], *map(_powers_of, terms[: size // 4]), *plain])[:size]
+    multipliers = _distinct([*terms[: size // 4], *map(_powers_of, terms[: size // 4]), *plain])[
+        :size
+    ]
     highest = 4 if len(rows.columns) == 1 else 2
     whole = [own for own in plain[1:] if all(abs(power) <= highest for _, power in own)]
     arguments = _distinct([*inner[: size // 8], *whole])[: max(size // 2, 4)]
     curves = _curves(rows, arguments, code)
-    values = np.array([CompiledForm(((1.0, own),), rows).predict() for own in hosts])
+    values = np.array([CompiledForm(((1.0, own),), rows).predict() for own in multipliers])
     is_finite = np.isfinite(values).all(axis=1) & (np.abs(values).max(axis=1) < 1e100)
-    hosts, values = list(itertools.compress(hosts, is_finite)), values[is_finite]
-    for outer in OUTERS[:n_outers] if curves.makers else ():
-        if problem := transformed(outer, rows, np.ones(len(rows))):
-            _, z, roots = problem
-            count = len(hosts) if outer is OUTERS[0] else max(len(hosts) // 2, 8)
-            parts = hosts[:count], values[:count], curves, code, size // 4
-            for form in _best(z, roots, np.zeros((0, len(z))), *parts):
-                yield outer_of(outer, problem, form, rows)
-            if outer is OUTERS[0] and (kept := _kept(leaders, len(rows))):
+    multipliers, values = list(itertools.compress(multipliers, is_finite)), values[is_finite]
+    for transform in TRANSFORMS[:n_transforms] if curves.makers else ():
+        if problem := transformed(transform, rows, np.ones(len(rows))):
+            _, z, root_weights = problem
+            count = (
+                len(multipliers) if transform is TRANSFORMS[0] else max(len(multipliers) // 2, 8)
+            )
+            parts = multipliers[:count], values[:count], curves, code, size // 4
+            for form in _best(z, root_weights, np.zeros((0, len(z))), *parts):
+                yield back_transformed(transform, problem, form, rows)
+            if transform is TRANSFORMS[0] and (kept := _plain_terms(leaders, len(rows))):
                 basis = orthonormal(
-                    np.array([CompiledForm((t,), rows).predict() for t in kept]) * roots
+                    np.array([CompiledForm((t,), rows).predict() for t in kept]) * root_weights
                 )
-                for form in _best(z, roots, basis, *parts[:-1], size // 8):
-                    yield outer_of(outer, problem, (*kept, *form), rows)
+                for form in _best(z, root_weights, basis, *parts[:-1], size // 8):
+                    yield back_transformed(transform, problem, (*kept, *form), rows)
 
 
-def _kept(leaders: Sequence[Form], n_rows: int) -> Form:
+def _plain_terms(leaders: Sequence[Form], n_rows: int) -> Form:
     """The terms of the best form that are products of whole powers, if it has three or more."""
     terms = _distinct(expanded(leaders[-1])) if leaders else []
     plain = [own for own in terms if all(type(b) is int and p % 1 == 0 for b, p in own)]
@@ -92,6 +98,7 @@ def _kept(leaders: Sequence[Form], n_rows: int) -> Form:
 
 
 def _distinct(parts: Iterable[Factors]) -> list[Factors]:
+    """The first product of each shape."""
     found: dict[Form, Factors] = {}
     for own in parts:
         found.setdefault(shape(((1.0, own),)), own)
@@ -99,12 +106,13 @@ def _distinct(parts: Iterable[Factors]) -> list[Factors]:
 
 
 def _powers_of(factors: Factors) -> Factors:
-    """Without its functions, and with whole or half exponents."""
+    """A product without its functions, and with its exponents rounded to halves."""
     powers = ((b, round(2 * p) / 2 if is_free(p) else p) for b, p in factors if type(b) is int)
     return tuple((base, power) for base, power in powers if power)
 
 
 def _kinds(argument: Factors, rate: float) -> list[Factor]:
+    """Every curve that is screened, as a factor of `rate*argument`."""
     rising, falling = (Free(rate), argument), (Free(-rate), argument)
     return [
         call("exp", falling),
@@ -118,6 +126,7 @@ def _kinds(argument: Factors, rate: float) -> list[Factor]:
 
 
 def _curves(rows: Measurements, arguments: Sequence[Factors], code: CodeLength) -> _Curves:
+    """Evaluates each kind of curve of each argument, on a grid of rates that suits its range."""
     makers: list[Callable[[float], Factor]] = []
     blocks, places = [], np.arange(_N_RATES) + np.array([[0.0], [_NUDGE]])
     for argument in arguments:
@@ -169,90 +178,96 @@ def _power(column: int, step: float, place: float) -> Factor:
 
 def _best(
     z: np.ndarray,
-    roots: np.ndarray,
+    root_weights: np.ndarray,
     basis: np.ndarray,
-    hosts: list[Factors],
+    multipliers: list[Factors],
     values: np.ndarray,
     curves: _Curves,
     code: CodeLength,
     count: int,
 ) -> Iterator[Form]:
-    """At each price, the `count` best forms to add to `basis`. Hosts are the partners too."""
+    """Yields, for each length penalty, the `count` best forms to add to `basis` in fitting `z`.
 
-    def beside(vectors: np.ndarray) -> np.ndarray:
-        vectors = _unit(vectors * roots)
+    The multipliers, whose `values` are given, also serve as the addends.
+    """
+
+    def residualised(vectors: np.ndarray) -> np.ndarray:
+        vectors = _unit(vectors * root_weights)
         left = vectors - vectors @ basis.T @ basis
         return _unit(left) * (np.linalg.norm(left, axis=-1, keepdims=True) > 1e-7)
 
-    target, weighted = beside(z), _unit(values * roots)
-    lengths = np.array([code.length(((Free(1.0), own),)) for own in hosts])
-    partners: list[Factors | None] = [None, *hosts]
-    vectors, costs = np.vstack([np.zeros(len(z)), beside(values)]), np.append(0.0, lengths)
+    target, weighted = residualised(z), _unit(values * root_weights)
+    lengths = np.array([code.length(((Free(1.0), own),)) for own in multipliers])
+    addends: list[Factors | None] = [None, *multipliers]
+    vectors, costs = np.vstack([np.zeros(len(z)), residualised(values)]), np.append(0.0, lengths)
     products = [curves.values**2, curves.values * curves.slopes, curves.slopes**2]
-    found: list[list[tuple[float, Factors, Factors | None]]] = [[] for _ in _PRICES]
-    for host, own, length in zip(hosts, weighted, lengths, strict=True):
-        others, other_vectors, other_costs = partners, vectors, costs
-        if not host:  # A bare curve may also be added to a decay or a power.
-            rows = _curved_partners(curves)
-            others = partners + [(curves.makers[j // _N_RATES](j % _N_RATES),) for j in rows]
-            other_vectors = np.vstack([vectors, beside(curves.values[rows])])
+    found: list[list[tuple[float, Factors, Factors | None]]] = [[] for _ in _LENGTH_PENALTIES]
+    for multiplier, own, length in zip(multipliers, weighted, lengths, strict=True):
+        others, other_vectors, other_costs = addends, vectors, costs
+        if not multiplier:  # A curve alone may also be added to a decay or a power.
+            rows = _curved_addends(curves)
+            others = addends + [(curves.makers[j // _N_RATES](j % _N_RATES),) for j in rows]
+            other_vectors = np.vstack([vectors, residualised(curves.values[rows])])
             other_costs = np.append(costs, length + curves.lengths[rows // _N_RATES])
         errors, steps = _screen(target, own, other_vectors, basis, curves, products)
         errors = errors.reshape(-1, _N_RATES, len(others))
-        if not host:
-            yield from _twice(curves, rows[::_N_RATES] // _N_RATES, errors[:, :, len(partners) :])
+        if not multiplier:
+            yield from _at_two_rates(
+                curves, rows[::_N_RATES] // _N_RATES, errors[:, :, len(addends) :]
+            )
         logs = np.log(errors.min(axis=1))
         total = length + curves.lengths[:, None] + other_costs
-        for price, best in zip(_PRICES, found, strict=True):
-            merits = logs + price * total
-            nearest = merits.argmin(axis=1)
-            merits = merits[np.arange(len(merits)), nearest]
-            for group in merits.argsort(kind="stable")[: (count + 1) // 2].tolist():
+        for penalty, best in zip(_LENGTH_PENALTIES, found, strict=True):
+            scores = logs + penalty * total
+            nearest = scores.argmin(axis=1)
+            scores = scores[np.arange(len(scores)), nearest]
+            for group in scores.argsort(kind="stable")[: (count + 1) // 2].tolist():
                 rate = int(errors[group, :, nearest[group]].argmin())
                 place = rate + float(steps[group * _N_RATES + rate, nearest[group]])
-                term = (*host, curves.makers[group](place))
-                best.append((merits[group], term, others[nearest[group]]))
+                term = (*multiplier, curves.makers[group](place))
+                best.append((scores[group], term, others[nearest[group]]))
     for best in found:
-        for _, term, partner in sorted(best, key=lambda item: item[0])[:count]:
-            yield tuple((Free(1.0), own) for own in (term, partner) if own is not None)
+        for _, term, addend in sorted(best, key=lambda item: item[0])[:count]:
+            yield tuple((Free(1.0), own) for own in (term, addend) if own is not None)
 
 
-def _twice(curves: _Curves, groups: np.ndarray, errors: np.ndarray) -> Iterator[Form]:
-    """One curve at two rates. A partner stays on its grid, so such sums would rank too low."""
+def _at_two_rates(curves: _Curves, groups: np.ndarray, errors: np.ndarray) -> Iterator[Form]:
+    """Sums of one curve at two rates. The screen underrates them: an addend stays on its grid."""
     for place, group in enumerate(groups.tolist()):
         own = errors[group, :, place * _N_RATES : (place + 1) * _N_RATES] + np.eye(_N_RATES)
         rates = divmod(int(own.argmin()), _N_RATES)
         yield tuple((Free(1.0), (curves.makers[group](rate),)) for rate in rates)
 
 
-def _curved_partners(curves: _Curves) -> np.ndarray:
+def _curved_addends(curves: _Curves) -> np.ndarray:
+    """The rows of `curves` that serve as addends: the shortest powers and exponentials."""
     samples = [make(0.0) for make in curves.makers]
     groups = [j for j, (base, _) in enumerate(samples) if type(base) is int or base[0] == "exp"]
     groups.sort(key=lambda j: curves.lengths[j])
     return (
-        np.array(groups[:_CURVED_PARTNERS], int)[:, None] * _N_RATES + np.arange(_N_RATES)
+        np.array(groups[:_CURVED_ADDENDS], int)[:, None] * _N_RATES + np.arange(_N_RATES)
     ).ravel()
 
 
 def _screen(
     target: np.ndarray,
-    host: np.ndarray,
-    partners: np.ndarray,
+    multiplier: np.ndarray,
+    addends: np.ndarray,
     basis: np.ndarray,
     curves: _Curves,
     products: list[np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By curve and partner: the squares left by the best step along the grid, and that step.
+    """For each curve and addend: the sum of squares after the best step in rate, and that step.
 
-    `target` and `partners` have length 1 and no part along `basis`. Below, u is the host times a
-    curve and d its slope, both less their parts along `basis` and the partner.
+    `target` and `addends` have length 1 and are orthogonal to `basis`. Below, u is the multiplier
+    times a curve and d its slope, both less their projections on `basis` and the addend.
     """
-    along = partners @ target
-    both = (np.vstack([target, partners]) * host).T
+    along = addends @ target
+    both = (np.vstack([target, addends]) * multiplier).T
     u, d = curves.values @ both, curves.slopes @ both
     uy, dy, u, d = u[:, :1] - u[:, 1:] * along, d[:, :1] - d[:, 1:] * along, u[:, 1:], d[:, 1:]
-    uu, ud, dd = ((own @ host**2)[:, None] for own in products)
-    ub, db = curves.values @ (basis * host).T, curves.slopes @ (basis * host).T
+    uu, ud, dd = ((own @ multiplier**2)[:, None] for own in products)
+    ub, db = curves.values @ (basis * multiplier).T, curves.slopes @ (basis * multiplier).T
     shared = (np.sum(own, axis=1, keepdims=True) for own in (ub * ub, ub * db, db * db))
     uu, ud, dd = map(np.subtract, (uu * (1 + 1e-11) + 1e-200, ud, dd), shared)
     uu, ud, dd = uu - u * u, ud - u * d, dd - d * d
@@ -262,5 +277,6 @@ def _screen(
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
+    """The vectors scaled to length 1, without overflow."""
     vectors = vectors / (np.abs(vectors).max(axis=-1, keepdims=True) + 1e-300)
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-300)

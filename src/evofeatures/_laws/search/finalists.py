@@ -1,4 +1,4 @@
-"""Fits the search's best forms to the end, makes their numbers exact, and ranks them."""
+"""Fits the search's best forms precisely, snaps their numbers to simple ones, and ranks them."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -21,32 +21,36 @@ from evofeatures._search.loop import Budget
 # In nats: the odds against a table whose units make a law's coefficients exact. A form pays this
 # once, and then nothing for the 1 in `x + 1`. Otherwise that 1 costs what any constant does.
 _NATURAL_UNITS = 8.0
-_HOPELESS = 40.0  # Nats behind the best form.
+_HOPELESS = 40.0  # A form this many nats behind the best is dropped.
 
 
 class Finalist(NamedTuple):
     found: Candidate  # In the table's units.
-    cost: float  # That it is ranked by.
+    cost: float  # Its description length, with any penalty for relying on the table's units.
 
 
 class Finalists:
-    """All are measured with one set of weights: `roots`, or else the search's own."""
+    """Refits the pools' forms under one set of weights: those given, or else the search's own."""
 
-    def __init__(self, search: LawSearch, budget: Budget, roots: np.ndarray | None = None) -> None:
+    def __init__(
+        self, search: LawSearch, budget: Budget, root_weights: np.ndarray | None = None
+    ) -> None:
         self._search, self._budget = search, budget
-        if roots is None:
-            roots = min(search.pools, key=lambda pool: pool.pattern.is_real).rows.roots
-        self.fitter = search.fitter.weighted(roots)
+        if root_weights is None:
+            root_weights = min(
+                search.pools, key=lambda pool: pool.pattern.is_significant
+            ).rows.root_weights
+        self.fitter = search.fitter.weighted(root_weights)
 
     def best(self, count: int) -> list[Finalist]:
-        """Up to so many from each pool, the cheapest first."""
+        """Up to `count` forms from each pool, the cheapest first."""
         results: list[Finalist] = []
         for pool in self._search.pools:
             fitter, ranked = self._fitter(pool), pool.archive.by_cost()
             for start in varied(ranked, 3)[:count]:
                 if results and (self._is_late() or start.cost > ranked[0].cost + _HOPELESS):
                     break
-                if not (found := fitter.settled(start.form)):
+                if not (found := fitter.regrouped_fit(start.form)):
                     continue
                 if all(found.cost < other.cost + _HOPELESS for other in results):
                     results += self._finalist(_shortened(found, fitter), pool, may_snap=True)
@@ -56,7 +60,7 @@ class Finalists:
         return list(distinct.values())
 
     def simpler(self, count: int) -> Iterator[Finalist]:
-        """For the front: the best form of each length, and of each number of constants."""
+        """Forms for the Pareto front: the best of each length, and of each number of constants."""
         for pool in self._search.pools:
             fitter, archive = self._fitter(pool), pool.archive
             chosen = [
@@ -67,28 +71,28 @@ class Finalists:
             for place, start in enumerate(sorted(dict.fromkeys(chosen), key=lambda c: c.length)):
                 if place > 1 and self._is_late():
                     break
-                if found := fitter.finish(start.form, max(50_000 // len(fitter.rows), 2)):
+                if found := fitter.converged_fit(start.form, max(50_000 // len(fitter.rows), 2)):
                     yield from self._finalist(found, pool, may_snap=False)
 
     def _fitter(self, pool: Pool) -> FormFitter:
-        roots = self.fitter.rows.roots
-        return pool.fitter.weighted(roots / roots.max())
+        root_weights = self.fitter.rows.root_weights
+        return pool.fitter.weighted(root_weights / root_weights.max())
 
     def _is_late(self) -> bool:
         return self._budget.remaining() < 0 or self._budget.cut_short == "interrupted"
 
     def _finalist(self, start: Candidate, pool: Pool, may_snap: bool) -> Iterator[Finalist]:
-        """Nothing if the form overflows in the table's units."""
+        """Yields a pool's form refitted in the table's units, or nothing if it overflows there."""
         search, fitter = self._search, self.fitter
         form, dimensions = search.in_table_units(pool, start.form), search.natural.dimensions
         if form and may_snap:
-            found = fitter.polish(_with_measured_free(form, fitter, dimensions))
+            found = fitter.precise_fit(_with_measured_free(form, fitter, dimensions))
         else:
             found = fitter.fit(form, 0)
         if not found:
             return
         if search.has_origins:  # The 273.15 of a temperature may merge with a constant.
-            found = fitter.pruned(fitter.settled(found.form) or found)
+            found = fitter.pruned(fitter.regrouped_fit(found.form) or found)
         if may_snap:
             is_open = ~_has_unit(found.form, dimensions) | (found.error < EXACT)
             found = snapped(found, fitter, is_open)
@@ -97,9 +101,9 @@ class Finalists:
         yield Finalist(as_customary(found, fitter), cost)
 
     def _partial_sums(self, form: Form, fitter: FormFitter) -> Iterator[Candidate]:
-        """Without its least useful term, and so on. A search that ends early has not met these."""
+        """Drops the least useful term repeatedly. A short search has not met these sums."""
         while len(form) > 1 and not self._is_late():
-            cuts = (fitter.sketch(form[:j] + form[j + 1 :]) for j in range(len(form)))
+            cuts = (fitter.rough_fit(form[:j] + form[j + 1 :]) for j in range(len(form)))
             found = min(filter(None, cuts), key=lambda c: c.error, default=None)
             if not found or len(found.form) >= len(form):
                 return
@@ -108,7 +112,7 @@ class Finalists:
 
 
 def varied(ranked: Iterable[Candidate], most: int) -> list[Candidate]:
-    """At most so many of the forms that differ only in their numbers."""
+    """Keeps the first `most` of each set of forms that differ only in their numbers."""
     seen: Counter[Form] = Counter()
     kept = []
     for found in ranked:
@@ -119,6 +123,7 @@ def varied(ranked: Iterable[Candidate], most: int) -> list[Candidate]:
 
 
 def as_customary(found: Candidate, fitter: FormFitter) -> Candidate:
+    """The candidate written the customary way, if that needs no more constants."""
     if (usual := customary(found.form)) != found.form:
         same = fitter.fit(usual, 2)
         if same and same.n_free == found.n_free:
@@ -127,23 +132,23 @@ def as_customary(found: Candidate, fitter: FormFitter) -> Candidate:
 
 
 def _shortened(found: Candidate, fitter: FormFitter) -> Candidate:
-    """Without needless terms, and with exact exponents where those do."""
-    found = snapped(fitter.pruned(fitter.polish(found.form) or found), fitter, np.False_)
-    shorter = fitter.settled(fitter.pruned(found).form)
+    """Drops needless terms, and snaps the exponents that the rows allow."""
+    found = snapped(fitter.pruned(fitter.precise_fit(found.form) or found), fitter, np.False_)
+    shorter = fitter.regrouped_fit(fitter.pruned(found).form)
     if shorter and shorter.cost < found.cost:
-        return snapped(fitter.polish(shorter.form) or shorter, fitter, np.False_)
+        return snapped(fitter.precise_fit(shorter.form) or shorter, fitter, np.False_)
     return found
 
 
 def _has_unit(form: Form, dimensions: Dimensions | None) -> np.ndarray:
-    """For each coefficient."""
+    """Whether each coefficient must carry a unit."""
     if not dimensions:
         return np.array(False)
     return np.array([not np.allclose(own, 0) for own in dimensions.of_coefficients(form)])
 
 
 def _with_measured_free(form: Form, fitter: FormFitter, dimensions: Dimensions | None) -> Form:
-    """A coefficient that has a unit is a measured constant, even if the search took it for 1.
+    """Frees each coefficient that has a unit: it is measured, even if the search took it for 1.
 
     A 2 or a pi that the search has put in is also freed, and must snap back as any other would.
     """

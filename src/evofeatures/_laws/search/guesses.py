@@ -12,7 +12,10 @@ from evofeatures._trees.primitives import UNPROTECTED
 
 
 def guesses(table: LawTable, origins: list[float]) -> Iterator[Form]:
-    """Each feature alone, and all together. The search adds `origins` to the table's columns."""
+    """Yields each initial feature as a form, and then their sum with an intercept.
+
+    `origins` is what the search adds to each column, to make a temperature absolute.
+    """
     job = table.job
     count = len(job.encoding.features) if job.initial_features else 0
     plain = [Input(j, 0.0, 1.0, -math.inf, math.inf) for j in range(count)]

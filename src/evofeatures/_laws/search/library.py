@@ -1,4 +1,4 @@
-"""Short expressions, enumerated, and the test of which of them a fit's residuals ask for."""
+"""A library of short expressions, and the screen for those that best explain a fit's residuals."""
 
 import functools
 import itertools
@@ -20,7 +20,7 @@ _FLOAT32 = 3e-6  # The share of a square that a projection cannot resolve.
 
 
 class Family(IntEnum):
-    """The best of each family is tried, so that one kind of near miss cannot crowd out the rest."""
+    """A kind of entry. The best of each is tried, so that one kind cannot crowd out the rest."""
 
     POWERS = 0
     WAVES = 1
@@ -29,6 +29,8 @@ class Family(IntEnum):
 
 
 class Match(NamedTuple):
+    """A library entry, with the gain and the coefficient that adding it would give."""
+
     gain: float  # In the weighted sum of squares.
     entry: int
     slope: float
@@ -74,16 +76,19 @@ class Library:
         return Family(int(np.searchsorted(self.starts, entry, side="right")) - 1)
 
     def shortest(self, count: int) -> list[Factors]:
-        """Products of powers, from the constant on. Those that the units suggest come early."""
+        """The shortest products of powers, from the constant on. Those the units suggest come
+        early.
+        """
         plain = self.entries[: min(self.starts[1], count)]
         return list(dict.fromkeys([(), *self._suggested[: count // 3], *plain]))[:count]
 
-    def own_values(self, entry: int) -> np.ndarray:
+    def unscaled_values(self, entry: int) -> np.ndarray:
+        """An entry's values at their true scale. In `values` each is divided by its largest."""
         return self.values[entry].astype(float) * self.scales[entry]
 
     @functools.cached_property
     def logs(self) -> np.ndarray:
-        """Of the sizes of the waves and brackets."""
+        """The logs of the absolute values of the waves and brackets."""
         return np.log(np.abs(self.values[self.starts[1] : self.starts[3]]) + np.float32(1e-12))
 
     def matches(
@@ -93,7 +98,10 @@ class Library:
         basis: np.ndarray,
         counts: tuple[int, ...],
     ) -> list[Match]:
-        """Each family's `counts` best entries to add times `direction`, with `basis` refitted."""
+        """The `counts` best entries of each family to add to a fit, each times `direction`.
+
+        `basis` spans the fit's Jacobian, so the gains allow for refitting its numbers.
+        """
         norms = weighted_norms(self.squares, direction)
         gains, slopes = screen(self.values, norms, direction, residuals, basis)
         found = []
@@ -109,11 +117,14 @@ class Library:
 
 
 def orthonormal(vectors: np.ndarray) -> np.ndarray:
-    """Rows that span the same space."""
+    """Orthonormal rows that span the same space as the rows of `vectors`.
+
+    It works from their small Gram matrix, which is faster than the SVD of `scipy.linalg.orth`.
+    """
     vectors = vectors / (np.abs(vectors).max(axis=1, keepdims=True) + 1e-300)
-    strengths, directions = np.linalg.eigh(vectors @ vectors.T)
-    is_kept = strengths > 1e-13 * strengths.max(initial=0.0)
-    return (directions[:, is_kept] / np.sqrt(strengths[is_kept])).T @ vectors
+    eigenvalues, eigenvectors = np.linalg.eigh(vectors @ vectors.T)
+    is_kept = eigenvalues > 1e-13 * eigenvalues.max(initial=0.0)
+    return (eigenvectors[:, is_kept] / np.sqrt(eigenvalues[is_kept])).T @ vectors
 
 
 def weighted_norms(squares: np.ndarray, direction: np.ndarray) -> np.ndarray:
@@ -128,7 +139,10 @@ def screen(
     residuals: np.ndarray,
     basis: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of `values` times `direction`: the squares it would remove, and its slope."""
+    """For each row of `values` times `direction`: the fall in the sum of squares, and the slope.
+
+    This is one step of forward selection, for `residuals` beside the orthonormal `basis`.
+    """
     residuals = residuals - (basis @ residuals) @ basis
     reach, size = np.abs(direction).max() + 1e-300, np.linalg.norm(residuals) + 1e-300
     overlaps = values @ _flushed(np.vstack([residuals / size, basis]) * (direction / reach)).T
@@ -138,7 +152,7 @@ def screen(
 
 
 def _flushed(values: np.ndarray) -> np.ndarray:
-    """In float32, without numbers whose products would be subnormal, and so slow."""
+    """Converts to float32 with tiny values as zero, since subnormal products are slow."""
     return np.where(np.abs(values) < 1e-9, 0, values).astype(np.float32)
 
 
@@ -149,7 +163,10 @@ def _distinct(*blocks: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _exponents(n_columns: int, size: int) -> np.ndarray:
-    """Whole classes of exponents, such as "two columns, one of them squared", shortest first."""
+    """Up to `size` vectors of exponents for the columns, shortest first.
+
+    A class, such as "two columns, one of them squared", is taken whole or not at all.
+    """
     lengths = {1.0: 1.0, 2.0: 1.7, 3.0: 2.6, 0.5: 2.8, 4.0: 3.0}
     classes = [
         sizes
@@ -175,7 +192,7 @@ def as_factors(powers: np.ndarray) -> Factors:
 
 
 def _products(rows: Measurements, powers: np.ndarray) -> _Entries:
-    """Those that have a value on every row, and no pole between them."""
+    """The products with these exponents that have a value on every row, and no pole between."""
     has_zero = (rows.columns.min(axis=1) <= 0) & (rows.columns.max(axis=1) >= 0)
     is_signed = ~np.array(rows.is_positive)
     powers = powers[~((powers < 0) & has_zero | (powers % 1 != 0) & is_signed).any(axis=1)]
@@ -200,6 +217,7 @@ def _pairs(rows: Measurements) -> Iterator[tuple[tuple[Product, Product], np.nda
 
 
 def _waves(rows: Measurements, arguments: list[tuple[Factors, np.ndarray]], size: int) -> _Entries:
+    """Sines and cosines of simple multiples of the arguments, and of each column at many rates."""
     angles = [
         (((k, factors),), k * x)
         for place, (factors, x) in enumerate(arguments)
@@ -221,6 +239,7 @@ def _waves(rows: Measurements, arguments: list[tuple[Factors, np.ndarray]], size
 
 
 def _brackets(rows: Measurements, arguments: list[tuple[Factors, np.ndarray]]) -> _Entries:
+    """Sums and differences of two columns, logarithms, and factors such as `1/(1 + x)`."""
     for products, x in _pairs(rows):
         yield (call(GROUP, *products),), x
         yield (call(GROUP, *products, power=2.0),), x * x

@@ -21,7 +21,7 @@ from evofeatures._laws.forms.algebra import (
     with_sum,
 )
 from evofeatures._laws.forms.compiled import CompiledForm, Measurements
-from evofeatures._laws.forms.fitter import without_each_term
+from evofeatures._laws.forms.rewrites import without_each_term
 from evofeatures._laws.search.library import Factors, Family, Library, Match, orthonormal
 
 _SIMILAR = {"sin": ("cos", "tanh"), "cos": ("sin",), "tanh": ("atan", "sin"), "atan": ("tanh",)}
@@ -29,7 +29,7 @@ _MATCHES = (3, 2, 2, 2)  # By family, at each site.
 
 
 class Site(NamedTuple):
-    """Where a form can grow: one product of a sum, the whole sum, or beside its products."""
+    """A place where a form can grow: a factor for one product or a whole sum, or a new term."""
 
     place: int  # Of the sum.
     products: Form
@@ -38,7 +38,7 @@ class Site(NamedTuple):
 
 
 def grown(form: Form, library: Library, breadth: int, with_curves: bool) -> Iterator[Form]:
-    """Puts the library's best entries where the residuals ask for them."""
+    """Yields the form with a library entry inserted, for the sites and entries that gain most."""
     compiled = CompiledForm(form, library.rows)
     residuals, jacobian = compiled.linearise()
     if not (np.isfinite(jacobian).all() and np.isfinite(compiled.tape.adjoints).all()):
@@ -74,21 +74,22 @@ def _sites(form: Form, compiled: CompiledForm) -> Iterator[Site]:
 def _insertions(
     form: Form, site: Site, match: Match, library: Library, with_curves: bool
 ) -> Iterator[Form]:
+    """The ways to put an entry at a site: as a term, as a factor, or inside a function."""
     entry, slope = library.entries[match.entry], match.slope
     if not site.chosen:
         yield with_sum(form, site.place, (*site.products, (Free(slope), entry)))
         return
     rest = [p for j, p in enumerate(site.products) if j not in site.chosen]
     is_one = len(site.chosen) == 1
-    c, host = site.products[site.chosen[0]] if is_one else (1.0, (call(GROUP, *site.products),))
+    c, existing = site.products[site.chosen[0]] if is_one else (1.0, (call(GROUP, *site.products),))
 
     def times(size: float, *factors: Factor) -> Form:
-        return with_sum(form, site.place, [*rest, (Free(c * size), host + factors)])
+        return with_sum(form, site.place, [*rest, (Free(c * size), existing + factors)])
 
-    values = library.own_values(match.entry)
+    values = library.unscaled_values(match.entry)
     typical = float(np.median(np.abs(values))) or float(np.abs(values).max())
     if is_one:
-        yield with_sum(form, site.place, (*site.products, (Free(c * slope), host + entry)))
+        yield with_sum(form, site.place, (*site.products, (Free(c * slope), existing + entry)))
     if not is_one or library.family(match.entry) == Family.WAVES:
         yield times(1.0, call(GROUP, ONE, (Free(slope), entry)))
     if not entry:
@@ -113,7 +114,7 @@ def _insertions(
 
 
 def curves_of(argument: Factors, rate: float) -> Iterator[Factor]:
-    """Each function of the argument, and each sum of 1 and its exponential, where it bends."""
+    """Saturating, logistic, logarithmic and periodic curves of `rate*argument`."""
     rising, falling = (Free(rate), argument), (Free(-rate), argument)
     yield call(GROUP, ONE, rising, power=-1.0)
     yield call(GROUP, ONE, (-1.0, (call("exp", falling),)))
@@ -125,7 +126,7 @@ def curves_of(argument: Factors, rate: float) -> Iterator[Factor]:
 
 
 def edited(form: Form, rows: Measurements) -> Iterator[Form]:
-    """Small changes that need no library."""
+    """Yields small changes that need no library: drop a term, swap a function, shift a column."""
     yield from filter(None, without_each_term(form))
     yield (*form, (Free(0.0), ()))
     if len(form) > 1:
@@ -148,7 +149,7 @@ def edited(form: Form, rows: Measurements) -> Iterator[Form]:
 
 
 def _factor_edits(factor: Factor, rows: Measurements) -> Iterator[tuple[float, Factors]]:
-    """Replacements for a factor, each with about the size that makes up for it."""
+    """Replacements for a factor, each with a multiplier that keeps the product's typical size."""
     base, power = factor
     yield (1.0 if type(base) is tuple else float(np.exp(power * rows.centers[base]))), ()
     if type(base) is tuple:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evofeatures._laws.forms.algebra import Form, shape, tidy
-from evofeatures._laws.forms.fitter import FormFitter, loosened, over_one_divisor
+from evofeatures._laws.forms.fitter import FormFitter
 from evofeatures._laws.forms.length import EXACT, ROUNDING, Candidate
+from evofeatures._laws.forms.rewrites import over_one_divisor, with_freed_numbers
 from evofeatures._laws.search.archive import Archive, distinct
 from evofeatures._laws.search.enumeration import enumerated
 from evofeatures._laws.search.library import Library
@@ -19,10 +20,12 @@ _WORK_PER_SEEDING, _WORK_PER_ENUMERATION = 1000, 500  # As `CompiledForm.work`.
 
 
 class SearchSize(NamedTuple):
+    """How much work a search does. `FULL` is for `method="law"`, and `BRIEF` for `auto`."""
+
     library_size: int
     seed_depth: int
-    n_parts: int  # That short forms are enumerated from.
-    n_outers: int  # Transforms of the target that they are enumerated for.
+    n_parts: int  # Products that short forms are enumerated from.
+    n_transforms: int  # Transforms of the target that they are enumerated for.
     breadth: int  # Library entries tried for each family.
     n_refined: int  # Of one form's offspring.
     n_parents: int  # In a round.
@@ -36,7 +39,7 @@ BRIEF = SearchSize(800, 2, 12, 2, 1, 3, 2, 1024, 0.05)
 
 @dataclass(frozen=True)
 class Breeder:
-    """Its methods only read the archive, so threads may run them at once."""
+    """Makes and fits new forms. It only reads the archive, so threads may share it."""
 
     fitter: FormFitter
     archive: Archive
@@ -52,10 +55,11 @@ class Breeder:
         self.fitter.work.append(_WORK_PER_ENUMERATION * size.n_parts**2)
         front = sorted(archive.front(), key=lambda c: c.length)
         leaders = [c.form for c in front if c.length <= archive.best.length]
-        starts = enumerated(library, self.fitter.code, leaders, size.n_parts, size.n_outers)
+        starts = enumerated(library, self.fitter.code, leaders, size.n_parts, size.n_transforms)
         return self.refined(starts, 2 * size.n_refined)
 
     def children(self, library: Library, parent: Candidate) -> list[Candidate]:
+        """The best fitted forms that one edit or one library entry makes of `parent`."""
         breadth, starts = self.size.breadth, list(edited(parent.form, self.fitter.rows))
         if parent.error > EXACT:
             starts += grown(parent.form, library, breadth, with_curves=False)
@@ -68,12 +72,12 @@ class Breeder:
         fitter, tried = self.fitter, []
         for start in dict.fromkeys(starts):
             self.check()
-            if found := fitter.sketch(start):
+            if found := fitter.rough_fit(start):
                 tried.append(fitter.tied(found))
         tried = distinct(tried)
         by_error, by_length = (
-            sorted(tried, key=lambda c: math.log(c.error + ROUNDING) + price * c.length)
-            for price in (0.01, 0.1)
+            sorted(tried, key=lambda c: math.log(c.error + ROUNDING) + penalty * c.length)
+            for penalty in (0.01, 0.1)
         )
         by_cost = sorted(tried, key=lambda c: c.cost)
         ranked = (c for own in zip(by_error, by_length, by_cost, strict=True) for c in own)
@@ -83,27 +87,29 @@ class Breeder:
             self.check()
             variants = map(tidy, self._variants(found, least))
             for form in {shape(own): own for own in variants if own}.values():
-                if settled := fitter.settled(form):
+                if settled := fitter.regrouped_fit(form):
                     pruned = fitter.pruned(settled)
-                    again = None if pruned is settled else fitter.settled(pruned.form)
+                    again = None if pruned is settled else fitter.regrouped_fit(pruned.form)
                     results.append(again or pruned)
         return results
 
     def _variants(self, found: Candidate, least_error: float) -> list[Form]:
-        """With exact exponents; and, if it is among the best, over a common divisor."""
+        """The form with rounded exponents; and, if it is among the best, over a common divisor."""
         fitter = self.fitter
-        forms = list(fitter.rounded(found.form))
+        forms = list(fitter.with_rounded_exponents(found.form))
         if found.error > EXACT and (loose := self._with_free_exponents(found.form)):
-            forms += fitter.rounded(loose.form) if loose.error < 0.9 * found.error else ()
+            forms += (
+                fitter.with_rounded_exponents(loose.form) if loose.error < 0.9 * found.error else ()
+            )
             if loose.error < 2 * least_error:
-                forms += filter(None, [fitter.plainest(loose.form)])
+                forms += filter(None, [fitter.with_simplest_exponents(loose.form)])
         if found.error < 1.1 * least_error + EXACT:
             forms += itertools.islice(over_one_divisor(found.form), 2)
         return forms
 
     def _with_free_exponents(self, form: Form) -> Candidate | None:
-        """A bracket that is negative somewhere cannot take a free exponent."""
+        """Refits with free exponents. If a bracket is negative somewhere, only on the columns."""
         fitter = self.fitter
-        return fitter.fit(loosened(form, fitter.rows)) or fitter.fit(
-            loosened(form, fitter.rows, frees_brackets=False)
+        return fitter.fit(with_freed_numbers(form, fitter.rows)) or fitter.fit(
+            with_freed_numbers(form, fitter.rows, frees_brackets=False)
         )

@@ -19,7 +19,7 @@ from evofeatures._laws.forms.dimensions import Dimensions
 from evofeatures._laws.forms.fitter import FormFitter
 from evofeatures._laws.forms.length import EXACT, Candidate
 from evofeatures._laws.residuals.patterns import Pattern, PatternTest
-from evofeatures._laws.residuals.scatter import likeliest_scatter
+from evofeatures._laws.residuals.scatter import likeliest_noise_model
 from evofeatures._laws.search.archive import Archive
 from evofeatures._laws.search.library import Library
 from evofeatures._laws.search.offspring import Breeder, SearchSize
@@ -29,15 +29,17 @@ FIRST_ROWS, _ENOUGH_ROWS, _SHORT_TABLE = 256, 50, 1000
 OPENING_ROUNDS = 3  # Power laws, then seeds, then the first enumeration.
 _REFITTED, _MOST_IDLE = 40, 12
 _WORK_PER_ROUND = 30_000  # As `CompiledForm.work`.
-_ENUMERATION_PERIOD = 6  # In rounds. Each time, the leading forms lend it new parts.
+_ENUMERATION_PERIOD = 6  # In rounds. Each enumeration uses parts of the best forms so far.
 
 
 @stored("law-pool")
 class PoolState(NamedTuple):
+    """A pool as plain data, for a checkpoint. Its field names are stored."""
+
     candidates: list[tuple]  # Each one's shape and free numbers, then its other fields.
     extended: list[Form]
     n_rows: int
-    roots: np.ndarray
+    roots: np.ndarray  # The square roots of the rows' weights.
     pattern: tuple[float, bool]
     n_rounds: int
     n_idle: int
@@ -47,6 +49,8 @@ class PoolState(NamedTuple):
 
 @dataclasses.dataclass
 class Pool:
+    """An archive of forms, with the rows and weights that they are fitted on."""
+
     fitter: FormFitter  # On all the rows, which are in random order, with their present weights.
     test: PatternTest
     size: SearchSize
@@ -67,14 +71,14 @@ class Pool:
         return self.fitter.rows
 
     @property
-    def is_settled(self) -> bool:
-        """Whether the best form leaves nothing to explain, and no shorter one has come lately."""
+    def has_converged(self) -> bool:
+        """Whether the best form leaves no pattern, and no cheaper one has been found lately."""
         if not self.archive:
             return self.n_rounds > 0
         best, patience = self.archive.best, self.size.patience
         if best.error < EXACT:
             return self._n_idle >= min(patience * (best.length - 45), OPENING_ROUNDS)
-        if self.pattern.is_real:
+        if self.pattern.is_significant:
             return False
         (_, factors), *others = best.form
         is_product = factors and not others and len(list(sums(best.form))) == 1
@@ -88,7 +92,9 @@ class Pool:
         )
 
     def run_round(self, threads: Threads, check: Callable[[], None]) -> None:
-        """`check` may raise to abandon it, unless it is the first."""
+        """Makes and admits one round of forms. `check` may raise to abandon any round but the
+        first.
+        """
         archive, fitter = self.archive, self.fitter.on(self.rows.head(self._n_rows))
         before = archive.best if archive else None
         breeder = Breeder(fitter, archive, self.size, check if self.n_rounds else lambda: None)
@@ -117,8 +123,8 @@ class Pool:
             [(key, free_numbers(c.form), *c[1:]) for key, c in items],
             list(self.archive.extended),
             self._n_rows,
-            self.rows.roots,
-            (self.pattern.share, self.pattern.is_real),
+            self.rows.root_weights,
+            (self.pattern.share, self.pattern.is_significant),
             self.n_rounds,
             self._n_idle,
             self._seeding_round,
@@ -126,7 +132,7 @@ class Pool:
         )
 
     def restore(self, state: PoolState, has_same_rows: bool = True) -> None:
-        """Unless the state `has_same_rows` in the same order, its forms are fitted again."""
+        """Continues from a state. Unless it `has_same_rows` in the same order, refits its forms."""
         self.archive.by_shape = {
             key: Candidate(filled(key, own), *rest) for key, own, *rest in state.candidates
         }
@@ -137,7 +143,7 @@ class Pool:
             self._n_rows, self.fitter = state.n_rows, self.fitter.weighted(state.roots)
         else:
             with np.errstate(all="ignore"):
-                self._refit(self.rows.roots, min(state.n_rows, len(self.rows)))
+                self._refit(self.rows.root_weights, min(state.n_rows, len(self.rows)))
                 self._review(has_changed=True)
 
     def _tasks(
@@ -160,56 +166,60 @@ class Pool:
         return tasks + [partial(breeder.children, library, parent) for parent in parents]
 
     def _parents(self) -> list[Candidate]:
-        """Fewer on more rows, where each costs more."""
+        """The forms to extend in this round: fewer on more rows, where each costs more."""
         count = max(round(self.size.n_parents * min(FIRST_ROWS / self._n_rows, 1) ** 0.5), 1)
         noise = 0.9 * self.archive.best.error * (1 - self.pattern.share)
         return self.archive.parents(count, (self.n_rounds - 2) * count, noise)
 
     def _review(self, has_changed: bool) -> None:
         """Tests the best form on every row, and changes the weights or the rows if need be."""
-        roots, n_rows = self.rows.roots, self._n_rows
+        root_weights, n_rows = self.rows.root_weights, self._n_rows
         if has_changed or len(self.rows) < _SHORT_TABLE:
             self._discard_undefined()
             if self.archive:
-                roots = self._test_best()
+                root_weights = self._test_best()
         if not self.archive:
             return
         error = self.archive.best.error
         is_faint = self.pattern.share * n_rows < 60 and error > 1e-8
-        if is_faint and (self.pattern.is_real or error > 1e-3) and self.n_rounds >= OPENING_ROUNDS:
+        if (
+            is_faint
+            and (self.pattern.is_significant or error > 1e-3)
+            and self.n_rounds >= OPENING_ROUNDS
+        ):
             n_rows = max(min(4 * n_rows, len(self.rows), self.size.most_rows), n_rows)
-        change = _change(self.rows.roots, roots)
+        change = _change(self.rows.root_weights, root_weights)
         if change > 0.8 and self._seeding_round < _ENUMERATION_PERIOD:
             self._seeding_round = self.n_rounds
         if n_rows > self._n_rows:
             self.archive.extended, self._n_idle = {}, 0
         if n_rows > self._n_rows or change > 0.3:
-            self._refit(roots, n_rows)
+            self._refit(root_weights, n_rows)
 
     def _test_best(self) -> np.ndarray:
-        """Sets `pattern`, under the likeliest weights. Gives their roots."""
-        best, roots = self.archive.best, self.rows.roots
+        """Sets `pattern` from the best form under the likeliest weights. Returns their roots."""
+        best, root_weights = self.archive.best, self.rows.root_weights
         form = best.form
         if best.error > EXACT and self.learns_weights:
             leaders: Iterable[Candidate] = [best]
             if len(self.rows) < _SHORT_TABLE:
                 leaders = dict.fromkeys([*self.archive.by_cost()[:8], *self.archive.front(8)])
-            if scatter := likeliest_scatter(leaders, self._given_rows, self.test):
-                _, form, roots = scatter
-        compiled = CompiledForm(form, dataclasses.replace(self.rows, roots=roots))
+            if scatter := likeliest_noise_model(leaders, self._given_rows, self.test):
+                _, form, root_weights = scatter
+        compiled = CompiledForm(form, dataclasses.replace(self.rows, root_weights=root_weights))
         self.pattern = self.test.of_fit(compiled)
-        return roots
+        return root_weights
 
-    def _refit(self, roots: np.ndarray, n_rows: int) -> None:
-        """Goes on with other weights or more rows, and with the forms nearest to the front."""
-        self.fitter, self._n_rows = self.fitter.weighted(roots), n_rows
+    def _refit(self, root_weights: np.ndarray, n_rows: int) -> None:
+        """Changes the weights or the number of rows, and refits the forms nearest the front."""
+        self.fitter, self._n_rows = self.fitter.weighted(root_weights), n_rows
         fitter = self.fitter.on(self.rows.head(n_rows))
-        refitted = [fitter.finish(c.form) for c in self.archive.front(_REFITTED)]
+        refitted = [fitter.converged_fit(c.form) for c in self.archive.front(_REFITTED)]
         self.archive.by_shape = {}
         self.archive.admit(filter(None, refitted))
 
     def _discard_undefined(self) -> None:
-        """Until the best form has a value on the rows that it was not fitted to."""
+        """Drops the best forms until one has a value on all rows, fitted to or not."""
         for key, found in sorted(self.archive.by_shape.items(), key=lambda item: item[1].cost):
             if CompiledForm(found.form, self.rows).fit(0) < math.inf:
                 break
@@ -217,7 +227,7 @@ class Pool:
 
 
 def _change(old: np.ndarray, new: np.ndarray) -> float:
-    """Between two sets of weights, whatever their scale. Other stray rows are a large change."""
+    """The standard deviation of the log ratio of two sets of weights; 1 if the outliers differ."""
     if not np.array_equal(old > 0, new > 0):
         return 1.0
     return float(np.std(np.log(new[old > 0] / old[old > 0])))

@@ -1,4 +1,4 @@
-"""First forms, from linear fits to a transformed target."""
+"""Seeds, the forms that a search starts from. Most are linear fits to a transformed target."""
 
 import dataclasses
 import itertools
@@ -25,8 +25,8 @@ from evofeatures._laws.search.moves import curves_of
 _Array = Callable[[np.ndarray], np.ndarray]
 
 
-class Outer(NamedTuple):
-    """The target as a function of a sum."""
+class Transform(NamedTuple):
+    """A model `y = name(z)**power`, in which z is a sum that can be fitted to `inverse(y)`."""
 
     name: str
     power: float
@@ -34,21 +34,21 @@ class Outer(NamedTuple):
     slope: _Array  # Of the function, at a value of the target.
 
 
-OUTERS = (
-    Outer(GROUP, 1.0, lambda y: y, np.ones_like),
-    Outer("exp", 1.0, np.log, lambda y: y),
-    Outer(GROUP, -1.0, lambda y: 1 / y, lambda y: y * y),
-    Outer(GROUP, 0.5, lambda y: y * y, lambda y: 1 / np.maximum(y, np.median(y) / 3)),
-    Outer("ln", 1.0, np.exp, lambda y: np.exp(-y)),
-    Outer(GROUP, -0.5, lambda y: y**-2.0, lambda y: y**3),
-    Outer("asin", 1.0, lambda y: np.sin(np.where(np.abs(y) < 2, y, np.nan)), np.ones_like),
+TRANSFORMS = (
+    Transform(GROUP, 1.0, lambda y: y, np.ones_like),
+    Transform("exp", 1.0, np.log, lambda y: y),
+    Transform(GROUP, -1.0, lambda y: 1 / y, lambda y: y * y),
+    Transform(GROUP, 0.5, lambda y: y * y, lambda y: 1 / np.maximum(y, np.median(y) / 3)),
+    Transform("ln", 1.0, np.exp, lambda y: np.exp(-y)),
+    Transform(GROUP, -0.5, lambda y: y**-2.0, lambda y: y**3),
+    Transform("asin", 1.0, lambda y: np.sin(np.where(np.abs(y) < 2, y, np.nan)), np.ones_like),
 )
 
 
 def power_laws(rows: Measurements, dimensions: Dimensions | None) -> Iterator[Form]:
     """A constant, a line and products of powers, which need no library."""
     yield ((Free(1.0), ()),)
-    c, factors = _power_law(rows, rows.target, rows.roots)
+    c, factors = _power_law(rows, rows.target, rows.root_weights)
     yield ((c, factors),)
     yield ((c, tuple((j, float(round(power))) for j, power in factors)),)
     yield ((Free(1.0), ()), *((Free(1.0), ((j, 1.0),)) for j in range(len(rows.columns))))
@@ -57,59 +57,75 @@ def power_laws(rows: Measurements, dimensions: Dimensions | None) -> Iterator[Fo
 
 
 def seeds(library: Library, depth: int) -> Iterator[Form]:
-    """`depth` is the most terms, or factors, that a seed has."""
+    """Yields seeds of every kind. `depth` is the most terms, or factors, that one has."""
     rows, dimensions = library.rows, library.dimensions
     yield from _products(library, min(depth, 3))
-    yield from _bends(library, depth // 2)
+    yield from _curved_power_laws(library, depth // 2)
     yield from _rationals(rows, depth)
-    yield from _lines(library)
+    yield from _linearised(library)
     for family in (Family.CURVES, Family.WAVES) if len(rows.columns) <= 2 else ():
-        yield from _pursued(library, family, depth)
+        yield from _matching_pursuit(library, family, depth)
     # A column whose exponent is already whole is likely to be a plain factor.
-    powers = _power_law(rows, rows.target, rows.roots)[1]
+    powers = _power_law(rows, rows.target, rows.root_weights)[1]
     whole = tuple((j, float(round(p))) for j, p in powers if round(p) and abs(p - round(p)) < 0.06)
-    hosts = [(), whole, *map(as_factors, dimensions.like_target[:2] if dimensions else ())]
-    for host in dict.fromkeys(hosts):
-        values = CompiledForm(((1.0, host),), rows).predict()
-        for outer in OUTERS[: 4 if host else None]:
-            yield from _through(outer, host, values, library, depth - bool(host))
+    multipliers = [(), whole, *map(as_factors, dimensions.like_target[:2] if dimensions else ())]
+    for multiplier in dict.fromkeys(multipliers):
+        values = CompiledForm(((1.0, multiplier),), rows).predict()
+        for transform in TRANSFORMS[: 4 if multiplier else None]:
+            yield from _transformed_sums(
+                transform, multiplier, values, library, depth - bool(multiplier)
+            )
 
 
 def transformed(
-    outer: Outer, rows: Measurements, host: np.ndarray
+    transform: Transform, rows: Measurements, multiplier: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray] | None:
-    """If the target can be `sign*host*outer(z)`: the sign, z, and z's root weights."""
-    y = rows.target / host
-    sign = 1.0 if np.median(y) >= 0 or outer.name in ("ln", "asin") else -1.0
+    """Solves `target = sign*multiplier*f(z)` for z. Returns the sign, z, and z's root weights.
+
+    The weights are by the delta method. None if more than a tenth of the rows have no solution.
+    """
+    y = rows.target / multiplier
+    sign = 1.0 if np.median(y) >= 0 or transform.name in ("ln", "asin") else -1.0
     y = sign * y
-    z, roots = outer.inverse(y), np.abs(outer.slope(y) * host) * rows.roots
-    is_usable = np.isfinite(z * roots) & ((y > 0) | (outer.power == 1))
+    z, root_weights = (
+        transform.inverse(y),
+        np.abs(transform.slope(y) * multiplier) * rows.root_weights,
+    )
+    is_usable = np.isfinite(z * root_weights) & ((y > 0) | (transform.power == 1))
     if is_usable.mean() < 0.9:
         return None
-    return sign, np.where(is_usable, z, 0.0), np.where(is_usable, roots, 0.0)
+    return sign, np.where(is_usable, z, 0.0), np.where(is_usable, root_weights, 0.0)
 
 
-def outer_of(
-    outer: Outer, problem: tuple[float, np.ndarray, np.ndarray], form: Form, rows: Measurements
+def back_transformed(
+    transform: Transform,
+    problem: tuple[float, np.ndarray, np.ndarray],
+    form: Form,
+    rows: Measurements,
 ) -> Form:
-    """The outer function of a form, whose coefficients are fitted to a `transformed` target."""
-    sign, z, roots = problem
-    compiled = CompiledForm(form, dataclasses.replace(rows, target=z, roots=roots))
+    """Fits a form's coefficients to a `transformed` target, and wraps it in the transform's
+    function.
+    """
+    sign, z, root_weights = problem
+    compiled = CompiledForm(form, dataclasses.replace(rows, target=z, root_weights=root_weights))
     compiled.fit(0)
-    return ((Free(sign), (call(outer.name, *compiled.form(), power=outer.power),)),)
+    return ((Free(sign), (call(transform.name, *compiled.form(), power=transform.power),)),)
 
 
-def _through(
-    outer: Outer, host: Factors, values: np.ndarray, library: Library, depth: int
+def _transformed_sums(
+    transform: Transform, multiplier: Factors, values: np.ndarray, library: Library, depth: int
 ) -> Iterator[Form]:
-    """The target as `host`, which has these `values`, times the outer function of a sum."""
+    """Forms `multiplier*f(sum)`, for a multiplier that has these `values`."""
     rows = library.rows
-    if not (problem := transformed(outer, rows, values)):
+    if not (problem := transformed(transform, rows, values)):
         return
-    sign, z, roots = problem
-    inners = [*_sums(library, z, roots, depth, True), *_sums(library, z, roots, depth, False)]
-    for inner in [*inners, (_power_law(rows, z, roots),)]:
-        yield ((Free(sign), (*host, call(outer.name, *inner, power=outer.power))),)
+    sign, z, root_weights = problem
+    inners = [
+        *_sums(library, z, root_weights, depth, True),
+        *_sums(library, z, root_weights, depth, False),
+    ]
+    for inner in [*inners, (_power_law(rows, z, root_weights),)]:
+        yield ((Free(sign), (*multiplier, call(transform.name, *inner, power=transform.power))),)
 
 
 def _least_squares(design: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -121,12 +137,16 @@ def _least_squares(design: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def _log_problem(
-    rows: Measurements, z: np.ndarray, roots: np.ndarray
+    rows: Measurements, z: np.ndarray, root_weights: np.ndarray
 ) -> tuple[list[int], np.ndarray, np.ndarray, np.ndarray]:
-    """The columns without zeros, 1 and their centred logs, log |z|, and its root weights."""
+    """Sets up the regression of log |z| on the columns' logs.
+
+    Returns the columns without zeros, the design of 1 and their centred logs, log |z|, and its root
+    weights.
+    """
     used = [j for j, x in enumerate(rows.columns) if x.all()]
     logs = np.log(np.abs(rows.columns[used])) - rows.centers[used, None]
-    weights = np.abs(z) * roots
+    weights = np.abs(z) * root_weights
     weights = np.minimum(weights / (np.median(weights) + 1e-300), 1.0)
     return used, np.vstack([np.ones(len(z)), logs]), np.log(np.abs(z) + 1e-300), weights
 
@@ -136,8 +156,9 @@ def _powers(rows: Measurements, used: list[int], slopes: np.ndarray) -> tuple[Fa
     return tuple((j, Free(p) if rows.is_positive[j] else float(round(p))) for j, p in pairs)
 
 
-def _power_law(rows: Measurements, z: np.ndarray, roots: np.ndarray) -> Product:
-    used, design, logs, weights = _log_problem(rows, z, roots)
+def _power_law(rows: Measurements, z: np.ndarray, root_weights: np.ndarray) -> Product:
+    """The product of powers of the columns that fits `z` best in logarithms."""
+    used, design, logs, weights = _log_problem(rows, z, root_weights)
     slopes = _least_squares(design * weights, logs * weights)
     size = float(np.exp(slopes[0] - slopes[1:] @ rows.centers[used]))
     return Free(math.copysign(size, np.median(z))), _powers(rows, used, slopes[1:])
@@ -146,7 +167,7 @@ def _power_law(rows: Measurements, z: np.ndarray, roots: np.ndarray) -> Product:
 def _products(library: Library, depth: int) -> Iterator[Form]:
     """A power law, then times the waves and brackets that explain what is left of log |y|."""
     rows = library.rows
-    used, design, logs, weights = _log_problem(rows, rows.target, rows.roots)
+    used, design, logs, weights = _log_problem(rows, rows.target, rows.root_weights)
     norms = weighted_norms(library.logs**2, weights)
 
     def best(chosen: list[int], count: int) -> list[int]:
@@ -173,10 +194,10 @@ def _products(library: Library, depth: int) -> Iterator[Form]:
                 chosen = chosen[1:] + best(chosen[1:], 1)  # The oldest choice may be outdone now.
 
 
-def _bends(library: Library, count: int) -> Iterator[Form]:
-    """A power law times a curve of another: log |y| bends along the log of that one alone."""
+def _curved_power_laws(library: Library, count: int) -> Iterator[Form]:
+    """A power law times a curve of the product against which a log-log plot of y bends most."""
     rows = library.rows
-    used, design, logs, weights = _log_problem(rows, rows.target, rows.roots)
+    used, design, logs, weights = _log_problem(rows, rows.target, rows.root_weights)
     basis, left = orthonormal(design * weights), logs * weights
     entries = [j for j in range(1, library.starts[1]) if library.entries[j][0][1] > 0]
     bends = np.log(np.abs(library.values[entries]) + np.float32(1e-9))
@@ -184,7 +205,7 @@ def _bends(library: Library, count: int) -> Iterator[Form]:
     gains = screen(bends, weighted_norms(bends**2, weights), weights, left, basis)[0]
     gains = np.round(gains / (gains.max() + 1e-300), 4)
     for place in (-gains).argsort(kind="stable")[:count].tolist():
-        typical = float(np.median(np.abs(library.own_values(entries[place])))) + 1e-300
+        typical = float(np.median(np.abs(library.unscaled_values(entries[place])))) + 1e-300
         powers = (1.0, -1.0, 2.0, -2.0)[: 2 + 2 * (count > 1)]
         curves = [
             curve
@@ -205,19 +226,19 @@ def _bends(library: Library, count: int) -> Iterator[Form]:
 
 
 def _sums(
-    library: Library, z: np.ndarray, roots: np.ndarray, depth: int, is_plain: bool
+    library: Library, z: np.ndarray, root_weights: np.ndarray, depth: int, is_plain: bool
 ) -> Iterator[Form]:
-    """Forward selection with exchanges. With `is_plain`, only among products of powers."""
+    """Sums of library entries, by forward selection with swaps. `is_plain` takes only powers."""
     values = library.values[: library.starts[1] if is_plain else None]
-    norms = weighted_norms(library.squares[: len(values)], roots)
+    norms = weighted_norms(library.squares[: len(values)], root_weights)
     chosen: list[int] = []
 
     def design(entries: list[int]) -> np.ndarray:
-        return library.values[entries] * roots
+        return library.values[entries] * root_weights
 
     def best(entries: list[int]) -> list[int]:
         basis = orthonormal(design(entries)) if entries else np.zeros((0, len(z)))
-        gains = screen(values, norms, roots, z * roots, basis)[0]
+        gains = screen(values, norms, root_weights, z * root_weights, basis)[0]
         return [int((gains >= gains.max() * (1 - 1e-4)).argmax())] if gains.max() > 0 else []
 
     for _ in range(min(depth, len(z) // 3)):
@@ -225,32 +246,32 @@ def _sums(
         for _ in range(len(chosen) * (len(chosen) > 1)):
             chosen = chosen[1:] + best(chosen[1:])
         if chosen:
-            slopes = _least_squares(design(chosen), z * roots) / library.scales[chosen]
+            slopes = _least_squares(design(chosen), z * root_weights) / library.scales[chosen]
             yield tuple((Free(c), library.entries[j]) for c, j in zip(slopes, chosen, strict=True))
 
 
-def _lines(library: Library) -> Iterator[Form]:
-    """The plots that might be straight: log y, 1/y or y**2 against a simple power."""
+def _linearised(library: Library) -> Iterator[Form]:
+    """The classic linearising plots: log y, 1/y or y**2 as a line in a simple power."""
     rows = library.rows
     powers = library.shortest(9)[1:] if len(rows.columns) <= 2 else []
-    for outer, factors in itertools.product(OUTERS[1:4], powers):
-        if problem := transformed(outer, rows, np.ones(len(rows))):
-            yield outer_of(outer, problem, ((Free(1.0), ()), (Free(1.0), factors)), rows)
+    for transform, factors in itertools.product(TRANSFORMS[1:4], powers):
+        if problem := transformed(transform, rows, np.ones(len(rows))):
+            yield back_transformed(
+                transform, problem, ((Free(1.0), ()), (Free(1.0), factors)), rows
+            )
 
 
-def _pursued(library: Library, family: Family, depth: int) -> Iterator[Form]:
-    """Sums of one family, as the peaks of a spectrum are. Each term is fitted before the next."""
+def _matching_pursuit(library: Library, family: Family, depth: int) -> Iterator[Form]:
+    """Sums of one family, such as the peaks of a spectrum, refitted after each added term."""
     rows = library.rows
-    compiled, counts = (
-        CompiledForm(((Free(1.0), ()),), rows),
-        tuple(4 * (own == family) for own in Family),
-    )
+    compiled = CompiledForm(((Free(1.0), ()),), rows)
+    counts = tuple(4 * (own == family) for own in Family)
     compiled.fit()
     for _ in range(min(depth, len(rows) // 8)):
         residuals, jacobian = compiled.linearise()
         if not np.isfinite(jacobian).all():
             return
-        matches = library.matches(rows.roots, residuals, orthonormal(jacobian), counts)
+        matches = library.matches(rows.root_weights, residuals, orthonormal(jacobian), counts)
         terms = [(Free(match.slope), library.entries[match.entry]) for match in matches]
         extended = [CompiledForm((*compiled.form(), term), rows) for term in terms]
         errors = [own.fit(20) for own in extended]
@@ -269,11 +290,13 @@ def _rationals(rows: Measurements, depth: int) -> Iterator[Form]:
             continue
         upper, lower = _degrees(n_columns, above), _degrees(n_columns, below)[1:]
         p, q = (np.prod(rows.columns ** own[:, :, None], axis=1) for own in (upper, lower))
-        roots = rows.roots
+        root_weights = rows.root_weights
         for _ in range(4):
-            slopes = _least_squares(np.vstack([p, -q * rows.target]) * roots, rows.target * roots)
+            slopes = _least_squares(
+                np.vstack([p, -q * rows.target]) * root_weights, rows.target * root_weights
+            )
             divisor = np.abs(1 + slopes[len(p) :] @ q)
-            roots = rows.roots / (divisor + 1e-3 * np.median(divisor))
+            root_weights = rows.root_weights / (divisor + 1e-3 * np.median(divisor))
         terms = [
             (Free(c), as_factors(own)) for c, own in zip(slopes, [*upper, *lower], strict=True)
         ]
@@ -282,5 +305,6 @@ def _rationals(rows: Measurements, depth: int) -> Iterator[Form]:
 
 
 def _degrees(n_columns: int, most: int) -> np.ndarray:
+    """The exponents of every monomial up to degree `most`."""
     choices = itertools.combinations_with_replacement(range(n_columns + 1), most)
     return np.array([np.bincount(own, minlength=n_columns + 1)[1:] for own in choices], float)
