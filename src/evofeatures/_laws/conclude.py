@@ -19,7 +19,7 @@ from evofeatures._laws.forms.snapping import snapped_coefficients
 from evofeatures._laws.record import record
 from evofeatures._laws.residuals.patterns import PatternTest
 from evofeatures._laws.residuals.scatter import likeliest_noise_model
-from evofeatures._laws.residuals.verdict import Evidence, Finding, among_rivals, verdict_of
+from evofeatures._laws.residuals.verdict import Diagnostics, Finding, among_rivals, verdict_of
 from evofeatures._laws.search.across_batches import best_across_batches
 from evofeatures._laws.search.driver import LawSearch
 from evofeatures._laws.search.finalists import Finalist, Finalists, varied
@@ -134,10 +134,10 @@ def judge(
 ) -> Finding:
     """The verdict on a fit, from the tests of its residuals."""
     others = experiment.table.others(len(fit.rows), experiment.batch_feature)
-    evidence = Evidence(
+    diagnostics = Diagnostics(
         test or PatternTest(fit.rows.columns), others, experiment.scatter == "given"
     )
-    return verdict_of(fit, evidence, is_short, is_given=experiment.curve is not None)
+    return verdict_of(fit, diagnostics, is_short, is_given=experiment.curve is not None)
 
 
 def on_every_row(fit: Fit, experiment: Experiment) -> Fit:

@@ -41,7 +41,9 @@ class Diagnostics(NamedTuple):
     has_error_bars: bool  # Then the weighted residuals are in units of the error bars.
 
 
-def verdict_of(fit: Fit, evidence: Diagnostics, is_short: bool, is_given: bool = False) -> Finding:
+def verdict_of(
+    fit: Fit, diagnostics: Diagnostics, is_short: bool, is_given: bool = False
+) -> Finding:
     """The verdict on a fit. A form that `is_given` by the user needs only one spare point."""
     rows = fit.rows
     dof, n_points = fit.dof, _n_points(fit)
@@ -52,7 +54,7 @@ def verdict_of(fit: Fit, evidence: Diagnostics, is_short: bool, is_given: bool =
     relative = np.abs(rows.target - fit.fitted) / (np.abs(fit.fitted) + np.finfo(float).tiny)
     typical = math.sqrt(rows.n_used / dof) * float(np.median(relative))
     size = f"The typical residual is {_percent(typical)} of the value"
-    if fit.error > _ARITHMETIC and (cause := _refutation(fit, evidence)):
+    if fit.error > _ARITHMETIC and (cause := _refutation(fit, diagnostics)):
         return _approximation(f"{cause}. {size}.")._replace(is_refuted=True)
     if not is_given:
         is_exact = fit.error < _ARITHMETIC and fit.n_free <= math.log2(n_points)
@@ -105,17 +107,17 @@ def _n_points(fit: Fit) -> int:
     return len(np.unique(points[rows.root_weights > 0], axis=0))
 
 
-def _refutation(fit: Fit, evidence: Diagnostics) -> str | None:
+def _refutation(fit: Fit, diagnostics: Diagnostics) -> str | None:
     """How the rows rule the form out, if they do."""
     residuals, dof = fit.residuals, fit.dof
     scaled = residuals / np.abs(residuals).max()
-    for name, regressors in evidence.others.items():
+    for name, regressors in diagnostics.others.items():
         basis = orthonormal(regressors - regressors.mean(axis=1, keepdims=True))
-        if trend(basis, scaled, SIGNIFICANCE / len(evidence.others)).is_significant:
+        if trend(basis, scaled, SIGNIFICANCE / len(diagnostics.others)).is_significant:
             return f"the residuals depend on {name!r}, which the form leaves out"
-    if evidence.test(residuals, fit.fitted).is_significant:
+    if diagnostics.test(residuals, fit.fitted).is_significant:
         return "the residuals follow a pattern, so the form is wrong or a column is missing"
-    if evidence.has_error_bars and chdtrc(dof, residuals @ residuals) < SIGNIFICANCE:
+    if diagnostics.has_error_bars and chdtrc(dof, residuals @ residuals) < SIGNIFICANCE:
         return "the residuals exceed the error bars, so the form is wrong or the bars too small"
     if not _predicts_the_ends(fit):
         return "fitted without the ends of the range, the form misses the rows there"
