@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from evofeatures._additive.term_values import values_of
-from evofeatures._effects.design import bare
+from evofeatures._effects.design import without_exceptions
 from evofeatures._model.formula import Formula, Program, Term
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import Var, from_postfix
 from evofeatures._trees.monotony import direction
-from evofeatures._trees.ranges import Range
+from evofeatures._trees.ranges import Range, input_range
 
 ZERO = -1  # Stands for the number 0, with which a slope is compared.
 
@@ -19,31 +19,37 @@ ZERO = -1  # Stands for the number 0, with which a slope is compared.
 def ordered_pairs(
     formula: Formula, term: Term, weight: float, encoding: Encoding, directions: Mapping[int, int]
 ) -> list[tuple[int, int]]:
-    """Places of values, of which the first may not exceed the second. `directions` is by column."""
+    """Index pairs (i, j) for which the constraints require value i <= value j of the term.
+
+    `directions` has 1 or -1 for each constrained column.
+    """
     values = weight * values_of(term)
     pairs: list[tuple[int, int]] = []
 
-    def way_of(program: Program, now: float) -> int:
-        """Where there is no proof, the term keeps the direction that it was fitted with."""
+    def range_of(variable: Var) -> Range:
+        return input_range(formula.inputs[variable.index])
+
+    def required_direction(program: Program, now: float) -> int:
+        """The sign that the constraint needs. Without a proof, the term keeps its fitted sign."""
         for index in sorted({token for token in program if type(token) is int}):
             if wanted := directions.get(int(encoding.sources[formula.inputs[index].feature])):
-                way = direction(from_postfix(program), Var(index), lambda x: _range(formula, x))
-                return int(np.sign(now)) if way is None else way * wanted
+                sign = direction(from_postfix(program), Var(index), range_of)
+                return int(np.sign(now)) if sign is None else sign * wanted
         return 0
 
-    def add(chain: list[int], way: int) -> None:
-        steps = itertools.pairwise(chain[:: way or 1])
-        pairs.extend((low, high) for low, high in steps if way and low != high)
+    def add(chain: list[int], sign: int) -> None:
+        steps = itertools.pairwise(chain[:: sign or 1])
+        pairs.extend((low, high) for low, high in steps if sign and low != high)
 
     if term.lookup:  # A constrained column is in no pair.
         axis = term.lookup.axes[0]
         if len(term.lookup.axes) == 1 and axis.program:
             rise = values[axis.first_group - 1] - values[0]
-            add(list(range(axis.first_group)), way_of(axis.program, rise))
+            add(list(range(axis.first_group)), required_direction(axis.program, rise))
         return pairs
     effects = term.table.effects if term.table else ()
     for slope in range(len(effects) + 1) if term.has_curve else ():
-        add([ZERO, slope], way_of(bare(term).program, values[slope]))
+        add([ZERO, slope], required_direction(without_exceptions(term).program, values[slope]))
     places = {level: j for j, effect in enumerate(effects) for level in effect.levels}
     for feature in {level.feature for level in places if not term.has_curve}:
         column = int(encoding.sources[feature])
@@ -52,8 +58,3 @@ def ordered_pairs(
             codes = range(len(encoding.orders.get(encoding.names[column], ())))
             add([by_code.get(code, len(effects)) for code in codes], directions.get(column, 0))
     return pairs
-
-
-def _range(formula: Formula, variable: Var) -> Range:
-    source = formula.inputs[variable.index]
-    return Range(*((end - source.center) / source.scale for end in (source.low, source.high)))

@@ -1,4 +1,4 @@
-"""A term's design matrix, which times the term's values gives what it adds to each row.
+"""A term's design matrix: multiplied by the term's values, it gives the term on each row.
 
 The columns are those of `term_values.unit_terms`, held sparsely: a row has at most four entries,
 however many levels the term has.
@@ -24,17 +24,19 @@ def terms_of(formula: Formula, output: int) -> list[int]:
     return [j for j, weight in enumerate(weights) if weight or len(formula.outputs) == 1]
 
 
-def bare(term: Term) -> Term:
+def without_exceptions(term: Term) -> Term:
     """The term without its exceptions, and without the weight that such a term holds."""
     has_factor = bool(term.exceptions) and not term.table
     program = without_factor(term.program)[1] if has_factor else term.program
     return replace(term, program=program, exceptions=())
 
 
-def numbers_of(formula: Formula, term: Term, features: np.ndarray) -> list[np.ndarray]:
+def program_values(formula: Formula, term: Term, features: np.ndarray) -> list[np.ndarray]:
     """The values of each of the term's programs."""
     ends = (-np.inf, np.inf) if term.lookup else (term.low, term.high)
-    parts = [(Term(program, *ends, 0.0), formula.inputs) for program in bare(term).programs]
+    parts = [
+        (Term(program, *ends, 0.0), formula.inputs) for program in without_exceptions(term).programs
+    ]
     if not (term.lookup or term.has_curve):
         return [np.ones(len(features))]
     own = features_only(parts)
@@ -43,7 +45,8 @@ def numbers_of(formula: Formula, term: Term, features: np.ndarray) -> list[np.nd
 
 
 def design_of(formula: Formula, term: Term, features: np.ndarray) -> sparse.csr_array:
-    numbers = iter(numbers_of(formula, term, features))
+    """The term's design matrix on these rows: a column for each of its values."""
+    numbers = iter(program_values(formula, term, features))
     if term.lookup:
         entries = [(np.zeros(len(features), np.intp), np.ones(len(features)))]
         for axis in term.lookup.axes:
@@ -69,10 +72,10 @@ def design_of(formula: Formula, term: Term, features: np.ndarray) -> sparse.csr_
 def margin_constraints(
     formula: Formula, term: Term, others: Sequence[Term], masses: np.ndarray
 ) -> np.ndarray:
-    """Rows that a change of a pair's values must be orthogonal to. `masses` has one for each value.
+    """Sum-to-zero constraints, one in each row, on a change to an interaction's values.
 
-    What one of a pair's columns does alone belongs to that column's own line, if it has one. Else
-    the two lines could trade any amount, and neither would have an interval.
+    They apply along each axis that also has a main effect among `others`. Without them the two
+    terms are not identifiable. `masses` has the rows' total weight at each value.
     """
     constraints = [np.empty((0, count_values(term)))]
     if not term.lookup or len(term.lookup.axes) == 1:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from scipy import sparse
 
 from evofeatures._additive.term_values import count_values
-from evofeatures._effects.design import bare, numbers_of
+from evofeatures._effects.design import program_values, without_exceptions
 from evofeatures._model import describe
 from evofeatures._model import levels as naming
 from evofeatures._model.formula import Axis, Effect, Formula, Level, Term
@@ -39,7 +39,7 @@ class Points(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True)
 class Side:
-    """Its levels are its points or bands, then `named`, and for a category then "any other"."""
+    """One dimension of a term's levels: points or bands, then `named`, then any "any other"."""
 
     kind: Literal["points", "bands", "labels"]
     knots: tuple[float, ...]  # The points, or the cuts.
@@ -66,6 +66,8 @@ class Side:
 
 
 class TermLevels:
+    """The levels by which one term is listed, and the means to find each row's level."""
+
     def __init__(self, formula: Formula, term: Term, points: Points) -> None:
         self.formula, self.term, self.points = formula, term, points
         if term.lookup:
@@ -86,7 +88,7 @@ class TermLevels:
         """For each side with points or bands, each row's place along it."""
         if self.points.is_of_column:
             return [features[:, self._column]]
-        return numbers_of(self.formula, self.term, features)
+        return program_values(self.formula, self.term, features)
 
     def locate(self, features: np.ndarray) -> np.ndarray:
         """Each row's level."""
@@ -99,7 +101,7 @@ class TermLevels:
 
     @functools.cached_property
     def loadings(self) -> sparse.csr_array:
-        """A row for each level, which times the term's values gives its effect there."""
+        """The matrix that maps the term's values to the effect at each level."""
         term, places = self.term, np.indices(self.shape).reshape(len(self.shape), -1)
         entries = [side.entries[own] for side, own in zip(self.sides, places, strict=True)]
         factors, columns = np.ones(len(self)), entries[0]
@@ -113,7 +115,9 @@ class TermLevels:
         return sparse.csr_array((factors, (rows, columns)), shape=(len(self), count_values(term)))
 
     def side_names(self, encoding: Encoding) -> list[list[str]]:
-        alone = replace(self.formula, terms=(replace(bare(self.term), table=None),), outputs=())
+        alone = replace(
+            self.formula, terms=(replace(without_exceptions(self.term), table=None),), outputs=()
+        )
         (printed,) = describe.printed_terms(alone)
         numbers = printed.numbers if self.term.lookup else (printed, None)
         return [
@@ -123,7 +127,7 @@ class TermLevels:
 
     @functools.cached_property
     def merged_sides(self) -> list[np.ndarray]:
-        """For each side, each level's place in a list that has a large category's groups."""
+        """For each side, each level's place once a large category is merged into its groups."""
         return [
             np.unique(side.entries, return_inverse=True)[1]
             if side.kind == "labels" and len(side) > _MOST_LISTED + 1
@@ -180,7 +184,7 @@ def choose_points(formula: Formula, term: Term, features: np.ndarray) -> Points:
         return Points()
     found = GroupFinder([effect.levels for effect in term.exceptions]).find(features)
     usual = np.flatnonzero(found == len(term.exceptions))
-    (values,) = numbers_of(formula, term, features)
+    (values,) = program_values(formula, term, features)
     values = values[usual] if len(usual) else values
     low, high = float(values.min()), float(values.max())
     if ((values == low) | (values == high)).all():
@@ -198,16 +202,16 @@ def default_points(term: Term) -> Points:
 
 
 def at_column_values(formula: Formula, term: Term, values: np.ndarray) -> np.ndarray:
-    """The bare program of a term that reads one column, at some values of that column."""
+    """Evaluate a one-column term, without its exceptions, at some values of that column."""
     features = np.zeros((len(values), (column := formula.inputs[min(term.inputs)].feature) + 1))
     features[:, column] = values
-    return numbers_of(formula, term, features)[0]
+    return program_values(formula, term, features)[0]
 
 
 def term_titles(formula: Formula, encoding: Encoding) -> list[str]:
     """Distinct names for the terms, with every digit of their constants."""
     return describe.term_names(
-        replace(formula, terms=tuple(map(bare, formula.terms))), encoding, None
+        replace(formula, terms=tuple(map(without_exceptions, formula.terms))), encoding, None
     )
 
 
@@ -260,7 +264,7 @@ def _labels(entries: dict[Level, int], otherwise: int) -> Side:
 
 
 def _label_names(named: Sequence[Level], encoding: Encoding) -> list[str]:
-    """Labels are bare, but for one that could be taken for a word of ours."""
+    """The levels' names. A label has no quotes, unless it reads as "missing" or "any other"."""
     names = naming.level_names(named, [naming.subject_feature([named], encoding)], encoding)
     labels = (naming.label_of(level, encoding) for level in named)
     ours = (naming.MISSING, naming.ANY_OTHER)

@@ -43,12 +43,12 @@ class Observations:
 
     @property
     def trials_per_row(self) -> float | None:
-        """How many observations a row stands for, where that settles the dispersion."""
+        """The mean frequency weight, if a likelihood's dispersion is known from it; else None."""
         is_known = self.n_observations and self.standardised[0].is_likelihood
         return self.n_observations / len(self) if self.n_observations and is_known else None
 
     def loss_of(self, output: int, scores: np.ndarray) -> Loss:
-        """One output's loss, while the other columns of `scores` are held still."""
+        """One output's loss, with the other columns of `scores` held fixed."""
         loss = self.standardised[0]
         return loss.exact_given(scores, output) if isinstance(loss, LogLoss) else loss
 

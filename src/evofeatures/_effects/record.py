@@ -55,12 +55,12 @@ def flag_terms(formula: Formula, record: Record) -> set[int]:
 
 
 def make_record(formula: Formula, rows: Observations, like: Record = ()) -> Record:
-    """The points and base levels are those of `like`, as far as these rows allow."""
+    """Compute each level's weight and interval. Reuses `like`'s points and bases where it can."""
     _, center, scale = rows.standardised
     with np.errstate(all="ignore"):
         totals = (scores(formula, rows.features) - center) / scale
         return tuple(
-            _of_output(formula, rows, totals, output, like[output].terms if like else ())
+            _output_record(formula, rows, totals, output, like[output].terms if like else ())
             for output in range(len(formula.outputs))
         )
 
@@ -68,7 +68,10 @@ def make_record(formula: Formula, rows: Observations, like: Record = ()) -> Reco
 def front_records(
     formulas: Sequence[Formula], chosen: int, rows: Observations, is_hurried: bool, for_all: bool
 ) -> tuple[Record, ...]:
-    """For the chosen formula, and `for_all` the others while that is quick. The rest are empty."""
+    """Records for the chosen formula and, if `for_all`, its neighbours while that is quick.
+
+    The other formulas get an empty record.
+    """
     records: list[Record] = [()] * len(formulas)
     spent = 0
     for row in sorted(range(len(formulas)) if for_all else [chosen], key=lambda x: abs(x - chosen)):
@@ -98,7 +101,7 @@ def check_record(formula: Formula, record: Record) -> None:
                 raise ValueError("the record of an effect does not match its levels")
 
 
-def _of_output(
+def _output_record(
     formula: Formula,
     rows: Observations,
     totals: np.ndarray,
@@ -122,12 +125,14 @@ def _of_output(
     for j, (own, base) in enumerate(zip(levels, bases, strict=True)):
         margins, of_groups = covariance.level_margins(j, base)
         amounts = tuple(round_to(x, 10) for x in np.nan_to_num(weights[j]).tolist())
-        records.append(TermRecord(own.points, base, amounts, _short(margins), _short(of_groups)))
+        records.append(
+            TermRecord(own.points, base, amounts, _rounded(margins), _rounded(of_groups))
+        )
     has_two_classes = rows.choice.name == "log_loss" and len(formula.outputs) == 1
     counts = np.bincount(rows.target, rows.weights).tolist() if has_two_classes else []
-    (margin,) = _short(covariance.base_margin(bases))
+    (margin,) = _rounded(covariance.base_margin(bases))
     return OutputRecord(tuple(records), margin, tuple(round_to(x, 10) for x in counts))
 
 
-def _short(margins: np.ndarray) -> Margins:
+def _rounded(margins: np.ndarray) -> Margins:
     return tuple(round_to(x, 4) if np.isfinite(x) else None for x in margins.tolist())

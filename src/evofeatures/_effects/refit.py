@@ -31,14 +31,14 @@ from evofeatures._trees.numbers import round_between
 
 # The prior's standard deviation: in the score, or without a link in standard deviations of the
 # target. A pair has many thin cells, and was fitted smoothly.
-_CHANGE, _CHANGE_IN_PAIR = 0.5, 0.2
-_LEAST_PENALTY, _FIRM = 1e-9, 1e3  # As multiples of the total curvature.
-_MOST_SWEEPS, _SETTLED = 20, 2e-3  # Over the outputs; and the change of a score that ends them.
-_TOTALS = 1e-5
+_PRIOR_SD, _PRIOR_SD_OF_PAIR = 0.5, 0.2
+_LEAST_PENALTY, _CONSTRAINT_WEIGHT = 1e-9, 1e3  # As multiples of the total curvature.
+_MOST_SWEEPS, _TOLERANCE = 20, 2e-3  # Over the outputs; and the change of a score that ends them.
+_INTERCEPT_SLACK = 1e-5
 _LARGEST_LOG = 700.0
 
 
-class _Line:
+class _RefitTerm:
     """A term in a refit. Its values, in the loss's units, are `basis @ coordinates`."""
 
     def __init__(
@@ -50,9 +50,10 @@ class _Line:
         shares = rows.masses / rows.masses.sum()
         masses = shares @ abs(self.design)
         others = [formula.terms[j] for j in terms_of(formula, output)]
-        self.held = margin_constraints(formula, term, others, masses)
-        if term.lookup or not term.has_curve:  # So that a level with no rows moves with the book.
-            self.held = np.vstack([self.held, masses])
+        self.constraints = margin_constraints(formula, term, others, masses)
+        # Keep the term's mean fixed, so that a level with no rows follows the overall shift.
+        if term.lookup or not term.has_curve:
+            self.constraints = np.vstack([self.constraints, masses])
         self.basis, self._spread = _with_mean_for_new_levels(term, masses, encoding), 1.0
         self.old = self.weight / rows.standardised[2] * values_of(term)
         self._pools = term.table is not None and not self.basis[:, len(term.table.effects)].any()
@@ -61,7 +62,9 @@ class _Line:
         else:
             self.old = self.basis @ self.old
         self.values = self.old
-        self.change = _CHANGE_IN_PAIR if term.lookup and len(term.lookup.axes) > 1 else _CHANGE
+        self.prior_sd = (
+            _PRIOR_SD_OF_PAIR if term.lookup and len(term.lookup.axes) > 1 else _PRIOR_SD
+        )
 
     def rounded(
         self, step: float, scale: float, pairs: Sequence[tuple[int, int]]
@@ -82,7 +85,7 @@ class _Line:
         return term, weight * unit
 
     def _scale_slopes(self, shares: np.ndarray) -> None:
-        """A unit of a slope is one standard deviation, and leaves exceptions at the term's mean."""
+        """Rescale each slope to one standard deviation, with exceptions at the term's mean."""
         n_slopes = len(self.old) - len(self.term.exceptions)
         is_usual = self.design.indices < n_slopes
         self.old = self.basis @ self.old
@@ -96,10 +99,12 @@ class _Line:
 def refitted(
     formula: Formula, rows: Observations, encoding: Encoding, directions: Mapping[int, int]
 ) -> Scored:
-    """`directions` has 1 or -1 for each constrained column."""
+    """Refit the formula's values. `directions` has 1 or -1 for each constrained column."""
     loss, center, scale = rows.standardised
     outputs = range(len(formula.outputs))
-    lines = [[_Line(formula, k, j, rows, encoding) for j in terms_of(formula, k)] for k in outputs]
+    lines = [
+        [_RefitTerm(formula, k, j, rows, encoding) for j in terms_of(formula, k)] for k in outputs
+    ]
     pairs = [
         [ordered_pairs(formula, line.term, line.weight, encoding, directions) for line in own]
         for own in lines
@@ -117,7 +122,7 @@ def refitted(
             own = dataclasses.replace(own, ends=bounds) if isinstance(own, SquaredError) else own
             totals[:, k], steps[k] = _fit(lines[k], pairs[k], own, totals[:, k], rows)
         # The first sweep judged the noise by the old effects, so there is always a second.
-        if sweep and np.abs(totals - before).max() < _SETTLED:
+        if sweep and np.abs(totals - before).max() < _TOLERANCE:
             break
     written = [
         [line.rounded(step, scale, own) for line, own in zip(*both, strict=True)]
@@ -127,16 +132,17 @@ def refitted(
 
 
 def _fit(
-    lines: Sequence[_Line],
+    lines: Sequence[_RefitTerm],
     pairs: Sequence[Sequence[tuple[int, int]]],
     loss: Loss,
     now: np.ndarray,
     rows: Observations,
 ) -> tuple[np.ndarray, float]:
-    """Fit one output's lines. Gives its scores, and a rounding step that loses nothing."""
+    """Fit one output's terms. Returns its scores, and a rounding step well below the noise."""
     quadratic = loss.quadratic(now)
     dispersion, total = rows.dispersion(loss, quadratic), float(quadratic.curvature.sum()) or 1.0
-    # Old effects that no longer suit would pass for noise, and so defend themselves.
+    # Outdated effects would inflate the dispersion, and so the prior's weight. Cap it at that of
+    # the null model.
     flat = np.zeros(len(now))
     dispersion = min(
         dispersion, rows.dispersion(loss, loss.quadratic(flat + loss.best_shift(flat)))
@@ -154,10 +160,13 @@ def _fit(
             line.values = (
                 line.old - np.linalg.pinv(equal) @ (equal @ line.old) if tied else line.old
             )
-            firm = np.vstack([line.held, equal]) @ line.basis
-            firm /= np.maximum(np.linalg.norm(firm, axis=1, keepdims=True), 1e-300)
-            prior = max(dispersion / line.change**2, _LEAST_PENALTY * total)
-            penalties.append(prior * np.eye(len(line.old)) + _FIRM * total * firm.T @ firm)
+            constraints = np.vstack([line.constraints, equal]) @ line.basis
+            constraints /= np.maximum(np.linalg.norm(constraints, axis=1, keepdims=True), 1e-300)
+            prior = max(dispersion / line.prior_sd**2, _LEAST_PENALTY * total)
+            penalties.append(
+                prior * np.eye(len(line.old))
+                + _CONSTRAINT_WEIGHT * total * constraints.T @ constraints
+            )
         start = _sum(lines, len(now))
         start += np.mean(now - start)
         found = fit_linear(design, loss, linalg.block_diag(*penalties), start)
@@ -195,7 +204,7 @@ def _finished(
     shifts = means - sums.mean(axis=0)
     bounds = _shown_bounds(formula.outputs[0], center, scale)
     shifts += balancing_shifts(loss, masses, sums + shifts, bounds)
-    slack, before = _TOTALS * scale, scores(formula, rows.features)
+    slack, before = _INTERCEPT_SLACK * scale, scores(formula, rows.features)
     for k, shift in enumerate((center + scale * shifts).tolist()):
         intercept = round_between(shift - slack, shift + slack) * loss.has_intercept
         head = replace(formula.outputs[k], intercept=intercept, weights=heads[k].weights, digits=0)
@@ -206,7 +215,7 @@ def _finished(
 
 
 def _with_moved_guards(head: Output, before: np.ndarray, after: np.ndarray, loss: Loss) -> Output:
-    """A printed bound stays. Any other leaves the new scores as much room as the old ones had."""
+    """Widen the guards so the new scores have as much room as the old. A printed bound stays."""
     low = head.low if head.shows_low else head.low + min(float(after.min() - before.min()), 0)
     high = head.high if head.shows_high else head.high + max(float(after.max() - before.max()), 0)
     return replace(head, low=low, high=min(high, _LARGEST_LOG) if loss.link == "log" else high)
@@ -254,7 +263,7 @@ def _differences(pairs: Sequence[tuple[int, int]], n_values: int) -> np.ndarray:
     return rows[:, :-1]
 
 
-def _sum(lines: Sequence[_Line], n_rows: int) -> np.ndarray:
+def _sum(lines: Sequence[_RefitTerm], n_rows: int) -> np.ndarray:
     return sum((line.design @ line.values for line in lines), np.zeros(n_rows))
 
 

@@ -28,6 +28,8 @@ NO_RECORD = (
 
 
 class TermEffects(NamedTuple):
+    """One term's rows of the effect table."""
+
     title: str
     levels: TermLevels
     base: int
@@ -38,10 +40,10 @@ class TermEffects(NamedTuple):
 def term_effects(
     formula: Formula, encoding: Encoding, record: Record, output: int = 0, is_short: bool = False
 ) -> list[TermEffects]:
-    """With `is_short`, a category with very many levels has a row for each of its groups."""
+    """Each term's effects. With `is_short`, a large category has a row for each of its groups."""
     titles, weights = term_titles(formula, encoding), formula.outputs[output].weights
     pairs = zip(terms_of(formula, output), levels_of(formula, record, output), strict=True)
-    return [_of_term(titles[j], *pair, weights[j], encoding, is_short) for j, pair in pairs]
+    return [_term_table(titles[j], *pair, weights[j], encoding, is_short) for j, pair in pairs]
 
 
 def effect_table(
@@ -86,10 +88,11 @@ def level_frame(names: Sequence[tuple[str, ...]]) -> pd.DataFrame:
 
 
 def without_idle_by(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the column `by` if no term is an interaction."""
     return table if (table["by"] != "").any() else table.drop(columns="by")
 
 
-def _of_term(
+def _term_table(
     title: str,
     levels: TermLevels,
     known: TermRecord,
@@ -117,7 +120,7 @@ def _of_term(
 
 
 def _tidy(values: np.ndarray, size: float) -> list[float]:
-    """Sums and differences of round numbers of about this size, without their rounding errors."""
+    """Round away the floating-point error in sums of round numbers of about this `size`."""
     return [round_to(x, _DIGITS, size) if np.isfinite(x) else x for x in values.tolist()]
 
 

@@ -115,17 +115,17 @@ class _Writer:
         return joined("\n\\quad ", _BROKEN_STYLE).split("\n")
 
     def term(self, node: Any, binding: int = SUM) -> str:
-        return render(self._narrowed(node), _STYLE, self._leaf, DIGITS, binding)
+        return render(self._fitted_to_line(node), _STYLE, self._leaf, DIGITS, binding)
 
-    def _narrowed(self, node: Any) -> Any:
-        """With its widest parts named and defined below, until it fits a line."""
+    def _fitted_to_line(self, node: Any) -> Any:
+        """Replace the widest subexpressions by names, defined below, until the node fits a line."""
         if not isinstance(node, tuple):
             return node
 
         def width(part: Any) -> float:
             return _width(render(part, _STYLE, self._leaf, DIGITS))
 
-        name, *parts = node[0], *map(self._narrowed, node[1:])
+        name, *parts = node[0], *map(self._fitted_to_line, node[1:])
         for at in sorted(range(len(parts)), key=lambda at: -width(parts[at])):
             if width((name, *parts)) > _TERM_WIDTH and isinstance(parts[at], tuple):
                 parts[at] = Printed(self._part(render(parts[at], _STYLE, self._leaf, DIGITS)))
@@ -148,7 +148,7 @@ class _Writer:
         return self._flag(Level(node.index)) if is_indicator else self._feature(node.index)
 
     def _define(self, node: Table | PrintedLookup | WithExceptions) -> str:
-        """What the formula calls it. Its values go below."""
+        """List a table's or lookup's values below, and return its name in the formula."""
         encoding = self._encoding
         if isinstance(node, Table):
             name = self._function(node.kind, [self._subject(levels.table_feature(node, encoding))])
@@ -181,7 +181,7 @@ class _Writer:
         return name
 
     def _function(self, name: str, subjects: list[str]) -> str:
-        """Numbered if the same table, as another class has it, was defined before."""
+        """A table's name and arguments, numbered if another class has a table of the same name."""
         most = (_TERM_WIDTH - 8) / len(subjects)
         subjects = [self._part(x) if _width(x) > most else x for x in subjects]
         head, tail = rf"\operatorname{{{name}}}", f"({', '.join(subjects)})"
@@ -232,12 +232,12 @@ def _keys(names: list[str]) -> list[str]:
 
 
 def _width(markup: str) -> float:
-    """An estimate from above, since it sets a fraction's two parts side by side."""
+    """An upper estimate of the typeset width: a fraction's two parts count side by side."""
     return sum(_WIDTHS.get(token, 1.0) for token in _TOKEN.findall(markup))
 
 
 def _height(markup: str) -> float:
-    """An estimate, in plain lines."""
+    """An estimate of the typeset height, in lines."""
     return 1 + 0.7 * markup.count(r"\frac") + 0.3 * markup.count(r"\sqrt")
 
 

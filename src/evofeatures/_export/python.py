@@ -25,8 +25,7 @@ from evofeatures._model.wide import batch_codes, with_whole_powers_multiplied
 from evofeatures._tables import date_text
 from evofeatures._tables.cells import MISSING_MARKS
 from evofeatures._tables.encoding import MISSING_LEVEL, UNSEEN_LEVEL, Encoding
-from evofeatures._tables.labels import fold
-from evofeatures._tables.numbers import read_number
+from evofeatures._tables.numbers import numbers_among
 from evofeatures._trees.definitions import Rules, translate
 from evofeatures._trees.expression import Expression, Var, from_postfix
 from evofeatures._trees.primitives import BY_NAME, PARAMETERS
@@ -126,7 +125,7 @@ def to_python(
     if any(function.startswith("def _dates(") for function in functions):
         functions.append(_date_reader())
     missing = encoding.notation.missing
-    codes = [number[0] for text in missing if (number := read_number(text, "."))]
+    codes = numbers_among(missing)
     header = _HEADER.format(
         columns=encoding.names, marks=sorted(MISSING_MARKS), missing=[*missing, *codes]
     )
@@ -146,7 +145,7 @@ def _transform(formula: Formula, encoding: Encoding) -> str:
     if formula.batch is not None:
         column = encoding.features[formula.batch].column
         labels = encoding.categories[encoding.names[column]]
-        known = [_key(column, labels[int(code)], encoding) for code in batch_codes(formula)]
+        known = [encoding.folded_label(column, labels[int(code)]) for code in batch_codes(formula)]
         lines.append(_call("_check_batches", f"c{column}", _listed(known)))
     rows = f"len(c{columns[0]})" if columns else "_row_count(table)"
     lines.append(f"features = np.empty(({rows}, {len(formula.terms)}))")
@@ -156,13 +155,14 @@ def _transform(formula: Formula, encoding: Encoding) -> str:
 
 
 def _cells(column: int, encoding: Encoding) -> str:
+    """Code that reads one column of the user's table."""
     name, role, notation = encoding.names[column], encoding.roles[column], encoding.notation
     cells = f"_column(table, {name!a})"
     cells = f"_without_missing_values({cells})" if notation.missing else cells
     if role == "number" and (name in notation.symbols or notation.decimal == ","):
         return f"_amounts({cells}, {notation.decimal or '.'!a}, {notation.symbols.get(name, '')!a})"
     if role == "category":
-        marks = [_key(column, mark, encoding) for mark in encoding.marks_as_labels(column)]
+        marks = [encoding.folded_label(column, mark) for mark in encoding.marks_as_labels(column)]
         return f"_labels(_texts({cells}), {marks!a}, {encoding.facts(column).ignores_case})"
     if role in ("date", "instant"):
         order, zone = encoding.date_orders.get(name), encoding.zone(name)
@@ -214,7 +214,7 @@ def _groups(groups: Sequence[Sequence[Level]], encoding: Encoding) -> str:
     numbers: dict[str, dict[Any, int]] = {}
     for number, group in enumerate(groups):
         cells, values = levels.cells_and_values(group, encoding)
-        keys = {f"c{at}": [_key(at, x, encoding) for x in own] for at, own in cells.items()}
+        keys = {f"c{at}": [encoding.folded_label(at, x) for x in own] for at, own in cells.items()}
         keys |= {_feature(at, encoding): list(own) for at, own in values.items()}
         for subject, own in keys.items():
             for key in own:
@@ -223,13 +223,8 @@ def _groups(groups: Sequence[Sequence[Level]], encoding: Encoding) -> str:
     return finds[0] if len(finds) == 1 else f"np.minimum.reduce([{', '.join(finds)}])"
 
 
-def _key(column: int, label: float | str | None, encoding: Encoding) -> float | str | None:
-    """What the column, as read, holds for a label."""
-    return fold(label, encoding.facts(column).ignores_case) if isinstance(label, str) else label
-
-
 def _call(name: str, *arguments: str) -> str:
-    """On one line if it is short, and else with an argument to a line."""
+    """Code for a call: on one line if it is short, and else with an argument to a line."""
     if len(line := f"{name}({', '.join(arguments)})") <= _WIDTH - 30:
         return line
     lines = "".join(f"\n{argument}," for argument in arguments).replace("\n", "\n    ")
@@ -297,10 +292,10 @@ def _feature(index: int, encoding: Encoding) -> str:
     column, cells = feature.column, f"c{feature.column}"
     if feature.kind == "level":
         labels = enumerate(encoding.categories[encoding.names[column]])
-        codes = {_key(column, label, encoding): float(code) for code, label in labels}
+        codes = {encoding.folded_label(column, label): float(code) for code, label in labels}
         return _call("_find", cells, _listed({**codes, None: MISSING_LEVEL}), repr(UNSEEN_LEVEL))
     if feature.kind in levels.INDICATORS:
-        label = _key(column, feature.value if feature.kind == "equals" else None, encoding)
+        label = encoding.folded_label(column, feature.value if feature.kind == "equals" else None)
         return f"_find({cells}, {{{label!a}: 1.0}}, 0.0)"
     values = cells if feature.kind == "value" else f"_date_part({cells}, {feature.kind!r})"
     return f"_fill({values}, {feature.value!r})"
@@ -334,7 +329,7 @@ def _helpers(code: str) -> list[str]:
 
 
 def _date_reader() -> str:
-    """The very source that reads dates for `predict`, after its imports and in ASCII."""
+    """The source of `_tables/date_text.py`, without its imports and in ASCII."""
     source = inspect.getsource(date_text).partition("import re\n")[2].strip()
     return source.encode("ascii", "backslashreplace").decode()
 

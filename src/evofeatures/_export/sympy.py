@@ -104,7 +104,7 @@ class _Terms:
         return sympy.Piecewise(*cases, (otherwise, True), evaluate=False) if cases else otherwise
 
     def _is_among(self, group: Sequence[Level]) -> sympy.Basic:
-        """A label or a gap has a symbol that is 1 or 0. A month or a special code is compared."""
+        """The condition that a row is in a group. Labels use 0/1 symbols; other levels use `Eq`."""
         flags = [self._flag(level) for level in group if self._has_flag(level)]
         tests = [sympy.Gt(sympy.Add(*flags), 0, evaluate=False)] if flags else []
         for level in itertools.filterfalse(self._has_flag, group):
@@ -144,7 +144,7 @@ class _Terms:
         )
 
     def _may_leave_domain(self, node: tuple) -> bool:
-        """Whether rows like the training rows may lean on the operator's protection."""
+        """Whether the operator's argument can leave its domain within the inputs' range guards."""
         primitive, inputs = BY_NAME[node[0]], self._formula.inputs
         if not (self._formula.has_near_guards and primitive.unguarded):
             return False
@@ -175,7 +175,7 @@ def _output(output: Output, terms: list[sympy.Expr]) -> sympy.Expr:
 
 
 def _softmax(outputs: list[sympy.Expr]) -> list[sympy.Expr]:
-    """As 1/(1 + exp(rival - own) + ...), which stays right where an exponential overflows."""
+    """The softmax, as 1/(1 + exp(other - own) + ...), which stays right on overflow."""
     scores = outputs if len(outputs) > 1 else [sympy.S.Zero, *outputs]
     return [
         1
@@ -199,7 +199,7 @@ def _number(value: float) -> sympy.Expr:
 
 
 def _function(head: type, *arguments: sympy.Expr) -> sympy.Expr:
-    """SymPy takes minutes to simplify nested Max and Abs, so only numbers are evaluated."""
+    """Apply a SymPy function, evaluated only for numbers: nested Max and Abs take minutes."""
     return head(*arguments, evaluate=all(argument.is_Number for argument in arguments))
 
 

@@ -23,7 +23,7 @@ class ForwardSelection:
         weights: np.ndarray,
         given: np.ndarray | None = None,
     ) -> None:
-        # Both hold only what the fit so far leaves of them.
+        # Both are kept as residuals from the fit so far.
         self._columns, self._targets = (_unit_length(own, weights) for own in (columns, targets))
         if given is not None and given.shape[1]:
             given = _unit_length(given, weights)
@@ -45,9 +45,10 @@ class ForwardSelection:
         return np.where(new > _LEAST_NEW, gains, -1.0)
 
     def support(self) -> np.ndarray:
-        """Each column's chi-square under White's variance, for the target that it suits best.
+        """Each column's score statistic with White's robust variance: the largest over targets.
 
-        The rows that weigh most are winsorised, so a few can neither make a gain nor hide one.
+        The largest contributions are winsorised, so a few rows can neither make a gain nor hide
+        one.
         """
         by_target, kept = [], max(len(self._columns) - _WINSORISED - 1, 0)
         for target in self._targets.T:
@@ -58,6 +59,7 @@ class ForwardSelection:
         return np.max(by_target, axis=0)
 
     def add(self, column: int) -> None:
+        """Put a column in the fit, by projecting it out of the other columns and the targets."""
         direction = self._columns[:, column] / np.linalg.norm(self._columns[:, column])
         for own in (self._columns, self._targets):
             own -= np.outer(direction, direction @ own)

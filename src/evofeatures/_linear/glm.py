@@ -23,7 +23,10 @@ class Linear(NamedTuple):
 
 
 def held_out_deviance(loss: Loss, scores: np.ndarray, train: np.ndarray) -> float:
-    """Summed over the other rows: by difference, since Cox's risk sets join all the rows."""
+    """The summed deviance of the rows outside `train`.
+
+    It is that of all rows less that of `train`, since Cox's risk sets involve every row.
+    """
     seen = loss.take(train).deviance(scores[train]) * loss.weights[train].sum()
     return loss.deviance(scores) * loss.weights.sum() - seen
 
@@ -67,14 +70,16 @@ def fit_linear(
         point = linalg.lstsq(hessian, design.T @ (loss.weights * loss.target))[0][:, None]
         return Linear(point[0], point[1:])
     start_scores = 0.0 if offset is None else offset[:, None]
-    # In these coordinates the problem is nearly round, so a few steps solve it.
+    # Precondition by the Hessian's Cholesky factor, so that a few steps suffice.
     basis = np.linalg.inv(np.linalg.cholesky(hessian)).T
 
     def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
         point = basis @ flat.reshape(shape)
-        scores, held = start_scores + design @ point, penalties @ point
-        slope = 2 * basis.T @ (held - design.T @ loss.gradients(scores))
-        return n_rows * loss.deviance(scores) + float((held * point).sum()), slope.ravel()
+        scores, penalty_gradient = start_scores + design @ point, penalties @ point
+        slope = 2 * basis.T @ (penalty_gradient - design.T @ loss.gradients(scores))
+        return n_rows * loss.deviance(scores) + float(
+            (penalty_gradient * point).sum()
+        ), slope.ravel()
 
     options = {"maxiter": _MOST_STEPS, "gtol": 1e-3}
     start = np.zeros(shape).ravel()

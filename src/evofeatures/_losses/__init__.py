@@ -1,1 +1,1 @@
-"""What a model is fitted by. A loss is one small class, and no search asks which it has."""
+"""The loss functions. Each is one small class, and the searches use only their common interface."""

@@ -24,10 +24,10 @@ class AdditiveLoss(Loss):
 
 @dataclass(frozen=True)
 class SquaredError(AdditiveLoss):
-    """Predictions are clipped to `ends`, which suits an end of the range where many targets lie.
+    """The squared error of predictions that are clipped to `ends`.
 
-    Overshooting such a target (a zero, a saturated sensor, the top grade) then costs nothing, so a
-    formula need not spend nodes on a flat stretch.
+    That suits a censored target with many rows at a limit: a zero, a saturated sensor, the top
+    grade. Overshooting it costs nothing, so a formula need not spend nodes on a flat stretch.
     """
 
     ends: tuple[float, float] = (-math.inf, math.inf)
@@ -80,7 +80,7 @@ class Huber(AdditiveLoss):
         return Quadratic(float(objective**2), curvature * residuals, curvature)
 
     def _scale(self, sizes: np.ndarray) -> float:
-        """The s at which the mean of min(size/s, epsilon)² is 1, as more and more rows are far."""
+        """Solve mean(min(size/s, epsilon)²) = 1 for the scale s, by growing the set of outliers."""
         squares = self.weights * sizes**2 / len(self)
         scale, n_far = math.sqrt(squares.sum()), 0
         least = 1e-9 * scale + 1e-150
@@ -92,7 +92,7 @@ class Huber(AdditiveLoss):
 
 @dataclass(frozen=True)
 class Quantile(AdditiveLoss):
-    """The pinball loss, doubled. It has no curvature, so a rounded corner lends it one."""
+    """The pinball loss, doubled. It has no curvature, so a density estimate stands in for it."""
 
     quantile: float = 0.5
 
@@ -103,9 +103,9 @@ class Quantile(AdditiveLoss):
         residuals = self.target - scores
         sizes = np.abs(residuals)
         gradient = self.weights * (self.quantile - (residuals < 0)) * (sizes > 0)
-        corner = 0.5 * self.weights @ sizes / len(self) + 1e-150
+        bandwidth = 0.5 * self.weights @ sizes / len(self) + 1e-150
         # A kernel estimate of each row's density at its quantile.
-        density = 0.75 * corner**2 / (sizes**2 + corner**2) ** 1.5
+        density = 0.75 * bandwidth**2 / (sizes**2 + bandwidth**2) ** 1.5
         return Quadratic(
             2 * float(gradient @ residuals) / len(self), gradient, self.weights * density
         )

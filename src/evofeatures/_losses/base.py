@@ -10,7 +10,7 @@ _NEWTON_STEPS = 50
 
 
 class Quadratic(NamedTuple):
-    """The deviance near some scores.
+    """A second-order approximation of the deviance at some scores.
 
     `gradient` is that of the log-likelihood, which is minus half the deviance: under squared error,
     the residual. Moving the scores by d changes the deviance by mean(curvature*d² - 2*gradient*d).
@@ -54,6 +54,7 @@ class Loss:
         """Raise ValueError, naming the cause, if this loss does not accept the target."""
 
     def quadratic(self, scores: np.ndarray) -> Quadratic:
+        """The deviance, gradient and curvature at one output's scores."""
         raise NotImplementedError
 
     def deviance(self, scores: np.ndarray) -> float:
@@ -61,7 +62,7 @@ class Loss:
         return self.quadratic(scores.reshape(len(self))).deviance
 
     def given(self, scores: np.ndarray, output: int) -> "Loss":
-        """The loss of one output, while the other columns of `scores` are held still."""
+        """The loss as a function of one output, with the other columns of `scores` held fixed."""
         return self
 
     def gradients(self, scores: np.ndarray) -> np.ndarray:
@@ -69,7 +70,7 @@ class Loss:
         return self.quadratic(scores[:, 0]).gradient[:, None]
 
     def clipped_at_piles(self) -> Self:
-        """The loss of a model that is clipped at each end of the range where many targets lie."""
+        """This loss with predictions clipped at any end of the range that many targets share."""
         return self
 
     def best_shift(self, scores: np.ndarray) -> float:
@@ -101,7 +102,10 @@ class Loss:
         return replace(self, target=self.target[rows], weights=weights / weights.mean())
 
     def standardised(self) -> tuple[Self, float, float]:
-        """The loss on a target of about unit size: our scores are `center + scale` times its."""
+        """The loss on a target of about unit size, a center and a scale.
+
+        A score of this loss is `center + scale` times a score of that one.
+        """
         return self, 0.0, 1.0
 
     def strata(self) -> np.ndarray:
@@ -119,8 +123,8 @@ class RowLoss(Loss):
 
     def quadratic(self, scores: np.ndarray) -> Quadratic:
         deviances, gradient, curvature = self.by_row(scores)
-        # The curvature can vanish on a confident mistake, which would then ask for a huge move. No
-        # row may promise more than its own deviance.
+        # The curvature can vanish on a confident mistake, and Newton's step would then be huge.
+        # This floor keeps a row's predicted decrease within its own deviance.
         curvature = np.maximum(
             curvature, gradient * gradient / (deviances + 1e-9 * curvature + 1e-30)
         )

@@ -1,4 +1,4 @@
-"""The one table of losses."""
+"""Looks up a loss by name, and applies it to rows."""
 
 from typing import Any, Self
 
@@ -22,18 +22,18 @@ _MAKERS: dict[str, Any] = {
     **{kind.name: kind for kind in (*REGRESSION_LOSSES, Cox)},
     LogLoss.name: LogLoss.of_codes,
 }
-_NAMED_FOR_PEOPLE = (Poisson.name, Tweedie.name, Huber.name, Cox.name)
+_PROPER_NAMES = (Poisson.name, Tweedie.name, Huber.name, Cox.name)
 
 
 def loss_title(name: str) -> str:
-    """A loss's name as a sentence has it."""
+    """A loss's name for use in a sentence."""
     if name not in _MAKERS:
         return name
-    return name.title() if name in _NAMED_FOR_PEOPLE else name.replace("_", " ")
+    return name.title() if name in _PROPER_NAMES else name.replace("_", " ")
 
 
 class LossChoice(msgspec.Struct, frozen=True):
-    """A loss apart from any rows, as a model file holds it."""
+    """A loss's name and parameters, without any rows, as a model file holds it."""
 
     name: str = SquaredError.name
     parameters: dict[str, float] = {}  # The `power` of tweedie, or the `quantile`.
@@ -46,7 +46,7 @@ class LossChoice(msgspec.Struct, frozen=True):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """Those of `EvolutionaryRegressor` that ask for this loss."""
+        """The arguments of `EvolutionaryRegressor` that select this loss."""
         return {"loss": self.name, **self.parameters}
 
     def as_stored(self) -> "LossChoice":
@@ -55,7 +55,7 @@ class LossChoice(msgspec.Struct, frozen=True):
     def on(
         self, target: np.ndarray, weights: np.ndarray, exposure: np.ndarray | None = None
     ) -> Loss:
-        """`target` is numbers, class codes, or the columns time and event.
+        """This loss on some rows. `target` is numbers, class codes, or time and event.
 
         With an `exposure`, the loss is that of the rate, weighted so that its best fit is that of
         `exposure * prediction` to the target. (For Huber, only where no row is far out.)

@@ -1,6 +1,6 @@
-"""What `loss="auto"` means: the loss that suits how the target scatters about its mean.
+"""Chooses the loss for `loss="auto"`, from how the target's variance depends on its mean.
 
-Squared error stands unless the rows plainly speak against it. docs/losses.md gives the rules.
+Squared error is used unless there is clear evidence against it. docs/losses.md gives the rules.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _GAMMA_POWER = 1.4
 
 
 class Scatter(NamedTuple):
-    """How a target lies about a pilot's estimate of its mean."""
+    """The distribution of a target about its mean, as a pilot fit estimates it."""
 
     power: float  # The variance grows as the mean to this power.
     gain: float  # The log likelihood that a row gains by a power of 1 or more, over 0.
@@ -28,28 +28,30 @@ class Scatter(NamedTuple):
     skew: float  # Of target / mean.
     target_skew: float
     dispersion: float  # The variance over the mean, which is 1 for Poisson counts.
-    n_rows: int  # That are independent.
+    n_rows: int  # The number of independent rows.
 
     @property
-    def grows(self) -> bool:
-        """A long upper tail says so too, and then less evidence will do."""
-        doubt = 1 if self.target_skew >= _LONG_TAIL else 4
-        return self.gain >= doubt * max(_LEAST_GAIN, _LEAST_EVIDENCE / self.n_rows)
+    def variance_grows(self) -> bool:
+        """Whether the variance clearly grows with the mean. A skewed target needs less evidence."""
+        strictness = 1 if self.target_skew >= _LONG_TAIL else 4
+        return self.gain >= strictness * max(_LEAST_GAIN, _LEAST_EVIDENCE / self.n_rows)
 
     @property
-    def may_grow(self) -> bool:
+    def variance_may_grow(self) -> bool:
         return self.gain > -1 / self.n_rows
 
     @property
     def is_wide_and_long_tailed(self) -> bool:
-        """Under a heavy tail the pilot chases a few huge rows, and `gain` is then no evidence."""
+        """Whether the noise is large and skewed. A heavy tail distorts the pilot, and so `gain`."""
         is_heavy = min(self.skew, self.target_skew) >= _HEAVY_TAIL
-        return self.noise >= _WIDE_NOISE and (is_heavy or (self.may_grow and self.skew >= 1))
+        return self.noise >= _WIDE_NOISE and (
+            is_heavy or (self.variance_may_grow and self.skew >= 1)
+        )
 
     def is_poisson(self, is_small: bool) -> bool:
-        """Large whole numbers can have a variance near their mean by chance, so must show more."""
-        is_telling = self.may_grow if is_small else self.gain > 2 / self.n_rows
-        return is_telling and self.skew > 0 and 0.75 < self.dispersion < 1.25
+        """Whether the variance is about the mean. Large counts need more evidence than small."""
+        has_evidence = self.variance_may_grow if is_small else self.gain > 2 / self.n_rows
+        return has_evidence and self.skew > 0 and 0.75 < self.dispersion < 1.25
 
 
 def choose_loss(
@@ -60,13 +62,14 @@ def choose_loss(
     groups: np.ndarray | None = None,
     is_wild: np.ndarray | None = None,
 ) -> LossChoice:
-    """`exposure` is one of the encoded `features`, and `groups` has a code for each row.
+    """Choose a regression loss, and give the reason.
 
-    `is_wild` marks the rows whose target looks like a slip.
+    `exposure` is one of the encoded `features`, and `groups` has a code for each row. `is_wild`
+    marks the rows whose target looks like a typing error.
     """
     if is_wild is not None and is_wild.any():
         rest = ~is_wild
-        tame = choose_loss(
+        without_outliers = choose_loss(
             features[rest],
             target[rest],
             weights[rest],
@@ -74,8 +77,8 @@ def choose_loss(
             None if groups is None else groups[rest],
         )
         # Among counts and amounts a huge value may be real, and then belongs in the mean.
-        if tame.name != "squared_error" and target[is_wild].min() > 0:
-            return tame
+        if without_outliers.name != "squared_error" and target[is_wild].min() > 0:
+            return without_outliers
         if np.ptp(target[rest]) > 0:
             count = f"{is_wild.sum():,} of {len(target):,} rows"
             return _chosen("huber", f"the target is far out in {count}, as if mistyped")
@@ -102,7 +105,7 @@ def choose_loss(
 def _by_scatter(scatter: Scatter, is_count: bool, has_zeros: bool) -> LossChoice:
     if scatter.noise < _LEAST_NOISE:
         return _chosen("squared_error", "the target's noise is small beside its size")
-    if scatter.grows:
+    if scatter.variance_grows:
         cause = f"its variance grows about as its mean to the power {max(scatter.power, 1):.2g}"
     elif scatter.is_wide_and_long_tailed:
         cause = "it scatters widely, with a long upper tail"
@@ -112,7 +115,7 @@ def _by_scatter(scatter: Scatter, is_count: bool, has_zeros: bool) -> LossChoice
         return _chosen("poisson", f"the target is a count, and {cause}")
     if has_zeros:
         return _chosen("tweedie", f"the target is an amount with zeros, and {cause}", power=1.5)
-    if scatter.grows and scatter.power < _GAMMA_POWER:
+    if scatter.variance_grows and scatter.power < _GAMMA_POWER:
         return _chosen("poisson", f"the target is above 0, and {cause}")
     return _chosen("gamma", f"the target is above 0, and {cause}")
 
@@ -124,7 +127,7 @@ def _chosen(name: str, cause: str, **parameters: float) -> LossChoice:
 def _scatter(
     features: np.ndarray, target: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
 ) -> Scatter:
-    """Each power is judged under the better of two pilots, of the target and of its log."""
+    """Estimate the variance power on a sample, with the better pilot: of the target or its log."""
     n_rows = int(np.clip(_MOST_CELLS // features.shape[1], 200, _MOST_ROWS))
     rows = np.random.default_rng(0).choice(len(target), min(n_rows, len(target)), replace=False)
     rows[0] = rows[0] if target[rows].any() else target.argmax()

@@ -32,17 +32,21 @@ class Logistic(RowLoss):
     def by_row(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         lowest, highest, entropies = self._constants
         logits = scores + self.offsets
-        held = np.minimum(np.maximum(logits, lowest), highest)
-        odds = np.exp(-np.abs(held))
-        halves = np.log(1 + odds) + np.maximum(held, 0) - self.target * held - entropies
+        clipped = np.minimum(np.maximum(logits, lowest), highest)
+        odds = np.exp(-np.abs(clipped))
+        halves = np.log(1 + odds) + np.maximum(clipped, 0) - self.target * clipped - entropies
         share = 1 / (1 + odds)
-        gradient = self.target - 0.5 - np.copysign(share - 0.5, held)
-        is_bound = held == logits
-        return np.maximum(2 * halves, 0), gradient * is_bound, odds * share * share * is_bound
+        gradient = self.target - 0.5 - np.copysign(share - 0.5, clipped)
+        is_unclipped = clipped == logits
+        return (
+            np.maximum(2 * halves, 0),
+            gradient * is_unclipped,
+            odds * share * share * is_unclipped,
+        )
 
     @functools.cached_property
     def _constants(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each row, the logits past which it is free, and the least log loss that it allows."""
+        """For each row, the logits at which it is clipped, and its least possible log loss."""
         (low, high), target = self.ends, self.target
         lowest = np.where(target <= low, logit(low), -np.inf)
         highest = np.where(target >= high, logit(high), np.inf)
@@ -76,15 +80,15 @@ class LogLoss(Loss):
         return -2 * float(self.weights @ (logs * self.target).sum(axis=1)) / len(self)
 
     def quadratic(self, scores: np.ndarray) -> Quadratic:
-        """Of two classes only. For more, use `given`."""
+        """For two classes only. For more, use `given`."""
         return Logistic(self.target[:, 1].astype(float), self.weights).quadratic(scores)
 
     def gradients(self, scores: np.ndarray) -> np.ndarray:
-        misses = self.target - softmax(every_score(scores), axis=1)
-        return (misses * self.weights[:, None])[:, -self.n_outputs :]
+        residuals = self.target - softmax(every_score(scores), axis=1)
+        return (residuals * self.weights[:, None])[:, -self.n_outputs :]
 
     def given(self, scores: np.ndarray, output: int) -> Logistic:
-        """The ends are Platt's: no probability is more certain than its rows can show."""
+        """One class against the rest, with Platt's smoothed targets in place of 0 and 1."""
         code = output + len(self.counts) - self.n_outputs
         own, rest = self.counts[code], self.counts.sum() - self.counts[code]
         ends = 1 / (rest + 2), (own + 1) / (own + 2)
@@ -95,7 +99,7 @@ class LogLoss(Loss):
         return Logistic(target, self.weights, offsets, ends)
 
     def exact_given(self, scores: np.ndarray, output: int) -> Logistic:
-        """Like `given`, for the classes as they are."""
+        """Like `given`, with the targets left at 0 and 1."""
         target = self.target[:, output - self.n_outputs].astype(float)
         return replace(self.given(scores, output), target=target, ends=(0.0, 1.0))
 

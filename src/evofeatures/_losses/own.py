@@ -1,4 +1,4 @@
-"""A loss that a user writes, and that loss on some rows, as the fit takes any other."""
+"""The public base class of a user's loss, and its adapter to the internal `Loss`."""
 
 import math
 from dataclasses import dataclass, replace
@@ -38,9 +38,10 @@ class Loss(Extension):
 
 @dataclass(frozen=True)
 class OwnLoss(base.Loss):
-    """`target` stays in the user's units, in which the scores are `center + scale` times ours.
+    """A user's loss on some rows, divided by `unit`.
 
-    `unit` divides the user's loss. An exposure multiplies the prediction.
+    `target` stays in the user's units, where a score is `center + scale` times ours. An exposure
+    multiplies the prediction.
     """
 
     definition: Loss
@@ -83,7 +84,7 @@ class OwnLoss(base.Loss):
         return float(self.weights @ self._losses(scores.reshape(len(self)))) / len(self)
 
     def quadratic(self, scores: np.ndarray) -> Quadratic:
-        """By central differences.
+        """Estimate the derivatives by central differences.
 
         The second is taken over about the size of the errors. So a corner, such as that of the
         absolute error, gives the density of the errors there, and not zero or infinity.
@@ -91,20 +92,20 @@ class OwnLoss(base.Loss):
         losses, width = self._losses(scores), self._bandwidth(scores)
         step = _STEP * width
         slopes = (self._losses(scores + step) - self._losses(scores - step)) / (2 * step)
-        bends = (
+        curvatures = (
             self._losses(scores + width) - 2 * losses + self._losses(scores - width)
         ) / width**2
         # Next to an overflow, the differences say nothing.
         slopes[np.abs(slopes) * step > _OVERFLOW / 4] = 0
-        bends[(bends < 0) | (bends * width**2 > _OVERFLOW / 4)] = 0
-        bends += _LEAST_CURVATURE * bends.mean() or 1 / width
+        curvatures[(curvatures < 0) | (curvatures * width**2 > _OVERFLOW / 4)] = 0
+        curvatures += _LEAST_CURVATURE * curvatures.mean() or 1 / width
         weights = self.weights
         return Quadratic(
-            float(weights @ losses) / len(self), -weights * slopes / 2, weights * bends / 2
+            float(weights @ losses) / len(self), -weights * slopes / 2, weights * curvatures / 2
         )
 
     def best_shift(self, scores: np.ndarray) -> float:
-        """By Brent's method, which needs no curvature."""
+        """Find the best constant to add by Brent's method, which needs no curvature."""
         center, spread = self._typical_scores()
         start = (center - self.center) / self.scale - float(self.weights @ scores) / len(self)
         width = (spread or 1.0) / self.scale
@@ -125,7 +126,7 @@ class OwnLoss(base.Loss):
         return (math.log(max(mean, 1e-300)), 1.0) if self.link == "log" else (mean, spread)
 
     def _bandwidth(self, scores: np.ndarray) -> float:
-        """In our scores, and never so small that rounding would swamp a difference."""
+        """The step of the second difference, in our scores. Rounding error never swamps it."""
         predicted = self._predicted(scores)
         errors = np.abs(self.target - predicted)
         if self.link == "log":

@@ -1,4 +1,4 @@
-"""A quick, flexible fit whose residuals show how a target scatters. It is never a model."""
+"""A quick, flexible regression, used only to estimate a target's noise when choosing the loss."""
 
 import math
 
@@ -10,7 +10,7 @@ _KNOTS = (0.15, 0.35, 0.5, 0.65, 0.85)
 
 
 def pilot_factors(features: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """A row for each centred column, then for each one's square, hinges, log and powers."""
+    """The basis functions, one in each row: columns, and their squares, hinges, logs and powers."""
     features = features / (np.abs(features).max(axis=0) + 1e-300)
     ranks = target.argsort().argsort() - (len(target) - 1) / 2
     strengths = np.abs(ranks @ features) / (features.std(axis=0) + 1e-12)
@@ -30,7 +30,7 @@ def pilot_factors(features: np.ndarray, target: np.ndarray) -> np.ndarray:
 def pilot_fit(
     factors: np.ndarray, target: np.ndarray, weights: np.ndarray, n_independent: int
 ) -> np.ndarray:
-    """The values of least squares on terms that are each an earlier one times a factor."""
+    """Fitted values of a MARS-like forward selection: a term is an earlier one times a factor."""
     roots = np.sqrt(weights / weights.max())
     basis = _unit_rows(roots[None])
     # Some columns are terms from the start, so that a pair that acts only together is found.
@@ -41,20 +41,22 @@ def pilot_fit(
     for _ in range(min(_MOST_TERMS, n_independent // _ROWS_PER_TERM)):
         # A product's gain is bounded below by its raw correlation. Only the best are projected.
         spreads = terms**2 @ squares.T - ((terms * basis[0]) @ factors.T) ** 2
-        promise = ((terms * residuals) @ factors.T) ** 2 / (np.abs(spreads) + 1e-14)
-        best = np.argsort(-promise, axis=None)[:_SHORTLIST]
-        parents, children = np.unravel_index(best, promise.shape)
+        gain_bounds = ((terms * residuals) @ factors.T) ** 2 / (np.abs(spreads) + 1e-14)
+        best = np.argsort(-gain_bounds, axis=None)[:_SHORTLIST]
+        parents, children = np.unravel_index(best, gain_bounds.shape)
         # And each term's own best, which may differ little from the terms so far yet be exact.
         parents = np.append(parents, np.arange(len(terms)))
-        children = np.append(children, promise.argmax(axis=1))
+        children = np.append(children, gain_bounds.argmax(axis=1))
         candidates = _unit_rows(terms[parents] * factors[children])
-        novel = candidates - (candidates @ basis.T) @ basis
-        gains = (novel @ residuals) ** 2 / (np.einsum("ij,ij->i", novel, novel) + 1e-12)
+        orthogonal = candidates - (candidates @ basis.T) @ basis
+        gains = (orthogonal @ residuals) ** 2 / (
+            np.einsum("ij,ij->i", orthogonal, orthogonal) + 1e-12
+        )
         winner = int(gains.argmax())
         if gains[winner] <= max(least_share * (residuals @ residuals), negligible):
             break
         terms = np.vstack([terms, candidates[winner]])
-        basis = np.vstack([basis, _unit_rows(novel[[winner]])])
+        basis = np.vstack([basis, _unit_rows(orthogonal[[winner]])])
         residuals = residuals - basis[-1] * (basis[-1] @ residuals)
     return target - residuals / np.maximum(roots, 1e-8)
 

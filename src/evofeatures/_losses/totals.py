@@ -1,4 +1,4 @@
-"""The intercepts at which a model's predictions add up to the observed total."""
+"""Calibration in the large: the intercepts at which predictions add up to the observed total."""
 
 import numpy as np
 from scipy import optimize
@@ -10,7 +10,7 @@ from evofeatures._losses.multiplicative import Tweedie
 
 # The losses that predict a mean or a probability, and so have a total to meet.
 MEAN_LOSSES = ("squared_error", "poisson", "gamma", "tweedie", "log_loss")
-_MOST_SWEEPS, _SETTLED = 100, 1e-6
+_MOST_SWEEPS, _TOLERANCE = 100, 1e-6
 
 
 def balancing_shifts(
@@ -22,7 +22,7 @@ def balancing_shifts(
     quantile's, gets its own best shift.
     """
     if isinstance(loss, LogLoss):
-        return _of_classes(loss, scores)
+        return _class_shifts(loss, scores)
     shares, own = masses / masses.max(), scores[:, 0]
     shares /= shares.sum()
     if isinstance(loss, Tweedie):
@@ -38,13 +38,13 @@ def balancing_shifts(
     return np.array([shift])
 
 
-def _of_classes(loss: LogLoss, scores: np.ndarray) -> np.ndarray:
+def _class_shifts(loss: LogLoss, scores: np.ndarray) -> np.ndarray:
     shifts = np.zeros(loss.n_outputs)
     for _ in range(_MOST_SWEEPS if loss.n_outputs > 1 else 1):
         before = shifts.copy()
         for output in range(loss.n_outputs):
             moved = scores + shifts
             shifts[output] += loss.exact_given(moved, output).best_shift(moved[:, output])
-        if np.abs(shifts - before).max() < _SETTLED:
+        if np.abs(shifts - before).max() < _TOLERANCE:
             break
     return shifts

@@ -25,12 +25,15 @@ class Scored(msgspec.Struct, frozen=True):
 
 
 def trusted_reach(error: float) -> float:
-    """The smaller a formula's share of unexplained variance, the further it may extrapolate."""
+    """How many standard deviations a formula may extrapolate, given its unexplained share.
+
+    The better it fits, the further it may go.
+    """
     return min(0.25 / max(error, 1e-12) ** 0.5, UNGUARDED_REACH)
 
 
 def assemble(draft: Draft, sample: Sample, reach: float) -> Formula:
-    """Constant features join the intercept, copies merge, and the most important comes first.
+    """Build the formula: fold constant features into the intercept, merge copies, and sort.
 
     A term or the output may pass its range on the sample by `reach` standard deviations.
     """

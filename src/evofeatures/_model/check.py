@@ -35,7 +35,7 @@ def check_formula(formula: Formula, n_features: int, n_outputs: int) -> None:
             raise ValueError("the weights do not match the terms")
         pairs = zip(output.weights, formula.terms, strict=True)
         unit = output.unit
-        if not math.isfinite(sum(abs(w) / unit * _reach(t) for w, t in pairs)):
+        if not math.isfinite(sum(abs(w) / unit * _largest_magnitude(t) for w, t in pairs)):
             raise ValueError("the weighted terms can overflow")
         if formula.link == "log" and output.high > _LARGEST_EXPONENT:
             raise ValueError("the guard on a score lets its exponential overflow")
@@ -107,7 +107,7 @@ def _largest_value(table: Table) -> float:
     return max(abs(table.otherwise), *(abs(effect.value) for effect in table.effects))
 
 
-def _reach(term: Term) -> float:
+def _largest_magnitude(term: Term) -> float:
     """The largest magnitude that the term can have; of a curve, between its points."""
     if term.lookup:
         return max(map(abs, term.lookup.values))

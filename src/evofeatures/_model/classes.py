@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import softmax
 
 from evofeatures._losses.classes import every_score
 from evofeatures._model.assemble import features_only
@@ -21,7 +22,7 @@ _REFERENCES = {
 
 
 def case_class(classes: Sequence[Label]) -> int:
-    """Which of two classes a study is about: the second, unless its name says "control"."""
+    """Which of two classes is the case: the second, unless its name is a word for control."""
     first, second = (str(label).strip().casefold() in _REFERENCES for label in classes)
     return 0 if second and not first else 1
 
@@ -47,14 +48,12 @@ def label_array(classes: Sequence[Label]) -> np.ndarray:
 
 
 def winners(outputs: np.ndarray) -> np.ndarray:
-    """Each row's class, by number. A tie goes to the first."""
+    """Each row's predicted class, by number. A tie goes to the first."""
     return every_score(outputs).argmax(axis=1)
 
 
 def probabilities(outputs: np.ndarray) -> np.ndarray:
-    scores = every_score(outputs)
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    return softmax(every_score(outputs), axis=1)
 
 
 def join_outputs(formulas: Sequence[Formula]) -> Formula:

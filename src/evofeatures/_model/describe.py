@@ -1,4 +1,4 @@
-"""What a fitted formula says and how big it is.
+"""Prints a fitted formula as text, and counts its nodes.
 
 A printed expression is an expression over encoded features. Its leaves may also be the flag of a
 `Level`, a `Table`, a `PrintedLookup` or a `WithExceptions`.
@@ -69,7 +69,7 @@ class WithExceptions:
 
 
 def model_size(formula: Formula) -> int:
-    """The nodes of the printed formula; or, as the papers count, without the scaling of inputs."""
+    """The number of nodes. `Formula.is_sized_as_printed` says how they are counted."""
     if not formula.is_sized_as_printed:
         trees = sum(len(term.program) for term in formula.terms)
         n_weights = sum(weight != 0 for head in formula.outputs for weight in head.weights)
@@ -86,7 +86,7 @@ def model_size(formula: Formula) -> int:
 
 
 def printed_size(node: Any) -> int:
-    """A flag is one node. A table, a lookup or an exception has one for each of its values."""
+    """Count a printed expression's nodes: one for a flag, and one for each value of a table."""
     if isinstance(node, PrintedLookup):
         return sum(map(printed_size, node.numbers)) + len(node.lookup.values)
     if isinstance(node, WithExceptions):
@@ -103,6 +103,7 @@ def printed_curves(formula: Formula, digits: int | None = None) -> list[Any]:
 
 
 def printed_terms(formula: Formula, digits: int | None = None) -> list[Any]:
+    """Each term as a printed expression, rounded to `digits` if that is given."""
     formula = rounded(formula, digits)
     return [_printed_term(term, formula) for term in formula.terms]
 
@@ -124,6 +125,7 @@ def _unscaled(program: Program, formula: Formula) -> Expression:
 
 
 def addends(output: Output, terms: Sequence[Any]) -> list[Addend]:
+    """The lines of an output's sum: the intercept, then each term with its weight and sign."""
     result = []
     for index, (weight, term) in enumerate(zip(output.weights, terms, strict=True)):
         if weight == 1 and (negated := without_minus(term)) is not None:
@@ -137,11 +139,11 @@ def addends(output: Output, terms: Sequence[Any]) -> list[Addend]:
 
 
 def expression_text(expression: Any, encoding: Encoding, digits: int | None = None) -> str:
-    return render(expression, TEXT, partial(_whole_leaf, encoding=encoding, digits=digits), digits)
+    return render(expression, TEXT, partial(_full_leaf, encoding=encoding, digits=digits), digits)
 
 
 def brief_text(expression: Any, encoding: Encoding, digits: int | None = None) -> str:
-    """With each table or lookup as `effect(cut)` or `curve(age)`, without its values."""
+    """As text, with each table or lookup as `effect(cut)` or `curve(age)`, without its values."""
     return render(expression, TEXT, partial(brief_leaf, encoding=encoding, digits=digits), digits)
 
 
@@ -161,7 +163,7 @@ def brief_leaf(node: Any, encoding: Encoding, digits: int | None = DIGITS) -> st
     return encoding.label(node.index)
 
 
-def _whole_leaf(node: Any, encoding: Encoding, digits: int | None) -> str:
+def _full_leaf(node: Any, encoding: Encoding, digits: int | None) -> str:
     match node:
         case Table():
             return table_text(node, encoding, digits)
@@ -201,7 +203,7 @@ def formula_text(
     if not formula.outputs:
         return "; ".join(term_texts(formula, encoding, digits))
     formula = rounded(formula, digits)
-    output, leaf = formula.outputs[0], partial(_whole_leaf, encoding=encoding, digits=digits)
+    output, leaf = formula.outputs[0], partial(_full_leaf, encoding=encoding, digits=digits)
     parts = [
         TEXT.signs[addend.is_subtracted] + render(addend.expression, TEXT, leaf, digits, PRODUCT)
         for addend in addends(output, printed_terms(formula))
@@ -299,6 +301,7 @@ def _entries(keys: list[str], values: list[str]) -> str:
 
 
 def through_link(formula: Formula, output: Output, total: Any) -> Any:
+    """Wrap the printed sum `total` in the output's shown bounds, the link and the exposure."""
     for name, bound in output.shown_bounds:
         total = (name, total, bound)
     if formula.link == "log":
@@ -307,7 +310,7 @@ def through_link(formula: Formula, output: Output, total: Any) -> Any:
 
 
 def _times(factor: float | Table, term: Any) -> Any:
-    """`factor*a*b` reads better than `factor*(a*b)`, and `factor/a` than `factor*1/a`."""
+    """Multiply without brackets: `factor*a*b`, not `factor*(a*b)`; `factor/a`, not `factor*1/a`."""
     if isinstance(term, tuple) and term[0] in ("mul", "div"):
         return (term[0], _times(factor, term[1]), term[2])
     return factor if term == 1.0 else ("mul", factor, term)

@@ -1,4 +1,4 @@
-"""Takes a formula's scores apart: what each term adds to a row."""
+"""Splits a formula's scores into each term's contribution."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _TAKEN = re.compile(r"intercept|guard|prediction|probability|towards|reason_\d+(
 
 
 def with_means(formula: Formula, features: np.ndarray, weights: np.ndarray) -> Formula:
-    """Records what the training rows say of each term: its mean, its span and its digits.
+    """Record each term's training mean and range, and the digits that it needs when printed.
 
     Reasons are measured from the mean.
     """

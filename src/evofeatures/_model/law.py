@@ -1,4 +1,4 @@
-"""What is known of a formula as a law: a verdict, named constants and rivals. Plain data only."""
+"""The record of a fitted law: a verdict, named constants and rival equations. Plain data only."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _SHOWN_DIGITS = 4
 
 
 def measured(value: float, error: float) -> tuple[str, str]:
-    """The value to the second digit of its error, and that error."""
+    """Format a value to the second significant digit of its standard error, and that error."""
     error = error or 1e-15 * abs(value) or 1.0
     decades = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error))
     return f"{value:#.{max(decades + 2, 2)}g}".removesuffix("."), f"{error:#.2g}".removesuffix(".")
@@ -30,7 +30,7 @@ class Estimate(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Constant(msgspec.Struct, frozen=True):
-    """One that differs between batches has an estimate for each, and the first as its own."""
+    """A named constant. If it differs between batches, `value` is that of the first batch."""
 
     name: str
     value: float
@@ -44,7 +44,7 @@ class Constant(msgspec.Struct, frozen=True):
 
 
 class Equation(msgspec.Struct, frozen=True):
-    """In `program`, an int indexes `features`, which are encoded ones, and then `constants`."""
+    """A law's equation. In `program`, an int indexes the encoded `features`, then `constants`."""
 
     program: Program
     features: tuple[int, ...]

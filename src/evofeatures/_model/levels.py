@@ -1,4 +1,4 @@
-"""How a formula names a column's levels, and what they are levels of."""
+"""Names the levels in a formula: a category's labels, months, missing cells and special codes."""
 
 import math
 from collections import defaultdict
@@ -40,7 +40,7 @@ class Group(NamedTuple):
 
 
 def groups(table: Table) -> list[Group]:
-    """One for each distinct effect but `otherwise`."""
+    """The table's levels, grouped by equal effect. Those equal to `otherwise` are left out."""
     by_value: dict[float, list[Level]] = {}
     for effect in table.effects:
         if effect.value != table.otherwise:
@@ -63,7 +63,7 @@ def subject_feature(level_groups: Sequence[Sequence[Level]], encoding: Encoding)
 
 
 def subject(feature: int, encoding: Encoding) -> str:
-    """What a feature's levels are levels of: `cut`, or `month(sold)`."""
+    """The name of the variable that a feature's levels belong to: `cut`, or `month(sold)`."""
     own = encoding.features[feature]
     if own.kind in INDICATORS:
         return quote_name(encoding.names[own.column])
@@ -71,12 +71,13 @@ def subject(feature: int, encoding: Encoding) -> str:
 
 
 def is_gap(level: Level, encoding: Encoding) -> bool:
+    """Whether the level stands for a missing cell."""
     kind = encoding.features[level.feature].kind
     return (kind, level.value) in (("missing", 1), ("level", MISSING_LEVEL))
 
 
 def gap_level(column: int, encoding: Encoding) -> Level | None:
-    """The rows whose cell is missing, if the encoding tells them apart."""
+    """The level of a column's missing cells, or None if the encoding has none."""
     for index in encoding.indices_of(column):
         if (kind := encoding.features[index].kind) in ("missing", "level"):
             return Level(index, MISSING_LEVEL if kind == "level" else 1.0)
@@ -94,8 +95,7 @@ def label_of(level: Level, encoding: Encoding) -> float | str | None:
 def cells_and_values(
     group: Iterable[Level], encoding: Encoding
 ) -> tuple[dict[int, list[float | str | None]], dict[int, list[float]]]:
-    """How to find the group's rows: by column, the labels that their cells have, with None for a
-    gap; and by feature, the other levels' values."""
+    """Split a group into labels by column, with None for missing, and other values by feature."""
     cells: dict[int, list[float | str | None]] = {}
     values: dict[int, list[float]] = {}
     for level in group:
@@ -153,7 +153,7 @@ def flag_text(level: Level, encoding: Encoding) -> str:
 
 
 def level_names(group: Iterable[Level], beside: Sequence[int], encoding: Encoding) -> list[str]:
-    """Each level's text, with its column unless that is plain from the features `beside` it."""
+    """Each level's text, with its column's name unless the features `beside` it imply that."""
     columns = set(encoding.sources[list(beside)].tolist())
     subjects = {subject(feature, encoding) for feature in beside}
 
@@ -166,7 +166,7 @@ def level_names(group: Iterable[Level], beside: Sequence[int], encoding: Encodin
 
 
 def abbreviated(names: Sequence[str]) -> list[str]:
-    """Of a long list of levels, the first few, a count of the rest, and any that are no label."""
+    """Shorten a long list of levels to the first few and a count. Missing and "any other" stay."""
     labels = [name for name in names if name not in (MISSING, ANY_OTHER)]
     if len(labels) <= _MOST_LISTED:
         return list(names)
@@ -175,7 +175,7 @@ def abbreviated(names: Sequence[str]) -> list[str]:
 
 
 def has_levels(feature: int, encoding: Encoding) -> bool:
-    """Whether the feature's subject takes a few named values, and is no amount."""
+    """Whether the feature is categorical: a category, a boolean, a month, a weekday or an hour."""
     is_category = encoding.roles[encoding.features[feature].column] in ("category", "code")
     return is_category or bool(_named_values(feature, encoding))
 
@@ -211,7 +211,7 @@ def names_by_effect(table: Table, encoding: Encoding) -> dict[float, list[str]]:
             listed += [(quote_level(level), table.otherwise) for level in base]
         order = encoding.orders.get(encoding.names[encoding.sources[feature]], ())
         ranks = {quote_level(level): rank for rank, level in enumerate(order)}
-        listed.sort(key=lambda pair: (ranks.get(pair[0], len(ranks)), _naturally(pair[0])))
+        listed.sort(key=lambda pair: (ranks.get(pair[0], len(ranks)), _natural_sort_key(pair[0])))
         listed.append((ANY_OTHER, table.otherwise))
         is_ordered = bool(order)
     names: dict[float, list[str]] = {}
@@ -227,6 +227,6 @@ def _named_values(feature: int, encoding: Encoding) -> dict[float, str]:
     return _TRUTHS if is_boolean else _CALENDAR.get(own.kind, {})
 
 
-def _naturally(name: str) -> tuple[bool, int, str]:
+def _natural_sort_key(name: str) -> tuple[bool, int, str]:
     """Sorts 9 before 10, and `missing` last."""
     return name == MISSING, len(name) * name.isdigit(), name

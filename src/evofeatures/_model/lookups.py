@@ -60,6 +60,8 @@ class Position(NamedTuple):
 
 
 class AxisFinder:
+    """Finds each row's `Position` on one axis of a lookup."""
+
     def __init__(self, axis: Axis) -> None:
         self._axis, self._groups = axis, GroupFinder(axis.groups)
         self._knots = np.array(axis.knots, float)
@@ -83,6 +85,8 @@ class AxisFinder:
 
 
 class LookupFinder:
+    """Finds each row's value in a lookup, interpolating along curves."""
+
     def __init__(self, lookup: Lookup) -> None:
         self._axes = [(AxisFinder(axis), bool(axis.program)) for axis in lookup.axes]
         self._values, self._width = np.array(lookup.values, float), lookup.axes[-1].n_entries

@@ -50,7 +50,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _QUOTED_OR_COMMENT = re.compile(rf"({QUOTED}|`[^`]*`)|#[^\n]*")
-# A lookup, or a term with exceptions, as a line of the page has it: after any sign and weight.
+# A printed line that is a lookup, or a term with exceptions, after any sign and weight.
 _LINE = re.compile(
     rf"(?P<sign>[-+]?)\s*(?:(?P<weight>{NUMBER})\s*\*\s*)?"
     r"(?P<head>curve|bands|effect|)\((?P<arguments>.*)\)",
@@ -91,7 +91,7 @@ class FormulaReader:
         self.inputs = list(inputs)
 
     def read(self, text: str) -> Expression:
-        """A formula with no table, whose `x - c` and `x/s` become inputs of their own."""
+        """Parse a formula that has no table. Each `x - c` and `x/s` becomes an input of its own."""
         with self._reading(text, is_protected=True) as line:
             return self._expression(line, None)
 
@@ -106,7 +106,7 @@ class FormulaReader:
         return tables[0] if tables else None, expression
 
     def read_request(self, text: str) -> Request:
-        """Any line of `expressions_` or of the page, with its values or without."""
+        """Parse a line of `expressions_` or of the printed formula, with or without values."""
         with self._reading(text, is_protected=False) as line:
             match = _LINE.fullmatch(line)
             first, *rest = split(match["arguments"], ",") if match else [line]
@@ -125,7 +125,7 @@ class FormulaReader:
 
     @contextlib.contextmanager
     def _reading(self, text: str, is_protected: bool) -> Iterator[str]:
-        """Gives the text without comments, and words any error as being about it."""
+        """Yield the text without comments, and turn any error into one that quotes it."""
         self._is_protected = is_protected
         try:
             yield _QUOTED_OR_COMMENT.sub(lambda match: match[1] or "", text).strip()
@@ -140,7 +140,7 @@ class FormulaReader:
         tables: list[Table] = []
         tree = self._syntax_tree(text, tables)
         tree, offsets = _without_offsets(tree, tables) if self._takes_offsets else (tree, ())
-        program = to_postfix(self._beside_table(tree, tables))
+        program = to_postfix(self._table_multiplier(tree, tables))
         term = Term(program, -LIMIT, LIMIT, 0.0, tables[0] if tables else None, offsets=offsets)
         return Request(term, not tables or len(re.sub(rf"{QUOTED}|`[^`]*`|[^:]", "", text)) > 0)
 
@@ -203,7 +203,7 @@ class FormulaReader:
         return axis, [value for _, value in placed + named]
 
     def _expression(self, text: str, tables: list[Table] | None) -> Expression:
-        return self._beside_table(self._syntax_tree(text, tables), tables)
+        return self._table_multiplier(self._syntax_tree(text, tables), tables)
 
     def _syntax_tree(self, text: str, tables: list[Table] | None) -> ast.expr:
         code = _TOKEN.sub(lambda match: self._placeholder(match, tables), text)
@@ -211,12 +211,14 @@ class FormulaReader:
             raise ValueError(f"it is over {MAX_LENGTH:,} characters long")
         return ast.parse(" ".join(code.split()), mode="eval").body
 
-    def _beside_table(self, tree: ast.expr, tables: list[Table] | None) -> Expression:
+    def _table_multiplier(self, tree: ast.expr, tables: list[Table] | None) -> Expression:
+        """The expression that multiplies the table, or the whole expression if there is none."""
         expression = self._convert(_without_table(tree) if tables else tree)
         check_constants(to_postfix(expression), self._limit)
         return from_postfix(to_postfix(expression))  # Checks the depth and the length.
 
     def _placeholder(self, match: re.Match[str], tables: list[Table] | None) -> str:
+        """Rewrite a token so that Python can parse it: a column or a flag becomes `_<input>`."""
         if match["kept"]:
             return match[0]
         if match["call"] and match["name"] in ("curve", "bands"):

@@ -2,23 +2,22 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from evofeatures._core.settings import unknown_name
 from evofeatures._model.law import PI
 from evofeatures._model.parse import FormulaReader
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import Expression, Var
-from evofeatures._trees.primitives import WIDE_LIMIT
+from evofeatures._trees.primitives import UNPROTECTED, WIDE_LIMIT
 
 _IN_BACKTICKS = r"`(?:[^`]|``)*`"
 _LEFT_SIDE = re.compile(rf"\s*(?:{_IN_BACKTICKS}|\w+)\s*=(?!=)")
 _CARET = re.compile(rf"({_IN_BACKTICKS})|\^")
-_FUNCTIONS = {
+_FUNCTIONS: dict[str, Callable[[Expression], Expression]] = {
     **{name: lambda a, name=name: (name, a) for name in ("exp", "ln", "sin", "cos", "tanh", "abs")},
     **{name: lambda a, name=name: (name, a) for name in ("asin", "atan", "logistic")},
-    "log": lambda a: ("ln", a),
-    "sqrt": lambda a: ("root", a),
+    **{name: lambda a, plain=plain: (plain, a) for name, plain in UNPROTECTED.items()},
     "log10": lambda a: ("div", ("ln", a), ("ln", 10.0)),
     "log2": lambda a: ("div", ("ln", a), ("ln", 2.0)),
     "tan": lambda a: ("div", ("sin", a), ("cos", a)),
@@ -29,7 +28,7 @@ _OF_TWO = ("max", "min")
 
 
 class EquationReader(FormulaReader):
-    """A variable of the result indexes `names`, which lists the columns and constants as they come.
+    """Parses an equation. Its variables index `names`: the columns and constants, as first met.
 
     `columns` gives the position of the column that each name stands for.
     """

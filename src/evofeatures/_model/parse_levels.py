@@ -25,7 +25,7 @@ Entry = tuple[list[str], str]  # Its keys, and the text of its value.
 
 
 def split(text: str, separator: str) -> list[str]:
-    """At each separator that is outside quotes and brackets."""
+    """Split at each separator that is outside quotes and brackets."""
     parts, start, depth = [], 0, 0
     for match in _PUNCTUATION.finditer(text):
         depth += (match[0] == "(") - (match[0] == ")")
@@ -82,7 +82,10 @@ class LevelReader:
         return self._categories.get(self.label(text)) if re.fullmatch(SUBJECT, text) else None
 
     def subject(self, text: str, takes_numbers: bool = False) -> int:
-        """A feature of what has the levels. A number's levels are its gaps and special codes."""
+        """The feature of the variable that `text` names. Raises if that has no levels.
+
+        With `takes_numbers`, a number counts: its levels are missing and its special codes.
+        """
         label = self.label(text)
         if label in self._ignored:
             raise ValueError(f"the column {label} was left out: {self._ignored[label]}")
@@ -131,7 +134,7 @@ class LevelReader:
         return tuple(filter(None, found))
 
     def others_of(self, feature: int) -> list[Level]:
-        """The levels of which the base level is none."""
+        """Every level but the base level, whose flag is 1 minus the sum of theirs."""
         known = list(self._named(feature).values())
         if known.count(None) > 1:
             subject = levels.subject(feature, self._encoding)
@@ -139,7 +142,7 @@ class LevelReader:
         return list(filter(None, known))
 
     def table(self, feature: int, entries: Sequence[Entry]) -> Table:
-        """With no entries, each level has an effect of its own, and all of them are zero."""
+        """The table that the entries describe. With none, each level has its own effect of zero."""
         known, name = self._named(feature), levels.subject(feature, self._encoding)
         listed = [(keys, read_value(value)) for keys, value in entries]
         listed = listed or [([key], 0.0) for key in known]

@@ -28,7 +28,7 @@ def evaluate(expressions: Sequence[Expression], columns: np.ndarray, n_rows: int
 def divide_by_zero(
     expressions: Sequence[Expression], columns: np.ndarray, n_rows: int
 ) -> list[bool]:
-    """Which expressions lean on the protection of `div` or `log` on some row.
+    """Which expressions divide by, or take the log of, a value near zero on some row.
 
     Dividing by a 0/1 column makes a handy switch, but not a formula that anyone can read.
     """
@@ -115,7 +115,7 @@ class _TermRunner:
         self._exceptions = EffectFinder(term.exceptions) if term.exceptions else None
 
     def run(self, features: np.ndarray, numbers: Iterator[np.ndarray]) -> np.ndarray:
-        """Takes from `numbers` the values of each of the term's programs."""
+        """The term's values. `numbers` yields the values of each of its programs."""
         term = self._term
         if self._lookup:
             found = self._lookup.find(features, numbers)

@@ -1,4 +1,4 @@
-"""Takes out of a model, before it is saved, the labels of training that it does not need.
+"""Removes training labels that a model does not need, so that its file does not disclose them.
 
 A column that the model does not read keeps none. One that it reads keeps those that a formula
 names, and its common ones, by which `predict` tells a new label. The order of an ordered category
@@ -22,7 +22,7 @@ def without_needless_labels(
     columns: Collection[int] = (),
     keeps_features: bool = False,
 ) -> tuple[Encoding, list[Formula]]:
-    """The same model. `columns` count as read, besides those of the formulas.
+    """An equivalent encoding and formulas. `columns` count as read, besides the formulas' own.
 
     With `keeps_features`, every encoded feature stays as it is, for a model that hands them on.
     """
@@ -71,7 +71,7 @@ def without_needless_labels(
 
 
 def _is_mark(label: float | str) -> bool:
-    """A label such as NA would turn into a missing cell if it were forgotten."""
+    """Whether a label, such as NA, would be read as missing if it were removed."""
     return isinstance(label, str) and is_missing_mark(label)
 
 

@@ -1,4 +1,4 @@
-"""Rounds a formula for reading, and finds how many digits that has to keep."""
+"""Rounds a formula for printing, and finds how many digits each term needs."""
 
 import itertools
 
@@ -98,7 +98,7 @@ def _term(term: Term, digits: int) -> Term:
 
 
 def _knots(axis: Axis, digits: int) -> tuple[float, ...]:
-    """Close knots keep the digits that tell them apart."""
+    """Round the knots. Close ones keep the digits that tell them apart."""
     digits = max(digits, _CUT_DIGITS) if axis.is_stepped else digits
     nearest = min((b - a for a, b in itertools.pairwise(axis.knots)), default=np.inf)
     return tuple(shorten(knot, digits, min(abs(knot), 10 * nearest)) for knot in axis.knots)

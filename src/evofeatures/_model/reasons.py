@@ -20,7 +20,10 @@ SIDES = ("lower", "higher")  # The outcomes of a number or a risk.
 
 
 class Reasons(NamedTuple):
-    """A term pushes a row towards an outcome by its gap from its mean, times a slope."""
+    """Ranks the columns by how far they move a row's score from that of the average row.
+
+    A term contributes its deviation from its training mean, times its slope for the outcome.
+    """
 
     formula: Formula
     classes: Sequence[Label]
@@ -60,7 +63,7 @@ class Reasons(NamedTuple):
         return np.array([term.mean for term in self.formula.terms], float)
 
     def slopes(self) -> np.ndarray:
-        """A row for each outcome: its weights less the others', as the average row has them."""
+        """For each outcome, its weights less the others', weighted by their average probability."""
         weights = np.array([output.weights for output in self.formula.outputs], float)
         if len(weights) == 1:
             return np.vstack([-weights, weights])
@@ -71,27 +74,26 @@ class Reasons(NamedTuple):
 
     def table(self, features: np.ndarray) -> pd.DataFrame:
         """For classes `towards`, then `reason_1`, `reason_1_effect` and so on."""
-        gaps, slopes = term_values(self.formula, features) - self.means, self.slopes()
-        outcomes = np.full(len(gaps), self.outcome or 0)
-        if (
-            self.outcome is None
-        ):  # The outcome whose odds rise the most; of two, a tie is the second.
-            rises = gaps @ np.array([output.weights for output in self.formula.outputs]).T
+        deviations, slopes = term_values(self.formula, features) - self.means, self.slopes()
+        outcomes = np.full(len(deviations), self.outcome or 0)
+        if self.outcome is None:
+            # The outcome whose odds rise the most; of two, a tie is the second.
+            rises = deviations @ np.array([output.weights for output in self.formula.outputs]).T
             outcomes = len(slopes) - 1 - every_score(rises)[:, ::-1].argmax(axis=1)
-        by_term = gaps * slopes[outcomes]
-        pushes = np.zeros((len(gaps), max(len(self.columns), self.count)))
+        by_term = deviations * slopes[outcomes]
+        by_column = np.zeros((len(deviations), max(len(self.columns), self.count)))
         for place, terms in enumerate(self.columns.values()):
-            pushes[:, place] = by_term[:, terms].sum(axis=1)
-        order = np.argsort(-pushes, axis=1, kind="stable")
-        names, signs = (
-            np.array([*self.columns, None], object),
-            1 if self.classes else 2 * outcomes - 1,
-        )
+            by_column[:, place] = by_term[:, terms].sum(axis=1)
+        order = np.argsort(-by_column, axis=1, kind="stable")
+        names = np.array([*self.columns, None], object)
+        signs = 1 if self.classes else 2 * outcomes - 1
         result = {"towards": label_array(self.classes)[outcomes]} if self.classes else {}
         for rank in range(self.count):
-            push = pushes[np.arange(len(gaps)), order[:, rank]]
-            result[f"reason_{rank + 1}"] = names[np.where(push > 0, order[:, rank], -1)]
-            result[f"reason_{rank + 1}_effect"] = np.where(push > 0, push * signs, np.nan)
+            contribution = by_column[np.arange(len(deviations)), order[:, rank]]
+            result[f"reason_{rank + 1}"] = names[np.where(contribution > 0, order[:, rank], -1)]
+            result[f"reason_{rank + 1}_effect"] = np.where(
+                contribution > 0, contribution * signs, np.nan
+            )
         return pd.DataFrame(result)
 
 

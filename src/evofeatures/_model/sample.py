@@ -32,7 +32,7 @@ class Draft(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """`target` is a z-score: the user's target is `center + scale * target`."""
+    """Training rows. `target` is a z-score: the user's target is `center + scale * target`."""
 
     inputs: tuple[Input, ...]
     features: np.ndarray
@@ -62,14 +62,14 @@ class Sample:
         term = Term(to_postfix(expression), -LIMIT, LIMIT, 0.0)
         return term_texts(Formula(self.inputs, (term,), ()), encoding)[0]
 
-    def take(self, part: "Part") -> "Sample":
+    def take(self, part: "Subsample") -> "Sample":
         rows, weights = part
         return replace(
             self, features=self.features[rows], target=self.target[rows], weights=weights
         )
 
 
-class Part(NamedTuple):
+class Subsample(NamedTuple):
     """Some rows of a table, and their weights."""
 
     rows: np.ndarray
@@ -82,12 +82,12 @@ def representative_part(
     weights: np.ndarray,
     n_rows: int,
     random: np.random.Generator,
-) -> Part:
-    """Rows drawn at random, then weightless ones that give them the whole table's ranges."""
+) -> Subsample:
+    """A random sample of rows, plus the extreme rows at zero weight, to keep the table's ranges."""
     rows = random.choice(len(target), n_rows, replace=False)
     extremes = np.union1d(extreme_rows(features), [target.argmin(), target.argmax()])
     shares = np.append(weights[rows] / weights[rows].mean(), np.zeros(len(extremes)))
-    return Part(np.append(rows, extremes), shares)
+    return Subsample(np.append(rows, extremes), shares)
 
 
 def extreme_rows(features: np.ndarray) -> np.ndarray:

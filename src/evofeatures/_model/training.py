@@ -77,7 +77,7 @@ def bin_shares(values: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
 
 
 def _decile_cuts(values: np.ndarray) -> tuple[float, ...]:
-    """Each lies between two of the values, and one lies below the greatest if that is common."""
+    """Round cuts near the deciles, each between two values. A common maximum gets its own bin."""
     ordered = np.sort(values)
     deciles = ordered[np.arange(1, 10) * len(ordered) // 10]
     ends = np.where(

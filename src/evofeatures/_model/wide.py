@@ -1,4 +1,4 @@
-"""Runs a wide formula, which is a law: in NumPy, as it is printed.
+"""Evaluates a law in NumPy, with wider limits on its numbers than the kernels have.
 
 Real units give numbers far outside the kernels' limits. Here the operators' guards act only where
 the printed formula has no value, or passes WIDE_LIMIT or its inverse.
@@ -39,7 +39,7 @@ _RULES: Rules = {
 
 
 def with_whole_powers_multiplied(formula: Formula) -> Formula:
-    """`pow` is for positive bases, but a law's `x**3` must hold for any x."""
+    """Rewrite a law's whole powers as products, since `pow` needs a positive base."""
     if not formula.is_wide:
         return formula
     programs = (to_postfix(_multiplied(from_postfix(term.program))) for term in formula.terms)
@@ -63,7 +63,7 @@ def _multiplied(node: Expression) -> Expression:
 def wide_terms(formula: Formula, features: np.ndarray, guarded: bool = True) -> np.ndarray:
     """A row of values for each term. Unless `guarded`, they may be NaN or infinite."""
 
-    def held(values: np.ndarray, low: float = -WIDE_LIMIT, high: float = WIDE_LIMIT) -> np.ndarray:
+    def guard(values: np.ndarray, low: float = -WIDE_LIMIT, high: float = WIDE_LIMIT) -> np.ndarray:
         return np.clip(values, low, high) if guarded else values
 
     @functools.cache
@@ -71,16 +71,16 @@ def wide_terms(formula: Formula, features: np.ndarray, guarded: bool = True) -> 
         own = formula.inputs[index]
         values = features[:, own.feature]
         values = values if own.level is None else 1.0 * (values == own.level)
-        return held((held(values, own.low, own.high) - own.center) / own.scale)
+        return guard((guard(values, own.low, own.high) - own.center) / own.scale)
 
     def tree(node: Expression) -> np.ndarray:
         if not isinstance(node, tuple):
             return column(node.index) if isinstance(node, Var) else np.array(node)
         arguments = list(map(tree, node[1:]))
-        return held(translate(node[0], arguments, _RULES, guarded=guarded, is_wide=True))
+        return guard(translate(node[0], arguments, _RULES, guarded=guarded, is_wide=True))
 
     def term(own: Term) -> np.ndarray:
-        values = held(tree(from_postfix(own.program)), own.low, own.high)
+        values = guard(tree(from_postfix(own.program)), own.low, own.high)
         for index in own.inputs:  # Another batch's term need have no value on this one's rows.
             if formula.inputs[index].level is not None:
                 values = np.where(column(index) == 0, 0.0, values)
@@ -97,9 +97,9 @@ def wide_terms(formula: Formula, features: np.ndarray, guarded: bool = True) -> 
 
 def n_undefined(formula: Formula, features: np.ndarray) -> int:
     """The rows on which a guard changes a term: at a pole, outside the domain, or by overflow."""
-    held, printed = (wide_terms(formula, features, guarded) for guarded in (True, False))
+    limited, printed = (wide_terms(formula, features, guarded) for guarded in (True, False))
     # A decay that has fallen below the limits is as good as the zero that it tends to.
-    return int(np.sum(~np.isclose(held, printed, atol=WIDE_LIMIT**-0.5).all(axis=0)))
+    return int(np.sum(~np.isclose(limited, printed, atol=WIDE_LIMIT**-0.5).all(axis=0)))
 
 
 def batch_codes(formula: Formula) -> list[float]:

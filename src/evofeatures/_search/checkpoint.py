@@ -23,11 +23,15 @@ _MOST_OVERHEAD = 0.05  # The share of the search's time that writing may take.
 
 
 class Problem(NamedTuple):
+    """What a fit was given. A checkpoint or a warm start is valid only for the same problem."""
+
     data: str  # A digest.
     settings: dict[str, str]  # The repr of each parameter that is not at its default.
 
 
 class WarmStart(NamedTuple):
+    """Where a search begins. With no `state`, it starts afresh."""
+
     problem: Problem
     seed: int
     state: Any = None
@@ -63,7 +67,7 @@ class Migration(Protocol):
 
 
 def digest(data: Iterable[Any]) -> str:
-    """Of some arrays and plain values."""
+    """A hash of some arrays and plain values."""
     running = hashlib.sha256()
     for part in data:
         is_array = isinstance(part, np.ndarray)
@@ -87,7 +91,7 @@ class Checkpoint:
             )
 
     def attach(self, start: WarmStart, budget: Budget, migration: Migration) -> WarmStart:
-        """Where the search is to begin. From now on, `budget` keeps its progress in the file."""
+        """Make `budget` write checkpoints. Returns the saved start if there is one, or `start`."""
         self.check()
         if self.path.exists():
             start = self._read(start.problem, migration)
@@ -135,6 +139,7 @@ class Checkpoint:
         return WarmStart(problem, content.seed, unpack(content.state, content.arrays))
 
     def _verified(self) -> _Envelope:
+        """Read the file, and check its signature, version and checksum."""
         damaged = ValueError(f"The checkpoint {self.path} is truncated or damaged.")
         with self.path.open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:

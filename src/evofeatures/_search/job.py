@@ -15,7 +15,7 @@ from evofeatures._model.formula import Input
 from evofeatures._model.law import LawRecord
 from evofeatures._model.parse import FormulaReader
 from evofeatures._model.predict import divide_by_zero
-from evofeatures._model.sample import Part, Sample, make_sample, representative_part
+from evofeatures._model.sample import Sample, Subsample, make_sample, representative_part
 from evofeatures._search.loop import Budget, Record, StopReason
 from evofeatures._tables.encoding import Encoding
 from evofeatures._trees.expression import Expression
@@ -54,15 +54,15 @@ class FormulaJob:
     n_observations: float | None = None  # The sum of the weights, if those are counts of rows.
     y_error: np.ndarray | None = None  # The standard deviation of each target, for a law.
 
-    def part(self, n_rows: int) -> Part | None:
-        """So many rows to stand for the table, unless it has no more."""
+    def part(self, n_rows: int) -> Subsample | None:
+        """A representative sample of `n_rows` rows, or None if the table has no more than that."""
         if len(self.target) <= n_rows:
             return None
         random = generator(self.seed, _PART_STREAM)
         return representative_part(self.features, self.target, self.weights, n_rows, random)
 
     def prepare(self, inputs: tuple[Input, ...]) -> tuple[Sample, tuple[Expression, ...]]:
-        """The sample over `inputs` and any more that the user's own features need, and those."""
+        """The sample, and the parsed `initial_features`. Any inputs that they need are added."""
         reader = FormulaReader(self.encoding, inputs)
         own = [reader.read(text) for text in self.initial_features]
         sample = make_sample(tuple(reader.inputs), self.features, self.target, self.weights)
@@ -80,6 +80,8 @@ class FormulaJob:
 
 
 class FormulaResult(NamedTuple):
+    """A Pareto front of formulas, the index of the chosen one, and the search's history."""
+
     front: tuple[Scored, ...]
     chosen: int
     score_kind: str

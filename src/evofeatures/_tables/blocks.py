@@ -11,41 +11,43 @@ from evofeatures._tables.files import sources, typed
 from evofeatures._tables.files.structure import NO_ROWS, find_table
 from evofeatures._tables.layout import Expected, FileLayout, kept_column
 from evofeatures._tables.names import unique_names
-from evofeatures._tables.numbers import Spelling
+from evofeatures._tables.numbers import NumberFormat
 
 
 class Block(NamedTuple):
     table: pd.DataFrame  # Indexed by row number in the file or, when transposed, by sample name.
     kept: pd.DataFrame  # The columns to copy to the output, as they were typed.
-    spelling: Spelling  # What the rows so far have shown.
+    number_format: NumberFormat  # As inferred from the rows so far.
 
 
 def read_blocks(file: Any, layout: FileLayout, expected: Expected) -> Iterator[Block]:
-    """`file` comes from `sources.open_bytes`."""
+    """Yield the table a block of rows at a time. `file` comes from `sources.open_bytes`."""
     missing = tuple(dict.fromkeys([*expected.notation.missing, *(layout.missing or ())]))
-    spelling, kind = Spelling(layout.decimal, missing=missing), sources.file_format(file)
+    number_format, kind = NumberFormat(layout.decimal, missing=missing), sources.file_format(file)
     if kind not in ("text", "workbook"):
-        yield from _typed_blocks(file, kind, layout, expected, spelling)
+        yield from _typed_blocks(file, kind, layout, expected, number_format)
         return
     known = () if layout.transpose else expected.names
     if kind == "workbook":
         text, has_fractions = sources.workbook_text(file, layout.sheet, known)
         table = find_table(iter([text]), ",", layout.header_row, known, not layout.transpose)
-        spelling.decimal = "." if has_fractions else layout.decimal
+        number_format.decimal = "." if has_fractions else layout.decimal
     else:
         blocks = sources.text_blocks(file, layout.encoding)
         table = find_table(blocks, layout.separator, layout.header_row, known, not layout.transpose)
-        spelling.separator = table.sep
-    if (spelling.separator == ";") == (expected.notation.separator == ";"):
-        spelling.assumed = expected.notation.decimal
+        number_format.separator = table.sep
+    if (number_format.separator == ";") == (expected.notation.separator == ";"):
+        number_format.assumed = expected.notation.decimal
     if layout.transpose:
-        yield _with_kept(transposed(table, spelling, expected), expected, spelling)
+        yield _with_kept(transposed(table, number_format, expected), expected, number_format)
     else:
-        yield from (Block(*parts, spelling) for parts in row_blocks(table, spelling, expected))
+        yield from (
+            Block(*parts, number_format) for parts in row_blocks(table, number_format, expected)
+        )
 
 
 def _typed_blocks(
-    file: Any, kind: str, layout: FileLayout, expected: Expected, spelling: Spelling
+    file: Any, kind: str, layout: FileLayout, expected: Expected, number_format: NumberFormat
 ) -> Iterator[Block]:
     if kind == "arff":
         frames = iter([typed.arff_frame(file, layout.encoding)])
@@ -61,13 +63,13 @@ def _typed_blocks(
             names = unique_names(list(map(str, frame.iloc[:, 0])))
             numbers = frame.iloc[:, 1:].select_dtypes("number", exclude="timedelta")
             frame = numbers.set_axis(names).T.rename_axis("sample")
-        block, is_empty = _with_kept(frame, expected, spelling), False
-        yield block._replace(table=cells.without_values(frame, spelling.missing))
+        block, is_empty = _with_kept(frame, expected, number_format), False
+        yield block._replace(table=cells.without_values(frame, number_format.missing))
     if is_empty:
         raise ValueError(NO_ROWS)
 
 
-def _with_kept(table: pd.DataFrame, expected: Expected, spelling: Spelling) -> Block:
+def _with_kept(table: pd.DataFrame, expected: Expected, number_format: NumberFormat) -> Block:
     return Block(
-        table, table[[kept_column(name, table.columns) for name in expected.keep]], spelling
+        table, table[[kept_column(name, table.columns) for name in expected.keep]], number_format
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evofeatures._tables.numbers import NUMBER, Spelling, read_number
+from evofeatures._tables.numbers import NUMBER, NumberFormat, numbers_among
 
 # What people and programs write for "no value". Among numbers, booleans and dates these are
 # always missing; among text they may be labels.
@@ -19,7 +19,7 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 def cell_error(column: pd.Series, position: int, problem: str) -> ValueError:
-    """Rows are named by the column's index, which for a file holds its row numbers."""
+    """An error that names a cell. Its row is the index's label: for a file, the row number."""
     value = column.iloc[position]
     shown = repr(str(value)[:60]) if isinstance(value, str) else str(value)
     return ValueError(f"Row {column.index[position]}, column {column.name!r}: {shown} {problem}")
@@ -31,7 +31,7 @@ def first_row(codes: np.ndarray, flagged: Any) -> int:
 
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each cell's index into the distinct texts, without their padding; -1 is missing or blank."""
+    """Factorise a column as stripped text: each cell's code, -1 if blank, and the texts."""
     try:
         codes, values = pd.factorize(column)
     except TypeError:
@@ -51,11 +51,13 @@ def is_missing_mark(text: str) -> bool:
     return text.lower() in MISSING_MARKS
 
 
-def as_numbers(column: pd.Series, advice: str = "", spelling: Spelling | None = None) -> np.ndarray:
-    """float64 with NaN for missing. May be a view of the column."""
+def as_numbers(
+    column: pd.Series, advice: str = "", number_format: NumberFormat | None = None
+) -> np.ndarray:
+    """The column as float64, with NaN for missing; it may be a view. `advice` ends an error."""
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    elif (values := numbers_and_words(column, spelling or Spelling())).dtype == object:
+    elif (values := numbers_and_words(column, number_format or NumberFormat())).dtype == object:
         first = next(at for at, value in enumerate(values) if isinstance(value, str))
         raise cell_error(column, first, f"is not a number.{advice}")
     if np.isinf(values).any():
@@ -64,23 +66,25 @@ def as_numbers(column: pd.Series, advice: str = "", spelling: Spelling | None = 
     return values
 
 
-def numbers_and_words(column: pd.Series, spelling: Spelling) -> np.ndarray:
+def numbers_and_words(column: pd.Series, number_format: NumberFormat) -> np.ndarray:
     """Text as float64 or, if some cells are words, as objects. Raises for a misspelt number."""
     codes, texts = distinct_texts(column)
     stripped, name = list(map(str.strip, texts)), str(column.name)
-    if any(mark in "".join(texts) for mark in spelling.doubted):
-        spelling.learn(stripped)
-    gaps = {"", *spelling.missing, *_as_floats(spelling.missing)}
+    if any(mark in "".join(texts) for mark in number_format.ambiguous_marks):
+        number_format.learn(stripped)
+    gaps = {"", *number_format.missing, *numbers_among(number_format.missing)}
     values: list[float | str] = []
     for at, text in enumerate(stripped):
-        value = math.nan if text in gaps or is_missing_mark(text) else spelling.read(text, name)
+        value = (
+            math.nan if text in gaps or is_missing_mark(text) else number_format.read(text, name)
+        )
         if isinstance(value, str):
             raise cell_error(column, int((codes == at).argmax()), value)
         if value is None:
             values.append(BOOLEANS.get(text.lower(), text))
         else:
             values.append(math.nan if value in gaps else value)
-    if spelling.symbols.get(name) == "%" and any(text.endswith("%") for text in stripped):
+    if number_format.symbols.get(name) == "%" and any(text.endswith("%") for text in stripped):
         pairs = zip(stripped, values, strict=True)
         bare = ["%" not in text and isinstance(v, float) and 0 < abs(v) <= 1 for text, v in pairs]
         if any(bare):
@@ -95,8 +99,8 @@ def without_values(table: Any, missing: Collection[str]) -> Any:
     if not missing:
         return table
     if isinstance(table, np.ndarray):
-        return np.where(np.isin(table, _as_floats(missing)), np.nan, table)
-    return table.mask(table.isin([*missing, *_as_floats(missing)]))
+        return np.where(np.isin(table, numbers_among(missing)), np.nan, table)
+    return table.mask(table.isin([*missing, *numbers_among(missing)]))
 
 
 def as_booleans(column: pd.Series) -> np.ndarray:
@@ -105,7 +109,7 @@ def as_booleans(column: pd.Series) -> np.ndarray:
 
 
 def as_codes(column: pd.Series) -> np.ndarray:
-    """Categories that are numbers. Any other text is a category never seen, and gives infinity."""
+    """Read a category whose labels are numbers. Other text is an unseen label, and gives inf."""
     return parse_cells(column, lambda text: float(text) if NUMBER.fullmatch(text) else math.inf, "")
 
 
@@ -133,10 +137,6 @@ def _text(value: Any) -> str:
     return (
         value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     ).strip(" ")
-
-
-def _as_floats(texts: Collection[str]) -> list[float]:
-    return [number[0] for text in texts if (number := read_number(text, "."))]
 
 
 def _seconds(text: str) -> float | None:

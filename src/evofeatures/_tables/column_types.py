@@ -17,12 +17,12 @@ from evofeatures._tables.names import listed, match_names, unique_names
 from evofeatures._tables.numbers import (
     FEW_LABELS,
     NUMBER,
-    Spelling,
+    NumberFormat,
     differ_as_numbers,
+    evidence_of_labels,
     looks_like_number,
-    sign_of_labels,
 )
-from evofeatures._tables.totals import Summaries, is_total_label
+from evofeatures._tables.totals import SummaryRowFinder, is_total_label
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 100_000
@@ -31,14 +31,14 @@ _NARROW = 50
 
 
 def row_blocks(
-    table: Structure, spelling: Spelling, expected: Expected
+    table: Structure, number_format: NumberFormat, expected: Expected
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """For each block of rows: its typed columns, and the columns to keep as they were typed."""
     # Once it has freed so large an array, glibc reuses each block's buffers instead of mapping new
     # pages for them. That saves a tenth of the time, and the array itself is never touched.
     np.empty(31 << 20, np.uint8)
     first = next(table.blocks)
-    reader = _Reader(first, len(table.names), spelling, expected.for_model)
+    reader = _Reader(first, len(table.names), number_format, expected.for_model)
     names = {
         column: name or f"column {column + 1}"
         for column, name in enumerate(table.names)
@@ -65,7 +65,7 @@ def row_blocks(
         or (not expected.for_model and _may_be_labels(name, reader.sample[column], name in keys))
     }
     declared = [columns[found[name]] for name in expected.categorical if name in found]
-    summaries = Summaries(expected.labels, expected.for_model)
+    summaries = SummaryRowFinder(expected.labels, expected.for_model)
     for rows, frame in reader.frames(chain([first], table.blocks), names, as_text):
         last = rows.numbers[-1]
         if (is_summary := summaries.find(rows, frame, declared)).all():
@@ -80,16 +80,18 @@ def row_blocks(
             )
         yield frame.reindex(columns=[*frame, *unread]) if unread else frame, copied
     summaries.warn()
-    voids = [number for number in table.voids if first.numbers[0] < number < last]
-    if voids and expected.for_model:
-        message = f"Skipped rows with only empty cells, from row {voids[0]} on: they get no output."
+    empty_rows = [number for number in table.empty_rows if first.numbers[0] < number < last]
+    if empty_rows and expected.for_model:
+        message = (
+            f"Skipped rows with only empty cells, from row {empty_rows[0]} on: they get no output."
+        )
         warnings.warn(message, stacklevel=2)
 
 
-def transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.DataFrame:
-    """Each row is a feature, named by its first cell. Columns of annotations are left out."""
+def transposed(table: Structure, number_format: NumberFormat, expected: Expected) -> pd.DataFrame:
+    """Read a file with a feature in each row, named by its first cell. Skip text annotations."""
     first, *later = table.blocks
-    reader = _Reader(first, len(table.names), spelling, expected.for_model)
+    reader = _Reader(first, len(table.names), number_format, expected.for_model)
     key = next((column for column, sample in enumerate(reader.sample) if sample), 0)
     rest = [column for column in range(key + 1, reader.width) if table.names[column]]
     kept = [column for column in rest if not reader.is_text(reader.sample[column])] or rest
@@ -129,7 +131,7 @@ def transposed(table: Structure, spelling: Spelling, expected: Expected) -> pd.D
             [cell for cell in map(str.strip, column) if cell]
         )
         others[name] = (
-            reader.texts(column) if is_text else cells.numbers_and_words(column, spelling)
+            reader.texts(column) if is_text else cells.numbers_and_words(column, number_format)
         )
     return pd.concat([*parts, pd.DataFrame(others, samples)], axis=1)[names]
 
@@ -139,15 +141,17 @@ def _may_be_labels(name: str, sample: Sequence[str], is_key: bool) -> bool:
     distinct = set(sample)
     if is_key or roles.is_named_as_id(name):
         return len(distinct) <= FEW_LABELS or differ_as_numbers(distinct)
-    return sign_of_labels(distinct, len(sample)) is not None
+    return evidence_of_labels(distinct, len(sample)) is not None
 
 
 class _Reader:
     """Learns from a file's first rows how it writes numbers and gaps, then reads any rows."""
 
-    def __init__(self, first: Rows, width: int, spelling: Spelling, verbatim: bool) -> None:
+    def __init__(
+        self, first: Rows, width: int, number_format: NumberFormat, verbatim: bool
+    ) -> None:
         """If `verbatim`, marks such as NA stay in text columns."""
-        self.width, self._spelling, self._verbatim = width, spelling, verbatim
+        self.width, self._number_format, self._verbatim = width, number_format, verbatim
         top = first[: min(max(_SAMPLE_CELLS // width, 8), _SAMPLE_ROWS)].cells()
         columns = list(zip_longest(*top, [""] * width, fillvalue=""))[:width]
         self.sample = [list(filter(None, map(str.strip, column))) for column in columns]
@@ -159,10 +163,10 @@ class _Reader:
                 distinct = set(sample)
                 self._marks.update(filter(cells.is_missing_mark, distinct))
                 numbers += distinct
-        spelling.learn(numbers)
+        number_format.learn(numbers)
 
     def is_missing(self, text: str) -> bool:
-        return not text or text in self._spelling.missing or cells.is_missing_mark(text)
+        return not text or text in self._number_format.missing or cells.is_missing_mark(text)
 
     def is_text(self, sample: Sequence[str]) -> bool:
         """Whether most of a column's cells that are not missing are words."""
@@ -197,13 +201,15 @@ class _Reader:
 
     @property
     def _decimal(self) -> str:
-        """While the decimal mark is in doubt, no cell that holds one is parsed in bulk."""
-        return self._spelling.decimal or ("\x01" if "." in self._spelling.doubted else ".")
+        """The decimal mark for pandas. If "." is ambiguous, a dummy that keeps such cells text."""
+        return self._number_format.decimal or (
+            "\x01" if "." in self._number_format.ambiguous_marks else "."
+        )
 
     def _parse(
         self, rows: Rows, names: dict[int, str], as_text: set[int], decimal: str
     ) -> pd.DataFrame:
-        gaps, forced = ["", *self._spelling.missing], self._forced
+        gaps, forced = ["", *self._number_format.missing], self._forced
         marks = [*gaps, *self._marks]
         missing = {c: gaps if c in as_text else marks for c in names} if as_text else marks
         options = {"decimal": decimal, "na_values": missing}
@@ -217,15 +223,17 @@ class _Reader:
     def _typed(
         self, frame: pd.DataFrame, rows: Rows, names: dict[int, str], as_text: set[int]
     ) -> pd.DataFrame:
-        """A stray word among numbers is kept, for the column's reader to judge."""
+        """Convert the columns that pandas left as text. A word among numbers is kept as it is."""
         is_parsed = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
         columns, others = list(names), {}
         for at in np.flatnonzero(~is_parsed).tolist():
             column = frame.iloc[:, at]
             if columns[at] not in as_text:
-                others[column.name] = cells.numbers_and_words(column, self._spelling)
+                others[column.name] = cells.numbers_and_words(column, self._number_format)
             else:
-                others[column.name] = (self.texts if rows.is_padded else self._unmarked)(column)
+                others[column.name] = (self.texts if rows.is_padded else self._marks_as_missing)(
+                    column
+                )
         if others and len(names) <= _NARROW:
             parts = {n: others[n] if n in others else c.to_numpy(float) for n, c in frame.items()}
             return pd.DataFrame(parts, frame.index, copy=False)
@@ -236,19 +244,19 @@ class _Reader:
 
     def texts(self, column: pd.Series) -> pd.Series:
         column = column.str.strip(" ")
-        return self._unmarked(column.mask(column.isin(["", *self._spelling.missing])))
+        return self._marks_as_missing(column.mask(column.isin(["", *self._number_format.missing])))
 
-    def _unmarked(self, column: pd.Series) -> pd.Series:
+    def _marks_as_missing(self, column: pd.Series) -> pd.Series:
         if self._verbatim or not self._marks or not column.isin(self._marks).any():
             return column
-        return column.mask(column.isin(self._marks - _marks_among_their_like(set(column.dropna()))))
+        return column.mask(column.isin(self._marks - _marks_that_are_labels(set(column.dropna()))))
 
 
 def _is_text_type(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column) == "string"
 
 
-def _marks_among_their_like(labels: set[str]) -> set[str]:
+def _marks_that_are_labels(labels: set[str]) -> set[str]:
     """NA among two-letter codes, and - beside +, are labels even where they also mean missing."""
     if len(labels) > 1 and all(len(label) == 2 and label.isupper() for label in labels):
         return {"NA"}

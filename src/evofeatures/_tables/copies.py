@@ -1,4 +1,4 @@
-"""Finds rows that are copies of each other, and so are one piece of evidence and not several."""
+"""Finds duplicated rows, which must count as one observation and stay in one fold."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ def copy_groups(
 
 
 def are_counts(features: np.ndarray, target: np.ndarray, weights: np.ndarray) -> bool:
-    """Whether weights count the rows that were merged into each, and are no survey weights.
+    """Whether the weights look like frequency weights, and not survey weights.
 
     They are then whole numbers, and no row repeats although the columns are coarse enough to.
     """
@@ -88,10 +88,10 @@ def merge_groups(first: np.ndarray | None, second: np.ndarray | None) -> np.ndar
 
 
 def _pairs_by_chance(inputs: np.ndarray, outcome: np.ndarray, columns: list[np.ndarray]) -> float:
-    """How many pairs of equal rows independent draws would give.
+    """The expected number of pairs of equal rows, if the rows were independent draws.
 
-    Where rows coincide by chance, many more miss each other by a single column. That holds
-    however the columns depend on each other, so the estimate comes from those near misses.
+    It is estimated from the pairs that differ in a single column. Where rows coincide by chance,
+    those are far more common, however the columns depend on each other.
     """
     rows = inputs + outcome
     equal, distinct = _equal_pairs(rows), ~pd.Series(rows).duplicated().to_numpy()
@@ -108,6 +108,7 @@ def _pairs_by_chance(inputs: np.ndarray, outcome: np.ndarray, columns: list[np.n
 
 
 def _equal_pairs(values: np.ndarray) -> float:
+    """The number of pairs of equal values."""
     counts = np.bincount(pd.factorize(values)[0]).astype(float)
     return float(counts @ (counts - 1) / 2)
 

@@ -1,4 +1,4 @@
-"""How a training column wrote its dates, for an export that has to be told, as SQL has.
+"""Describes how a training column wrote its dates, for the SQL export.
 
 A layout covers a date without its time of day: `%d/%m/%Y`. `%y` is a year of two digits, `%b` and
 `%B` a month's short and long name, `%q` a quarter, and `?` a letter that says nothing, as of a
@@ -18,7 +18,7 @@ _CODES = {"year": "%Y", "month": "%m", "day": "%d", "name": "%b", "quarter": "%q
 
 
 def date_layouts(column: pd.Series, order: str | None) -> tuple[str, ...]:
-    """Those of a sample of the cells, besides ISO 8601."""
+    """The layouts found in a sample of the cells, other than ISO 8601."""
     if column.dtype.kind == "M":
         return ()
     texts = distinct_texts(column.dropna().iloc[:: len(column) // _SAMPLE + 1])[1]

@@ -1,4 +1,4 @@
-"""The spellings of a date, and the time that each stands for. Only the standard library is used."""
+"""Parses dates in many formats. It uses only the standard library, as exports copy its source."""
 
 import datetime
 import re
@@ -25,9 +25,9 @@ _PARTS = {
     "zone": r"(?P<zone>(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?|Z|UTC|(?-i:[A-Z]{1,4}T|MSK|MES?Z))",
 }
 _PARTS["time"] = r"(?:(?:[T:_]|,?\s+(?:at )?){clock}\s*{zone}?)?".format(**_PARTS)
-_SPELLINGS = [
-    re.compile(spelling.format(**_PARTS), re.IGNORECASE)
-    for spelling in (
+_FORMATS = [
+    re.compile(pattern.format(**_PARTS), re.IGNORECASE)
+    for pattern in (
         r"{first}[-/.] ?(?P<middle>\d\d?)[-/.] ?{third}{time}",  # 19/08/2022
         r"{year}[-/._年] ?{month}[-/._月] ?(?P<day>\d\d?)日?{time}",  # 2022-08-19
         r"{weekday}{first}(?:st|nd|rd|th|\.)?[- /]?{name},?[- /]?{third}{time}",  # 19AUG2022
@@ -55,7 +55,7 @@ YEARS_IN_DOUBT = range(35, 69)
 
 
 def date_match(text: str) -> re.Match[str] | None:
-    return next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+    return next(filter(None, (pattern.fullmatch(text) for pattern in _FORMATS)), None)
 
 
 def date_fields(text: str) -> dict[str, str] | None:
@@ -65,7 +65,7 @@ def date_fields(text: str) -> dict[str, str] | None:
 
 
 def in_order(fields: dict[str, str], order: str | None) -> dict[str, str]:
-    """`fields` with the year, month and day that they have in the `order` dmy, mdy or ymd."""
+    """Assign ambiguous fields to year, month and day, by the `order` dmy, mdy or ymd."""
     if "first" not in fields:
         return fields
     first, middle, third = fields["first"], fields.get("middle", ""), fields["third"]
@@ -76,7 +76,7 @@ def in_order(fields: dict[str, str], order: str | None) -> dict[str, str]:
 
 
 def clock_time(fields: dict[str, str], first_year: int = FIRST_YEAR) -> datetime.datetime | None:
-    """The time that fields `in_order` spell, without its zone. None if there is no such time.
+    """The time that the fields from `in_order` give, without its zone. None if it is invalid.
 
     A month, quarter or week stands for its first day.
     """

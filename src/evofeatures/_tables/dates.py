@@ -50,7 +50,7 @@ PARTS: dict[DatePart, Callable[[np.ndarray], np.ndarray]] = {
     "weekday": lambda seconds: (seconds // _SECONDS_A_DAY + 3) % 7 + 1,  # Monday is 1.
     "hour": lambda seconds: seconds // 3600 % 24,
 }
-# A smooth season. Without it, a search fits what `month` leaves over by bending the trend.
+# A smooth yearly cycle. Without it, a search bends the trend to fit what `month` leaves.
 SECONDS_A_YEAR = 31_556_952
 WAVES: dict[DatePart, Callable[[np.ndarray], np.ndarray]] = {
     "year_sin": lambda seconds: np.sin(seconds * (math.tau / SECONDS_A_YEAR)),
@@ -115,7 +115,10 @@ def is_instant(column: pd.Series) -> bool:
 
 
 def date_order(column: pd.Series, assumed: DateOrder | None = None) -> DateOrder | None:
-    """The order that dates such as 03/04/2020 prove. An `assumed` one stands if they allow it."""
+    """Infer dmy, mdy or ymd for dates such as 03/04/2020. Raises if they are ambiguous.
+
+    An `assumed` order is kept if the dates allow it.
+    """
     if column.dtype.kind != "O":
         return assumed
     codes, texts = distinct_texts(column)
@@ -160,7 +163,7 @@ def as_dates(
     zone: str | None = None,
     first_year: int | None = None,
 ) -> np.ndarray:
-    """What the clock showed, as datetime64 in whole seconds. NaT is missing.
+    """The dates in local time, as datetime64 in whole seconds. NaT is missing.
 
     A date with a zone of its own is converted to `zone`, if that is a name or an offset.
     Two-digit years start at `first_year`.
@@ -210,7 +213,7 @@ def date_part(dates: np.ndarray, part: DatePart) -> np.ndarray:
 
 
 def shows_seasons(dates: np.ndarray) -> bool:
-    """Whether dates, none missing, span a year and fall in enough months to trace a wave."""
+    """Whether the dates, none missing, span a year and enough months to fit a yearly cycle."""
     if len(np.unique(date_part(dates, "month"))) < 4:
         return False
     return bool(np.ptp(dates.view(np.int64)) >= SECONDS_A_YEAR)
@@ -269,6 +272,7 @@ def _time_zone(name: str) -> datetime.tzinfo:
 
 
 def _from_serial(text: str) -> np.datetime64 | None:
+    """The date of a spreadsheet's serial day number, or None."""
     number = read_number(text.replace(",", "."), ".")
     if number is None or not _SERIALS[0] <= number[0] <= _SERIALS[1]:
         return None

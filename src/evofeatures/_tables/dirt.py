@@ -1,4 +1,4 @@
-"""Finds what is doubtful in a training table, and says so. It never changes the data."""
+"""Data-quality checks on a training table. They warn or raise, and never change the data."""
 
 import unicodedata
 import warnings
@@ -19,10 +19,10 @@ from evofeatures._tables.target import Target
 NEAR_COPY = 0.999  # A correlation.
 MOST_COMPARED_COLUMNS = 5000
 MOST_SEARCHED_COLUMNS = 200
-_MOST_TOLD = 5
+_MOST_REPORTED = 5
 _MANY_COPIES = 0.25
 _HUGE = 1e305
-_CLASS_ROWS = 20  # Beside classes of this size, one with a single row is likely a slip.
+_CLASS_ROWS = 20  # Beside classes of this size, one with a single row is likely a typo.
 
 
 class DataWarning(UserWarning):
@@ -31,6 +31,8 @@ class DataWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Doubt:
+    """One data-quality finding. "far" is an outlier, and "twins" are near-identical labels."""
+
     kind: Literal["copies", "code", "far", "twins", "lone class", "near copy"]
     column: str | None
     count: int  # Of rows; for twins, of labels; for a near copy, of columns.
@@ -45,20 +47,20 @@ def warn_of_dirt(
     features: np.ndarray,
     copies_grouped: bool = False,
 ) -> None:
-    """One warning for all that a fit may not survive. `table` has the rows with a target."""
+    """Give one warning for the findings that could spoil a fit. All rows have a target."""
     doubts = doubtful_cells(table, y, target, encoding, features)
     if not copies_grouped:
         copies = copied_rows(target, encoding, features)
         doubts += [doubt for doubt in copies if doubt.count >= _MANY_COPIES * len(features)]
     if doubts:
-        told = [doubt.message for doubt in doubts[:_MOST_TOLD]]
-        if len(doubts) > _MOST_TOLD:
-            told.append(f"`evofeatures inspect` lists {len(doubts) - _MOST_TOLD:,} more.")
-        warnings.warn(" ".join(told), DataWarning, stacklevel=4)
+        messages = [doubt.message for doubt in doubts[:_MOST_REPORTED]]
+        if len(doubts) > _MOST_REPORTED:
+            messages.append(f"`evofeatures inspect` lists {len(doubts) - _MOST_REPORTED:,} more.")
+        warnings.warn(" ".join(messages), DataWarning, stacklevel=4)
 
 
 def refuse_coded_target(y: Any, target: Target) -> None:
-    """Several rows whose target is a code for missing would drag any fit towards that code."""
+    """Raise if several targets hold a missing-value code such as -999, which would bias any fit."""
     if target.classes is not None:
         return
     values = target.values if target.values.ndim == 1 else target.values[:, 0]
@@ -76,20 +78,21 @@ def refuse_coded_target(y: Any, target: Target) -> None:
 def doubtful_cells(
     table: Table, y: Any, target: Target | None, encoding: Encoding, features: np.ndarray
 ) -> list[Doubt]:
-    """Those of the target first."""
+    """Find missing-value codes, outliers and near-identical labels, those of the target first."""
     rows: Any = table.index if isinstance(table, pd.DataFrame) else target and target.rows
-    doubts = list(_of_target(target, getattr(y, "name", None), rows)) if target else []
+    doubts = list(_check_target(target, getattr(y, "name", None), rows)) if target else []
     numbers = np.flatnonzero(encoding.is_plain_number)
-    caution = max(len(numbers) / MOST_SEARCHED_COLUMNS, 1) ** 0.5
-    for index in _most_lopsided(features, numbers):
+    strictness = max(len(numbers) / MOST_SEARCHED_COLUMNS, 1) ** 0.5
+    for index in _most_outlying(features, numbers):
         name = encoding.names[encoding.sources[index]]
-        doubts += _of_numbers(features[:, index], name, f"Column {name!r}", rows, caution)
+        doubts += _check_numbers(features[:, index], name, f"Column {name!r}", rows, strictness)
     for name, levels in encoding.levels.items():
-        doubts += _of_labels(levels, name, f"Column {name!r}", "categories")
+        doubts += _check_labels(levels, name, f"Column {name!r}", "categories")
     return doubts
 
 
 def copied_rows(target: Target | None, encoding: Encoding, features: np.ndarray) -> list[Doubt]:
+    """A finding if more rows are duplicates than chance explains."""
     values = target.values if target else np.zeros(len(features))
     if (groups := copy_groups(features, values, encoding.sources)) is None:
         return []
@@ -102,7 +105,7 @@ def copied_rows(target: Target | None, encoding: Encoding, features: np.ndarray)
 
 
 def near_copies(encoding: Encoding, features: np.ndarray) -> list[Doubt]:
-    """Columns of numbers that are an earlier one, give or take a unit and a little noise."""
+    """Find numeric columns that are almost perfectly correlated with an earlier one."""
     indices = np.flatnonzero(encoding.is_plain_number)[:MOST_COMPARED_COLUMNS]
     sample = features[:: len(features) // 1000 + 1, indices]
     if len(sample) < 10 or len(indices) < 2:
@@ -129,18 +132,18 @@ def near_copies(encoding: Encoding, features: np.ndarray) -> list[Doubt]:
     ]
 
 
-def _of_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Doubt]:
+def _check_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Doubt]:
     name = name if isinstance(name, str) else None
     who = f"The target {name!r}" if name else "The target"
     if target.classes is None:
         values = target.values if target.values.ndim == 1 else target.values[:, 0]
-        yield from _of_numbers(values, name, who, rows)
+        yield from _check_numbers(values, name, who, rows)
         if n_huge := np.count_nonzero(np.abs(values) > _HUGE):
             message = f"{who} passes {_HUGE:g}, where a formula may overflow. Use a larger unit."
             yield Doubt("far", name, int(n_huge), message)
         return
     labels, counts = target.classes.tolist(), np.bincount(target.values)
-    yield from (twins := _of_labels(labels, name, who, "classes"))
+    yield from (twins := _check_labels(labels, name, who, "classes"))
     lone = np.flatnonzero(counts == 1)
     if not twins and 0 < len(lone) <= 2 and (counts[counts > 1] >= _CLASS_ROWS).sum() > 1:
         for code in lone.tolist():
@@ -149,10 +152,10 @@ def _of_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Doubt
             yield Doubt("lone class", name, 1, message)
 
 
-def _of_numbers(
-    values: np.ndarray, name: str | None, who: str, rows: Sequence[Any], caution: float = 1.0
+def _check_numbers(
+    values: np.ndarray, name: str | None, who: str, rows: Sequence[Any], strictness: float = 1.0
 ) -> Iterator[Doubt]:
-    for stray in find_strays(values, caution):
+    for stray in find_strays(values, strictness):
         value, count = f"{values[stray.rows[0]]:.12g}", len(stray.rows)
         where = f"in row {rows[stray.rows[0]]}"
         others = "its other cells run from {:.4g} to {:.4g}".format(*stray.others)
@@ -166,7 +169,7 @@ def _of_numbers(
         yield Doubt("code" if stray.is_code else "far", name, count, message)
 
 
-def _of_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) -> list[Doubt]:
+def _check_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) -> list[Doubt]:
     first: dict[str, str] = {}
     texts = (label for label in labels if isinstance(label, str))
     pairs = [(twin, x) for x in texts if (twin := first.setdefault(label_key(x), x)) != x]
@@ -179,8 +182,8 @@ def _of_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) -> 
     return [Doubt("twins", name, len(pairs), message)]
 
 
-def _most_lopsided(features: np.ndarray, indices: np.ndarray) -> list[int]:
-    """Of a wide table, the columns whose farthest cell stands out most."""
+def _most_outlying(features: np.ndarray, indices: np.ndarray) -> list[int]:
+    """The columns to search for outliers: in a wide table, those with the most extreme cell."""
     if len(indices) <= MOST_SEARCHED_COLUMNS:
         return indices.tolist()
     scores = np.zeros(len(indices))

@@ -5,7 +5,7 @@ import keyword
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -14,8 +14,8 @@ import pandas as pd
 from evofeatures._tables import cells, dates, frames
 from evofeatures._tables.dates import DateOrder
 from evofeatures._tables.frames import Table
-from evofeatures._tables.labels import respellings
-from evofeatures._tables.numbers import Spelling, symbol_mismatch
+from evofeatures._tables.labels import fold, respellings
+from evofeatures._tables.numbers import NumberFormat, symbol_mismatch
 from evofeatures._tables.roles import Role
 
 Kind = Literal["value", "level", "equals", "missing", "unused", dates.DatePart]
@@ -58,7 +58,7 @@ class Feature(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Notation(msgspec.Struct, frozen=True):
-    """How the training table spelt its cells. New rows are read by the same rules."""
+    """How the training table wrote its numbers and dates. New rows are read by the same rules."""
 
     decimal: Literal[".", ","] | None = None  # None if no cell proved it.
     separator: str | None = None  # Of the text file, if there was one.
@@ -88,7 +88,10 @@ class LabelFacts(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Encoding(msgspec.Struct, frozen=True, dict=True):
-    """`names` and `roles` have an entry per source column; `features` are in column order."""
+    """Maps a table's columns to encoded features.
+
+    `names` and `roles` have an entry per source column; `features` are in column order.
+    """
 
     names: tuple[str, ...]  # x0, x1, ... unless `named`.
     named: bool
@@ -149,7 +152,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         return self.notation.zones.get(name, "UTC" if is_instant else None)
 
     def indices_of(self, column: int) -> range:
-        """Of the column's encoded features."""
+        """The indices of a source column's encoded features."""
         return range(*np.searchsorted(self.sources, [column, column + 1]).tolist())
 
     def features_of(self, column: int) -> tuple[Feature, ...]:
@@ -162,6 +165,10 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
 
     def facts(self, column: int) -> LabelFacts:
         return self.label_facts.get(self.names[column], LabelFacts())
+
+    def folded_label(self, column: int, label: Any) -> Any:
+        """A label in the form in which an export compares it: text is `fold`ed, all else kept."""
+        return fold(label, self.facts(column).ignores_case) if isinstance(label, str) else label
 
     def marks_as_labels(self, column: int) -> list[str]:
         """The texts, such as NA, that are categories of this column and so do not mean missing."""
@@ -246,15 +253,15 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             return dates.as_dates(series, order, self.zone(name), self.notation.first_year)
         # The fitted decimal mark is for text: 1.234 in a column of objects is already a number.
         is_text = role == "number" and pd.api.types.infer_dtype(series) == "string"
-        spelling = Spelling(assumed=self.notation.decimal if is_text else None)
-        values = read_column(series, role, None, spelling)
-        self.notation.check_symbols({name: spelling.symbols.get(str(series.name), "")})
+        number_format = NumberFormat(assumed=self.notation.decimal if is_text else None)
+        values = read_column(series, role, None, number_format)
+        self.notation.check_symbols({name: number_format.symbols.get(str(series.name), "")})
         if isinstance(values, pd.Categorical):
             return _marks_as_missing(self._as_known(values, column), self.marks_as_labels(column))
         return values
 
     def _as_known(self, values: pd.Categorical, column: int) -> pd.Categorical:
-        """With each other spelling of a known label replaced by that label."""
+        """Replace each variant spelling of a known label by that label."""
         known = list(map(str, self.levels.get(self.names[column], ())))
         if others := set(values.categories.tolist()).difference(known):
             return respelt(values, respellings(others, known, self.facts(column).ignores_case))
@@ -286,7 +293,10 @@ Observer: TypeAlias = Callable[[int, ColumnValues], None]
 
 
 def read_column(
-    column: pd.Series, role: Role, order: DateOrder | None, spelling: Spelling | None = None
+    column: pd.Series,
+    role: Role,
+    order: DateOrder | None,
+    number_format: NumberFormat | None = None,
 ) -> ColumnValues:
     """A column's cells as its role understands them: floats, dates or categories."""
     if role == "category":
@@ -300,11 +310,15 @@ def read_column(
         "time": dates.as_hours,
         "duration": cells.as_seconds,
     }
-    return readers[role](column) if role in readers else cells.as_numbers(column, _ADVICE, spelling)
+    return (
+        readers[role](column)
+        if role in readers
+        else cells.as_numbers(column, _ADVICE, number_format)
+    )
 
 
 def respelt(values: pd.Categorical, spellings: dict[str, str]) -> pd.Categorical:
-    """Texts that get the same spelling become one category."""
+    """Rename the categories by `spellings`, merging those that get the same name."""
     texts = [spellings.get(text, text) for text in values.categories.tolist()]
     merged, labels = pd.factorize(np.array(texts, dtype=object))
     codes = np.append(merged, -1)[values.codes]

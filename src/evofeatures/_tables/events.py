@@ -38,8 +38,8 @@ def read_events(column: pd.Series, event_value: Any = None, is_typed: bool = Fal
     if event_value is not None:
         return _named_events(column, event_value)
     name = str(column.name)
-    is_in_doubt = _NO_EVENT_NAME.search(name) or (_CENSORING_NAME.search(name) and not is_typed)
-    if is_in_doubt and any(text.lower() in _FLAGS for text in cells.distinct_texts(column)[1]):
+    is_ambiguous = _NO_EVENT_NAME.search(name) or (_CENSORING_NAME.search(name) and not is_typed)
+    if is_ambiguous and any(text.lower() in _FLAGS for text in cells.distinct_texts(column)[1]):
         raise ValueError(f"In a column named {name!r}, 1 or yes may mean no event. {_ADVICE}")
     return cells.parse_cells(column, _event, f"is not an event, nor a censored row. {_ADVICE}")
 

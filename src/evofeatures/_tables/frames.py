@@ -104,6 +104,7 @@ def take_numbers(table: Table, columns: np.ndarray) -> np.ndarray:
 
 
 def slices(count: int, size: int) -> Sequence[slice]:
+    """Slices that cover `count` items, `size` at a time."""
     size = max(size, 1)
     return [slice(start, start + size) for start in range(0, count, size)]
 

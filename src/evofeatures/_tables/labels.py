@@ -11,13 +11,13 @@ _PREFIXED_UNIT = re.compile(r"(?:^|[\d ])[mp][A-Z][a-z]?$")  # mW is not MW.
 
 
 def fold(label: str, ignores_case: bool = True) -> str:
-    """What the spellings of one label share. This is Unicode's canonical caseless match."""
+    """A label's normal form, which all its spellings share: Unicode's canonical caseless match."""
     decomposed = unicodedata.normalize("NFD", label)
     return unicodedata.normalize("NFD", decomposed.casefold()) if ignores_case else decomposed
 
 
 def case_matters(labels: Collection[str]) -> bool:
-    """Whether some of a column's labels plainly differ though only their case does."""
+    """Whether some labels that differ only in case are clearly distinct, such as Aa and aa."""
     spellings = defaultdict(set)
     for label in labels:
         spellings[fold(label)].add(fold(label, ignores_case=False))

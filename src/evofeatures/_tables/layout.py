@@ -50,14 +50,15 @@ class Expected:
     names: Collection[str] = ()  # These help to find the header.
     texts: Collection[str] = ()  # Columns to leave as text, even if they look like numbers.
     keys: Collection[str] = ()  # Columns to leave as text if they may be labels.
-    keep: Collection[str] = ()  # Columns to hand over as typed, beside the table.
+    keep: Collection[str] = ()  # Columns to return unparsed, beside the table.
     unread: Collection[str] = ()  # Of `names`, those whose cells may be left empty, to save time.
     notation: Notation = field(default_factory=Notation)  # That of a fitted model.
-    labels: Collection[str] = ()  # Those that a fitted model knows. Average may be one.
-    categorical: Collection[str] = ()  # Columns whose every cell is a label, by the user's word.
+    labels: Collection[str] = ()  # A fitted model's labels. "Average" may be one.
+    categorical: Collection[str] = ()  # Columns that the user declared categorical.
     # A fitted model needs only `names`, and knows for itself whether NA is a label.
     for_model: bool = False
 
 
 def kept_column(name: str, columns: Iterable[str]) -> str:
+    """The column that a name in `Expected.keep` refers to."""
     return next(iter(columns)) if name == ANY_FIRST else find_column(name, columns)

@@ -1,4 +1,4 @@
-"""Finds columns that give the target away."""
+"""Finds target leakage: columns that alone predict the target almost perfectly."""
 
 from collections.abc import Iterator
 
@@ -68,7 +68,7 @@ def _blocks(features: np.ndarray, encoding: Encoding) -> Iterator[tuple[np.ndarr
 
 
 def _explained(values: np.ndarray, order: np.ndarray, is_classes: bool) -> np.ndarray:
-    """One minus how much neighbours differ, relative to rows in random order."""
+    """For each sort order, 1 minus how much neighbouring targets differ relative to chance."""
     if len(values) < _LEAST_ROWS or (values == values[0]).all():
         return np.zeros(len(order))
     if is_classes:

@@ -23,7 +23,7 @@ from evofeatures._tables.encoding import (
 )
 from evofeatures._tables.frames import SOURCE, Table
 from evofeatures._tables.labels import case_matters, fold, usual_spellings
-from evofeatures._tables.numbers import Spelling
+from evofeatures._tables.numbers import NumberFormat
 from evofeatures._tables.roles import Role
 
 MAX_CATEGORIES = 64
@@ -33,6 +33,8 @@ _MEDIAN_ROWS = 50_000  # In a longer table, a median is that of evenly spaced ro
 
 
 class _Column(msgspec.Struct, gc=False):  # Collecting a wide table's would double the time.
+    """What was learnt about one source column."""
+
     role: Role
     features: tuple[Feature, ...]
     n_missing: int = 0
@@ -40,7 +42,7 @@ class _Column(msgspec.Struct, gc=False):  # Collecting a wide table's would doub
     date_order: DateOrder | None = None
     zone: str | None = None
     date_layouts: tuple[str, ...] = ()
-    spelling: Spelling | None = None
+    number_format: NumberFormat | None = None
     counts: dict[float | str, int] | None = None  # The rows of each label of a category.
     order: tuple[float | str, ...] = ()
     labels: tuple[float | str, ...] = ()  # Of its "level" feature.
@@ -49,14 +51,14 @@ class _Column(msgspec.Struct, gc=False):  # Collecting a wide table's would doub
 
 
 def learn_encoding(table: Table) -> Encoding:
-    """A category is one feature, its level's code. A number or date with a gap gets a flag."""
+    """Encode each category as one level code, and add a flag for missing numbers and dates."""
     return _encoding(table, _learn_columns(table))
 
 
 def learn_one_hot(
     table: Table, *, keeps_many_levels: bool = False, most_levels: int | None = None
 ) -> Encoding:
-    """The same columns for a learner that takes every feature as an amount.
+    """A one-hot encoding, for a learner that treats every feature as a number.
 
     Only common levels and gaps get an indicator, and a date has no yearly wave. With
     `keeps_many_levels`, a category of too many levels for indicators keeps its code. With
@@ -83,7 +85,7 @@ def _column_names(table: Table) -> tuple[str, ...]:
 def _learn_columns(table: Table) -> list[_Column]:
     in_bulk = frames.has_number_type(table)
     if names := frames.column_names(table):
-        in_bulk &= ~roles.may_be_no_amount(table, names)
+        in_bulk &= ~roles.may_not_be_quantity(table, names)
     learnt = _learn_in_bulk(table, np.flatnonzero(in_bulk))
     for index in np.flatnonzero(~in_bulk).tolist():
         learnt[index] = _learn_column(frames.take_column(table, index), index)
@@ -115,14 +117,14 @@ def _encoding(table: Table, columns: list[_Column]) -> Encoding:
 
 
 def _notation(source: dict[str, Any], columns: dict[str, _Column]) -> Notation:
-    """That of the file, with what the columns that were still text have shown."""
+    """The file's notation, completed from the columns that were still text."""
     decimal = source.get("decimal")
     numbers = {name for name, column in columns.items() if column.role == "number"}
     symbols = {name: sign for name, sign in source.get("symbols", {}).items() if name in numbers}
     for name, column in columns.items():
-        if column.spelling and column.spelling.symbols:
-            (symbols[name],) = column.spelling.symbols.values()
-            decimal = decimal or column.spelling.decimal
+        if column.number_format and column.number_format.symbols:
+            (symbols[name],) = column.number_format.symbols.values()
+            decimal = decimal or column.number_format.decimal
     zones = {name: c.zone or source.get("zones", {}).get(name) for name, c in columns.items()}
     in_file = source.get("date_layouts", {})
     layouts = {name: c.date_layouts or in_file.get(name) for name, c in columns.items()}
@@ -170,8 +172,8 @@ def _learn_column(column: pd.Series, index: int) -> _Column:
     role, name = roles.infer_role(column), str(column.name)
     order = dates.date_order(column) if role in ("date", "instant") else None
     zone = dates.zone_of(column) if role in ("date", "instant") else None
-    spelling = Spelling()
-    values = read_column(column, role, order, spelling)
+    number_format = NumberFormat()
+    values = read_column(column, role, order, number_format)
     present = values[~pd.isna(values)]
     if role == "number" and len(present) > 1:
         if roles.is_row_number(name, present):
@@ -190,7 +192,7 @@ def _learn_column(column: pd.Series, index: int) -> _Column:
     learnt = _finish(role, features, index, len(present), len(column))
     if role in ("date", "instant"):
         learnt.date_layouts = date_layouts(column, order)
-    return replace(learnt, date_order=order, zone=zone, spelling=spelling)
+    return replace(learnt, date_order=order, zone=zone, number_format=number_format)
 
 
 def _finish(role: Role, features: list[Feature], index: int, present: int, n_rows: int) -> _Column:
@@ -239,7 +241,7 @@ def _merge_spellings(
 
 
 def _lacks_common(counts: Collection[int], n_rows: int) -> str | None:
-    """If no label is common, what the column then seems to be."""
+    """The reason to leave out a column that has no common label; otherwise None."""
     if len(counts) == 1 or max(counts) >= least_common_count(n_rows):
         return None
     kind = "identifier" if max(counts) == 1 else "identifier or free text"
@@ -257,7 +259,7 @@ def _ordered_levels(column: pd.Series, role: Role) -> tuple[float | str, ...]:
 def _with_indicators(
     column: _Column, index: int, n_rows: int, least: int, most: int | None
 ) -> _Column:
-    """A category as indicators of the levels, and of the gaps, that have `least` rows."""
+    """One-hot encode a category: the levels, and missing, that have at least `least` rows."""
     counts = column.counts or {}
     seen = tuple(level for level in column.order if level in counts)
     order = seen if 2 <= len(seen) <= MAX_CATEGORIES else ()

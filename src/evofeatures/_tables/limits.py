@@ -1,4 +1,4 @@
-"""The most that a file may hold. docs/tables.md lists these."""
+"""Limits on the size of an input file. docs/tables.md lists them."""
 
 import re
 import zipfile
@@ -6,7 +6,7 @@ import zipfile
 MAX_LINE_BYTES = 32 << 20
 MAX_DETECTED_BYTES = 64 << 20  # A larger file is not held whole to find its encoding: it is UTF-8.
 MAX_COLUMNS = 1_000_000
-MAX_EMPTY_ROWS = 2_000_000  # On end. A spreadsheet may write a million below its table.
+MAX_EMPTY_ROWS = 2_000_000  # In a run. A spreadsheet may write a million below its table.
 MAX_CELLS = 500_000_000  # Of a table that is held whole, in 4 GB. New rows are streamed.
 MAX_WORKBOOK_BYTES = 1 << 30  # Unpacked.
 MAX_SHEET_CELLS = 50_000_000
@@ -23,7 +23,7 @@ def check_cells(count: int) -> None:
 
 
 def check_workbook(archive: zipfile.ZipFile) -> None:
-    """A sheet is read as a full rectangle, so one stray cell far away could take all memory."""
+    """Refuse a workbook that could exhaust memory. A sheet is read as a full rectangle."""
     if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
         raise ValueError("Unpacked, this workbook is over the limit of 1 GB. Save it as CSV.")
     for name in archive.namelist():

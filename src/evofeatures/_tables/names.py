@@ -8,13 +8,14 @@ from collections.abc import Iterable, Sequence
 
 
 def loose(name: str) -> str:
+    """A name's normal form, without case, spaces or underscores."""
     # A leading apostrophe marks text for a spreadsheet, and NumPy starts its header with #.
     folded = unicodedata.normalize("NFKC", name).casefold()
     return "".join(folded.replace("_", " ").split()).lstrip("'#")
 
 
 def label_key(label: str) -> str:
-    """What two labels share if they differ only in case, spacing or a final point."""
+    """A key that labels share if they differ only in case, spacing or a final full stop."""
     return loose(label).rstrip(".") or label
 
 
@@ -35,6 +36,7 @@ def match_names(wanted: Iterable[str], available: Sequence[str]) -> dict[str, st
 
 
 def find_column(name: str, available: Iterable[str], where: str = "The table") -> str:
+    """The column that `name` matches. Raises with the nearest name as a hint."""
     columns = list(available)
     if match := match_names([name], columns):
         return match[name]
@@ -59,7 +61,7 @@ def find_columns(
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
-    """Several probes often measure one gene, so repeated feature names are numbered."""
+    """Number repeated names, as when several probes measure one gene, and warn."""
     seen, result = Counter[str](), []
     for name in names:
         while (count := seen[name] + 1) > 1:
@@ -73,5 +75,6 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
+    """The first few names, quoted, for a message."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(repr(name[:60]) for name in names[:most]) + more

@@ -1,4 +1,4 @@
-"""Counts the cells of new rows that are unlike any in training: gaps and unseen labels."""
+"""Counts the missing cells and unseen labels in new rows, for a warning at prediction time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -17,8 +17,10 @@ _MOST_LABELS = 1000  # Counted one by one in each column, so that memory stays f
 
 
 class Remark(NamedTuple):
+    """One part of that warning."""
+
     text: str
-    is_notable: bool  # If not, it is told only along with one that is.
+    is_notable: bool  # If not, it is shown only along with one that is.
     is_of_labels: bool = False
 
 
@@ -51,9 +53,9 @@ class Novelty:
 
     def remarks(self) -> Iterator[Remark]:
         for column, count in sorted(self._gaps.items()):
-            yield self._of_gaps(column, count)
+            yield self._missing_remark(column, count)
         for column, count in sorted(self._n_unseen.items()):
-            yield self._of_labels(column, count)
+            yield self._unseen_remark(column, count)
 
     def _observe(self, column: int, values: ColumnValues) -> None:
         if self._columns is not None and column not in self._columns:
@@ -76,7 +78,7 @@ class Novelty:
             if len(self._unseen[column]) < _MOST_LABELS:
                 self._unseen[column].update(unseen)
 
-    def _of_gaps(self, column: int, count: int) -> Remark:
+    def _missing_remark(self, column: int, count: int) -> Remark:
         encoding = self._encoding
         features = encoding.features_of(column)
         has_flag = any(feature.kind == "missing" for feature in features)
@@ -94,7 +96,7 @@ class Novelty:
             outcome = f"taken as {fills[0] if fills else 'the median date'}"
         return Remark(f"{encoding.names[column]!r} is empty in {count:,} ({outcome})", is_notable)
 
-    def _of_labels(self, column: int, count: int) -> Remark:
+    def _unseen_remark(self, column: int, count: int) -> Remark:
         name = self._encoding.names[column]
         known = {label_key(str(level)): level for level in self._encoding.levels[name]}
         labels = [label for label, _ in self._unseen[column].most_common()]
@@ -127,12 +129,13 @@ class Novelty:
         return others[0] if len(others) == 1 and len(self._encoding.levels[name]) <= 2 else None
 
     def _outcome(self, column: int) -> str:
+        """How the model treats a label that it does not know, in words."""
         baseline = self._baseline(column)
         return "taken as no known label" if baseline is None else f"taken as {_shown(baseline)}"
 
 
 def _refuse_fractions(table: Table, features: np.ndarray, column: int, encoding: Encoding) -> None:
-    """A spreadsheet stores 58% as 0.58, and a model that was fitted on the text expects 58."""
+    """Raise if percentages seem to have become fractions: a spreadsheet stores 58% as 0.58."""
     name, own = encoding.names[column], encoding.features_of(column)
     if not own or own[0].kind != "value":
         return

@@ -16,27 +16,29 @@ _CURRENCY = (
 _SYMBOL = re.compile(f"{_CURRENCY}|%")
 _ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY})\s*-|-\s*({_CURRENCY})")
 _WITH_POINT = {*"$£¥₹₩", "US$", "USD", "GBP", "JPY", "INR"}
-_SPACERS = " '\u2019\xa0\u202f"
+THOUSANDS_SPACES = " '\u2019\xa0\u202f"
 _PERCENT_NAME = re.compile(r"%|pct|percent", re.IGNORECASE)
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_SPACERS}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    grouped = (
+        rf"[1-9]\d{{0,2}}(?:[{thousands}{THOUSANDS_SPACES}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    )
     digits = rf"(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+|D[-+]\d+)?"
     before, after = rf"(?:[-+\u2212(\s]|{_CURRENCY}){{0,24}}", rf"(?:[)%\s]|{_CURRENCY}){{0,4}}"
     return re.compile(f"({before})({digits})({after})")
 
 
-_SPELT_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PLAIN = {
-    ".": str.maketrans("D", "e", _SPACERS + ","),
-    ",": str.maketrans(",D", ".e", _SPACERS + "."),
+    ".": str.maketrans("D", "e", THOUSANDS_SPACES + ","),
+    ",": str.maketrans(",D", ".e", THOUSANDS_SPACES + "."),
 }
 
 
 def read_number(text: str, decimal: str) -> tuple[float, str] | None:
     """The value, and its currency or percent sign if any. 58.1% is 58.1."""
-    if (match := _SPELT_WITH[decimal].fullmatch(text)) is None:
+    if (match := _PATTERNS[decimal].fullmatch(text)) is None:
         zero = _ACCOUNTING_ZERO.fullmatch(text)
         return (0.0, zero[1] or zero[2]) if zero else None
     before, digits, after = match.groups()
@@ -46,6 +48,11 @@ def read_number(text: str, decimal: str) -> tuple[float, str] | None:
     if decimal == "," and digits.count(",") > 1:
         return None
     return meaning[0] * float(digits.translate(_TO_PLAIN[decimal])), meaning[1]
+
+
+def numbers_among(texts: Iterable[str]) -> list[float]:
+    """The values of the texts that are numbers."""
+    return [number[0] for text in texts if (number := read_number(text, "."))]
 
 
 @functools.lru_cache(256)
@@ -72,8 +79,8 @@ def differ_as_numbers(labels: Iterable[str]) -> bool:
     return len(set(map(float, texts))) < len(texts)
 
 
-def sign_of_labels(distinct: Collection[str], n_cells: int) -> str | None:
-    """What shows that a few repeated numbers are labels: versions, postcodes or long keys."""
+def evidence_of_labels(distinct: Collection[str], n_cells: int) -> str | None:
+    """Why a few repeated numbers seem to be labels, such as versions or postcodes; or None."""
     if len(distinct) > FEW_LABELS or 2 * len(distinct) >= n_cells:
         return None
     texts = set(distinct)
@@ -90,8 +97,8 @@ def sign_of_labels(distinct: Collection[str], n_cells: int) -> str | None:
 
 
 @dataclass
-class Spelling:
-    """How a table writes its numbers. A cell that an unproven mark would change is refused."""
+class NumberFormat:
+    """How a table writes its numbers. A cell that depends on an unknown decimal mark is refused."""
 
     decimal: str | None = None
     assumed: str | None = None  # The decimal mark until a cell proves one: that of a fitted model.
@@ -100,20 +107,20 @@ class Spelling:
     symbols: dict[str, str] = field(default_factory=dict)  # As in `Notation`; filled by `read`.
 
     @property
-    def doubted(self) -> str:
-        """The marks that, in 1,234 or 1.234, do not speak for themselves."""
+    def ambiguous_marks(self) -> str:
+        """The marks that could be either decimal or for thousands, in 1,234 or 1.234."""
         # Semicolons come from the locales that write 1.234 for 1234.
         return ".," if self.separator == ";" or self.assumed == "," else ","
 
     def learn(self, cells: Iterable[str]) -> None:
-        """Take the decimal mark from the cells that only one of the two can spell."""
+        """Infer the decimal mark by a vote of the cells that are valid with only one of the two."""
         if self.decimal is not None:
             return
         votes = {".": 0, ",": 0}
         for cell in cells:
             if cell.isdigit():
                 continue
-            point, comma = (pattern.fullmatch(cell) for pattern in _SPELT_WITH.values())
+            point, comma = (pattern.fullmatch(cell) for pattern in _PATTERNS.values())
             if bool(point) != bool(comma):
                 votes["." if point else ","] += 1
                 if max(votes.values()) > _DECISIVE_VOTES:
@@ -122,14 +129,14 @@ class Spelling:
             self.decimal = max(votes, key=votes.__getitem__)
 
     def read(self, text: str, column: str) -> float | str | None:
-        """The value; or what is wrong with it; or None for a word."""
+        """A cell's value; an error message if it is a malformed number; None for a word."""
         decimal = self.decimal or self.assumed or "."
-        is_doubted = not (self.decimal or self.assumed) and any(
-            mark in text for mark in self.doubted
+        is_ambiguous = not (self.decimal or self.assumed) and any(
+            mark in text for mark in self.ambiguous_marks
         )
-        if not is_doubted and (decimal == "." or "." not in text) and NUMBER.fullmatch(text):
+        if not is_ambiguous and (decimal == "." or "." not in text) and NUMBER.fullmatch(text):
             return float(text)
-        if (number := read_number(text, decimal)) is None or is_doubted:
+        if (number := read_number(text, decimal)) is None or is_ambiguous:
             if not looks_like_number(text):
                 return None
             if self.decimal or self.assumed:
@@ -138,7 +145,7 @@ class Spelling:
                     " --decimal, or --categorical or --ignore with the column."
                 )
             # Dollars, pounds, yen and rupees are written with a decimal point.
-            if number is None or number[1] not in _WITH_POINT or "." in self.doubted:
+            if number is None or number[1] not in _WITH_POINT or "." in self.ambiguous_marks:
                 return (
                     "is ambiguous: its mark may be decimal or for thousands. Pass --decimal . or ,"
                 )
@@ -151,7 +158,7 @@ class Spelling:
 
 
 def symbol_mismatch(column: str, fitted: str, found: str) -> str | None:
-    """Why new cells with the sign `found` cannot stand for training cells with `fitted`."""
+    """An error message if new cells' currency or percent sign conflicts with that of training."""
     if found and fitted and found != fitted:
         return f"Column {column!r} is in {found}, but the model was fitted on {fitted}. Convert it."
     if found == "%" and not fitted and not _PERCENT_NAME.search(column):

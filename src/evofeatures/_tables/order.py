@@ -1,4 +1,4 @@
-"""An order of the rows that their cells decide, so that no sample depends on their sorting."""
+"""Orders and samples rows so that the result does not depend on how the table was sorted."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def canonical_order(features: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The rows by a hash of their cells. It is the same for any order of the rows or columns."""
+    """Sort the rows by a hash of their cells, which ignores the order of rows and columns."""
     outcomes = _mixed(_bits(weights) + np.uint64(1))
     for part in np.reshape(target, (len(features), -1)).T:
         outcomes = _mixed(outcomes + _bits(part))
@@ -26,9 +26,9 @@ def canonical_order(features: np.ndarray, target: np.ndarray, weights: np.ndarra
 def systematic_sample(
     sizes: np.ndarray, count: int, start: float = 0.5
 ) -> tuple[np.ndarray, np.ndarray]:
-    """About `count` rows, drawn at even steps with chances in proportion to `sizes`.
+    """Systematic sampling of about `count` rows, with probabilities proportional to `sizes`.
 
-    Gives their places and their chances. `start`, from 0 to 1, shifts the steps.
+    Returns their positions and inclusion probabilities. `start`, from 0 to 1, shifts the steps.
     """
     chances = np.minimum(sizes * (count / sizes.sum()), 1.0)
     rows = np.flatnonzero(np.diff(np.floor(chances.cumsum() + start), prepend=0) > 0)

@@ -1,4 +1,4 @@
-"""Describes what a fit would make of a table."""
+"""Describes how a fit would read a table, for `evofeatures inspect`."""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -22,10 +22,10 @@ from evofeatures._tables.limits import check_cells
 from evofeatures._tables.names import find_column, find_columns, match_names
 from evofeatures._tables.numbers import (
     FEW_LABELS,
-    Spelling,
+    NumberFormat,
     differ_as_numbers,
+    evidence_of_labels,
     looks_like_number,
-    sign_of_labels,
 )
 from evofeatures._tables.sample_sheet import aligned
 from evofeatures._tables.totals import without_unlabelled_total
@@ -66,11 +66,11 @@ def read_table(
         labels=fitted.text_labels if fitted else (),
         categorical=categorical or (),
     )
-    table, spelling = _read_whole(path, options, expected)
+    table, number_format = _read_whole(path, options, expected)
     table = table.drop(columns=find_columns(ignore, table.columns))
     amounts = find_columns(numeric, table.columns)
     for name in amounts:
-        table[name] = cells.as_numbers(table[name], "", spelling)
+        table[name] = cells.as_numbers(table[name], "", number_format)
     for name in find_columns(categorical, table.columns):
         table[name] = table[name].astype("category")
     for given, levels in orders.items():
@@ -85,7 +85,7 @@ def read_table(
         if not is_fitted_date:
             if dtype.kind != "O" or isinstance(dtype, pd.CategoricalDtype) or role == "category":
                 continue
-            table[name], role = _finish_text(table[name], spelling, name in targets)
+            table[name], role = _finish_text(table[name], number_format, name in targets)
         if role in ("date", "instant"):
             # Dates are read here, once, so that every later split of the rows reads them alike.
             assumed = fitted.date_orders.get(fitted_as.get(name, "")) if fitted else None
@@ -96,10 +96,10 @@ def read_table(
             table[name] = dates.as_date_series(table[name], date_orders[name], zone, first_year)
     if fitted:
         notation.check_symbols(
-            {fitted_as[n]: s for n, s in spelling.symbols.items() if n in fitted_as}
+            {fitted_as[n]: s for n, s in number_format.symbols.items() if n in fitted_as}
         )
     table = without_unlabelled_total(table)
-    table.attrs[SOURCE] = dataclasses.asdict(spelling) | {
+    table.attrs[SOURCE] = dataclasses.asdict(number_format) | {
         "date_orders": date_orders,
         "zones": zones,
         "date_layouts": layouts,
@@ -137,6 +137,7 @@ def read_training_table(
 def _with_sheet(
     path: StrPath, labels: StrPath, target: str, also: list[str], options: dict[str, Any]
 ) -> tuple[pd.DataFrame, pd.Series]:
+    """X from `path`, and y from the sample sheet `labels`, matched by sample name."""
     for_both = ("missing", "date_order", "first_year", "fitted")
     shared: dict[str, Any] = {key: options.get(key) for key in for_both}
     sheet = read_table(labels, known=[target], keys=[ANY], **shared)
@@ -178,6 +179,7 @@ def _name_and_levels(flag: str) -> tuple[str, list[str]]:
 
 
 def in_order(column: pd.Series, levels: Sequence[float | str]) -> pd.Categorical:
+    """The column as an ordered category with these `levels`. Raises for any other label."""
     codes, texts = cells.distinct_texts(column)
     places, names = cells.distinct_texts(pd.Series(levels))
     names = [names[place] for place in places]
@@ -190,15 +192,15 @@ def in_order(column: pd.Series, levels: Sequence[float | str]) -> pd.Categorical
 
 
 def _split_off(table: pd.DataFrame, name: str) -> tuple[pd.DataFrame, pd.Series]:
-    """As `pop`, which takes seconds on a wide frame."""
+    """The table without a column, and that column. `pop` takes seconds on a wide frame."""
     return table.drop(columns=name), table[name]
 
 
 def _read_whole(
     path: StrPath, layout: FileLayout, expected: Expected
-) -> tuple[pd.DataFrame, Spelling]:
+) -> tuple[pd.DataFrame, NumberFormat]:
     with open_bytes(path) as file:
-        table, spelling = _joined_blocks(file, layout, expected)
+        table, number_format = _joined_blocks(file, layout, expected)
         # A column that began as numbers and turned out to be labels is read again, as typed.
         objects = (name for name, dtype in table.dtypes.items() if dtype == np.dtype(object))
         mixed = [
@@ -208,26 +210,26 @@ def _read_whole(
             with warnings.catch_warnings(action="ignore"):
                 expected = dataclasses.replace(expected, texts=[*expected.texts, *labels])
                 return _joined_blocks(file, layout, expected)
-    return table, spelling
+    return table, number_format
 
 
 def _joined_blocks(
     file: Any, layout: FileLayout, expected: Expected
-) -> tuple[pd.DataFrame, Spelling]:
+) -> tuple[pd.DataFrame, NumberFormat]:
     blocks, n_cells = [], 0
     for block in read_blocks(file, layout, expected):
         check_cells(n_cells := n_cells + block.table.size)
         blocks.append(block)
-    return pd.concat([block.table for block in blocks]), blocks[-1].spelling
+    return pd.concat([block.table for block in blocks]), blocks[-1].number_format
 
 
 def _finish_text(
-    column: pd.Series, spelling: Spelling, is_target: bool
+    column: pd.Series, number_format: NumberFormat, is_target: bool
 ) -> tuple[pd.Series | np.ndarray, roles.Role]:
-    """A column that is still text, with the role that it will have."""
-    if _is_numbers_in_disguise(column, is_target):
+    """Convert a text column that holds numbers or booleans. Returns it with its role."""
+    if _holds_numbers(column, is_target):
         column = pd.Series(
-            cells.numbers_and_words(column, spelling), column.index, name=column.name
+            cells.numbers_and_words(column, number_format), column.index, name=column.name
         )
     # Some rows are enough to tell labels from dates, and a fit looks at them all in any case.
     role = roles.infer_role(some_cells(column, _ROLE_ROWS))
@@ -243,14 +245,14 @@ def _finish_text(
     if (
         not is_key
         and all(map(looks_like_number, labels))
-        and (sign := sign_of_labels(labels, len(column)))
+        and (sign := evidence_of_labels(labels, len(column)))
     ):
         message = f"Column {column.name!r} is read as categories, since it has {sign}."
         warnings.warn(f"{message} For numbers, pass --numeric.", stacklevel=2)
     return column, role
 
 
-def _is_numbers_in_disguise(column: pd.Series, is_target: bool) -> bool:
+def _holds_numbers(column: pd.Series, is_target: bool) -> bool:
     """Whether a key that was left as text holds numbers, and loses nothing as such."""
     top = Counter(cell for cell in column.head(1000).tolist() if isinstance(cell, str))
     filled = {cell: count for cell, count in top.items() if not cells.is_missing_mark(cell)}

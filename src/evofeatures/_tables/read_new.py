@@ -12,7 +12,7 @@ from evofeatures._tables.files.sources import open_bytes
 from evofeatures._tables.frames import SOURCE
 from evofeatures._tables.layout import ANY, ANY_FIRST, Expected, FileLayout
 from evofeatures._tables.names import listed, match_names
-from evofeatures._tables.numbers import Spelling
+from evofeatures._tables.numbers import NumberFormat
 from evofeatures._tables.read import read_table
 from evofeatures._tables.sample_sheet import aligned
 
@@ -49,7 +49,7 @@ def read_new_rows(
     )
     found, first_year = None, layout.first_year or encoding.notation.first_year
     with open_bytes(path) as file:
-        for block, kept, spelling in read_blocks(file, layout, expected):
+        for block, kept, number_format in read_blocks(file, layout, expected):
             if sheet is not None:
                 names = kept.iloc[:, 0] if key else block.index.to_series()
                 block, kept = _completed(block, names, sheet, needed), kept.iloc[:, len(key) :]
@@ -57,7 +57,9 @@ def read_new_rows(
                 found = _match_columns(block.columns.tolist(), encoding, needed, kept.columns)
                 found = {name: found[name] for name in read}
             table = block[list(found.values())].set_axis(list(found), axis=1)
-            symbols = {n: spelling.symbols[c] for n, c in found.items() if c in spelling.symbols}
+            symbols = {
+                n: number_format.symbols[c] for n, c in found.items() if c in number_format.symbols
+            }
             encoding.notation.check_symbols(symbols)
             for name in orders:
                 assumed = encoding.date_orders.get(name)
@@ -66,16 +68,17 @@ def read_new_rows(
                 table[name] = dates.as_date_series(table[name], order, zone, first_year)
             for name in texts:
                 if roles[name] == "code":
-                    table[name] = _respelt(table[name], spelling)
+                    table[name] = _parsed_codes(table[name], number_format)
             kept = kept.reset_index(drop=not layout.transpose)
             table = table.reindex(columns=encoding.names)
             table.attrs[SOURCE] = {"symbols": symbols}
-            yield Block(table, kept, spelling)
+            yield Block(table, kept, number_format)
 
 
 def _completed(
     block: pd.DataFrame, names: pd.Series, sheet: pd.DataFrame, needed: Collection[str]
 ) -> pd.DataFrame:
+    """Add the needed columns that the block lacks, from the sample sheet."""
     absent = set(needed) - match_names(needed, block.columns.tolist()).keys()
     taken = list(match_names(absent, sheet.columns.tolist()).values())
     return pd.concat([block, aligned(sheet, names, is_whole=False)[taken]], axis=1)
@@ -96,10 +99,12 @@ def _match_columns(
     return found
 
 
-def _respelt(column: pd.Series, spelling: Spelling) -> pd.Series:
-    """A column of codes, in which 0,5 is 0.5."""
+def _parsed_codes(column: pd.Series, number_format: NumberFormat) -> pd.Series:
+    """Parse a column of codes by the file's number format, in which 0,5 may be 0.5."""
     texts = (text for text in cells.distinct_texts(column)[1] if not text.isdigit())
-    same = {text: value for text in texts if isinstance(value := spelling.read(text, ""), float)}
+    same = {
+        text: value for text in texts if isinstance(value := number_format.read(text, ""), float)
+    }
     if not same:
         return column
     respelt = column.to_numpy(object, copy=True)  # In pandas 2, `replace` warns of downcasting.

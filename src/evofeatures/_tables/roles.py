@@ -1,4 +1,4 @@
-"""Decides what a column is: a number, a category, a date, or an identifier in disguise."""
+"""Infers a column's role: a number, a category, a date, or an identifier."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._tables import cells, dates, frames
-from evofeatures._tables.numbers import NUMBER, differ_as_numbers, read_number, sign_of_labels
+from evofeatures._tables.numbers import NUMBER, differ_as_numbers, evidence_of_labels, read_number
 
 # A "code" is a category whose labels are numbers. A "date" counts as its clock is written, and
 # an "instant" is first converted to its column's time zone. A "time" is a time of day.
@@ -58,7 +58,7 @@ def is_named_as_counter(name: str) -> bool:
 
 
 def is_row_number(name: str, values: np.ndarray) -> bool:
-    """Distinct whole numbers under a counter's name. A split of the rows leaves gaps in them."""
+    """Whether a column only numbers the rows: distinct whole numbers, named like a counter."""
     if not is_named_as_counter(name):
         return False
     whole = bool((values == np.round(values)).all())
@@ -67,7 +67,7 @@ def is_row_number(name: str, values: np.ndarray) -> bool:
     return distinct and bool(is_dense or _UNNAMED.fullmatch(name))
 
 
-def may_be_no_amount(table: frames.Table, names: Sequence[str]) -> np.ndarray:
+def may_not_be_quantity(table: frames.Table, names: Sequence[str]) -> np.ndarray:
     """Which columns could be keys, row numbers or dates although they are stored as numbers."""
     suspects = np.array([is_named_as_id(name) or is_named_as_counter(name) for name in names])
     if len(numbers := np.flatnonzero(frames.has_number_type(table))):
@@ -86,14 +86,14 @@ def shared_unit(labels: list[str]) -> str | None:
 
 
 def _is_number(text: str) -> bool:
-    """Without a currency or percent sign, 1,2 could be two answers to one question."""
+    """Whether text is a number. 1,2 needs a currency or percent sign, as it may be a list."""
     return bool(
         NUMBER.fullmatch(text) or read_number(text, ".") or (read_number(text, ",") or (0, ""))[1]
     )
 
 
 def _is_season(text: str) -> bool:
-    """Such as 2010-11, which among its like is no month."""
+    """Whether text such as 2010-11 spans two years, and so may be a season and not a month."""
     match = re.fullmatch(r"(\d{4})[-/](\d\d)", text)
     return bool(match and (int(match[1]) + 1) % 100 == int(match[2]))
 
@@ -132,7 +132,7 @@ def infer_role(column: pd.Series) -> Role:
     if isinstance(column.dtype, pd.CategoricalDtype) or is_named_as_id(str(column.name)):
         is_numeric = all(map(NUMBER.fullmatch, texts)) and not differ_as_numbers(texts)
         return "code" if is_numeric else "category"
-    if sign_of_labels(texts, len(column)):
+    if evidence_of_labels(texts, len(column)):
         return "category"
     # A few times, such as the starts of shifts, are labels.
     filled = (text for text in texts if not cells.is_missing_mark(text))

@@ -42,7 +42,7 @@ def aligned(sheet: pd.DataFrame, names: pd.Series, *, is_whole: bool = True) -> 
 
 
 def _keys(names: pd.Series, exact: bool) -> pd.Index:
-    """Sample names as text. Unless `exact`, those that are numbers are respelt."""
+    """Sample names as text. Unless `exact`, numbers are normalised, so that 007 matches 7."""
     codes, texts = cells.distinct_texts(names)
     keys = [
         repr(float(text)) if not exact and len(text) < 16 and NUMBER.fullmatch(text) else text

@@ -1,4 +1,4 @@
-"""Finds numbers that do not belong to their column: codes for missing, and typing slips."""
+"""Finds outliers in a column: missing-value codes such as -999, and likely typing errors."""
 
 import re
 from itertools import takewhile
@@ -10,31 +10,33 @@ _LEAST_ROWS = 12
 _MOST_FAR_VALUES = 5
 _FAR = 4  # Times the range of the other cells, for a column with light tails.
 _VERY_FAR = 20
-_MOST_WILD = 0.1  # A larger share of the rows is a part of the data.
+_MOST_OUTLYING = 0.1  # A larger share of the rows is a part of the data.
 _CODE = re.compile(r"-[1-9]|-?(?:9+[6-9]|88+|77+|666+)(?:\.9+)?")
 _MOST_CODES = 4  # At one end of a column, as with 997, 998 and 999.
 
 
 class Stray(NamedTuple):
+    """The outliers at one end of a column."""
+
     rows: np.ndarray  # Positions, the farthest cell first.
-    is_code: bool
+    is_code: bool  # Whether they look like a missing-value code.
     others: tuple[float, float]  # The range of the column's other cells.
 
 
-def find_strays(values: np.ndarray, caution: float = 1.0) -> list[Stray]:
-    """`caution` multiplies the distance that a slip needs, where many columns are searched."""
+def find_strays(values: np.ndarray, strictness: float = 1.0) -> list[Stray]:
+    """The codes and outliers at each end. `strictness` multiplies the gap an outlier needs."""
     if len(values) < _LEAST_ROWS:
         return []
     distinct, counts = np.unique(values, return_counts=True)
     found: list[tuple[np.ndarray, bool]] = []
     with np.errstate(all="ignore"):
-        # Codes go first, since one would widen the range that a slip is measured against.
+        # Codes go first, since one would widen the range that an outlier is measured against.
         for sign in (-1, 1):
             if n_codes := _count_codes(distinct[::sign], counts[::sign]):
                 found.append((distinct[::sign][::-1][:n_codes], True))
                 distinct, counts = (a[::sign][:-n_codes][::sign] for a in (distinct, counts))
         for sign in (-1, 1):
-            if n_far := _count_far(sign * distinct[::sign], counts[::sign], caution):
+            if n_far := _count_far(sign * distinct[::sign], counts[::sign], strictness):
                 found.append((distinct[::sign][::-1][:n_far], False))
                 distinct, counts = (a[::sign][:-n_far][::sign] for a in (distinct, counts))
     others = (float(distinct[0]), float(distinct[-1]))
@@ -45,19 +47,19 @@ def find_strays(values: np.ndarray, caution: float = 1.0) -> list[Stray]:
 
 
 def wild_rows(target: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """Which rows have a stray target although nothing in their features is far out."""
-    is_wild = np.zeros(len(target), bool)
+    """Which rows have an outlying target although none of their features is extreme."""
+    is_outlier = np.zeros(len(target), bool)
     for stray in find_strays(target):
-        is_wild[stray.rows] = True
-    if not 0 < is_wild.mean() <= _MOST_WILD:
-        return np.zeros_like(is_wild)
-    is_other = ~is_wild[:, None]
+        is_outlier[stray.rows] = True
+    if not 0 < is_outlier.mean() <= _MOST_OUTLYING:
+        return np.zeros_like(is_outlier)
+    is_other = ~is_outlier[:, None]
     low = features.min(axis=0, where=is_other, initial=np.inf)
     high = features.max(axis=0, where=is_other, initial=-np.inf)
     with np.errstate(all="ignore"):
-        is_far = np.abs(features[is_wild] - (low + high) / 2) > 1.5 * (high - low)
-    is_wild[is_wild] = ~is_far.any(axis=1)
-    return is_wild
+        is_far = np.abs(features[is_outlier] - (low + high) / 2) > 1.5 * (high - low)
+    is_outlier[is_outlier] = ~is_far.any(axis=1)
+    return is_outlier
 
 
 def is_usual_code(value: float) -> bool:
@@ -92,13 +94,13 @@ def _is_code(distinct: np.ndarray, counts: np.ndarray) -> bool:
     return bool(is_repeated and is_apart and (is_only_negative or (is_round and gap > _FAR * span)))
 
 
-def _count_far(distinct: np.ndarray, counts: np.ndarray, caution: float) -> int:
+def _count_far(distinct: np.ndarray, counts: np.ndarray, strictness: float) -> int:
     """How many of the largest values lie far beyond the others, given how heavy their tail is."""
     for n_far in range(min(_MOST_FAR_VALUES, len(distinct) - 2), 0, -1):
         rest, weights = distinct[:-n_far], counts[:-n_far]
         gap = (distinct[-n_far] - rest[-1]) / (rest[-1] - rest[0])
         is_few = counts[-n_far:].sum() <= max(1 + weights.sum() // 50, 1)
-        if not (gap > _FAR * caution and is_few and weights.sum() - weights.max() >= 5):
+        if not (gap > _FAR * strictness and is_few and weights.sum() - weights.max() >= 5):
             continue
         unit = (distinct - rest[0]) / (rest[-1] - rest[0])
         low, median, high = np.quantile(unit[:-n_far], [0.1, 0.5, 0.9])
@@ -108,6 +110,6 @@ def _count_far(distinct: np.ndarray, counts: np.ndarray, caution: float) -> int:
         squares = counts * (unit - mean) ** 2
         # In a long table, a cell must be farther out before it moves a fit.
         matters = gap > _VERY_FAR or 2 * squares[-n_far:].sum() > squares[:-n_far].sum()
-        if matters and gap > _FAR * caution * heaviness:
+        if matters and gap > _FAR * strictness * heaviness:
             return n_far
     return 0

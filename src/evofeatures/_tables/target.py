@@ -25,6 +25,7 @@ class Target(NamedTuple):
 
 
 def read_target(y: Any, task: str) -> Target:
+    """Encode `y` as numbers, and infer the task if it is "auto". Missing targets are dropped."""
     if task not in TASKS:
         raise unknown_name("task", task, TASKS)
     if task == "survival" or (task == "auto" and is_survival(y)):
@@ -53,7 +54,7 @@ def read_target(y: Any, task: str) -> Target:
     if is_text and isinstance(labels[0], str):
         labels = _in_usual_spelling(labels)
         if not isinstance(column.dtype, pd.CategoricalDtype):
-            is_gap = pd.Series(labels).isin(_marks_of_gaps(set(labels))).to_numpy()
+            is_gap = pd.Series(labels).isin(_missing_marks(set(labels))).to_numpy()
             labels, rows = labels[~is_gap], rows[~is_gap]
     codes, classes = pd.factorize(labels, sort=True)
     if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1 != 0).any():
@@ -88,8 +89,8 @@ def _in_usual_spelling(labels: np.ndarray) -> np.ndarray:
     return np.array([own[usual[text.strip(" ")]] for text in texts], dtype=object)[codes]
 
 
-def _marks_of_gaps(labels: set[str]) -> set[str]:
-    """Such as ? and n/a. But None and - are grades, and NA among capitals is a code."""
+def _missing_marks(labels: set[str]) -> set[str]:
+    """The labels that mean missing, such as ? and n/a. None, - and NA can be real classes."""
     marks = {label for label in labels if cells.is_missing_mark(label.strip(" "))}
     marks -= {label for label in marks if label.strip(" -").lower() in ("", "none", "nat")}
     if all(label.isupper() for label in labels - marks):

@@ -1,4 +1,4 @@
-"""Finds the rows that sum up others: subtotals, totals and averages. Arithmetic must prove them."""
+"""Finds rows of subtotals, totals and averages, and checks them against the rows above."""
 
 import re
 import warnings
@@ -21,8 +21,8 @@ _CHECKED_COLUMNS = 3  # At each end of a row.
 _LAST_ROWS = 10
 
 
-class Summaries:
-    """Goes through a file's blocks in order. Rows that have one of the known `labels` are data."""
+class SummaryRowFinder:
+    """Finds them in a file's blocks, in order. A row with one of the known `labels` is data."""
 
     def __init__(self, labels: Collection[str], is_new_data: bool) -> None:
         self._labels, self._is_new_data = set(map(loose, labels)), is_new_data
@@ -63,6 +63,7 @@ class Summaries:
     def _mark_labels(
         self, rows: Rows, declared: Collection[int], sums: np.ndarray, means: np.ndarray
     ) -> None:
+        """Flag in `sums` and `means` the rows with a label such as Total or Average."""
         text, has_word = rows.data.lower(), np.zeros(len(rows), bool)
         letters = bytes(filter(text.__contains__, range(ord("a"), ord("z") + 1)))
         # Most words lack a letter, which is far quicker to search for.
@@ -83,7 +84,7 @@ class Summaries:
     def _proven_sums(
         self, values: np.ndarray, sums: np.ndarray, means: np.ndarray, is_unlabelled: bool
     ) -> np.ndarray:
-        """A subtotal adds up the group above or below it, and a total all the rows above it."""
+        """Which `sums` do add up: the group above or below for a subtotal, or all rows above."""
         at, proven = np.flatnonzero(sums), np.zeros_like(sums)
         totals, counts = _groups(values, at, ~(sums | means))
         averages = totals[:, :-1] / np.maximum(counts[:-1], 1)
@@ -108,7 +109,7 @@ class Summaries:
         return proven
 
     def _is_plainly_a_total(self, row: list[str]) -> bool:
-        """A last row's sums may cover rows that were filtered out."""
+        """Whether a last row is a total by its label alone: it may sum rows that were removed."""
         label = next(filter(None, map(str.strip, row)))
         return is_total_label(label) and (not self._is_new_data or "" in row)
 
@@ -136,7 +137,7 @@ def without_unlabelled_total(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _proven_means(values: np.ndarray, means: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """Average is a common grade, so most such rows must match the rows above in most columns."""
+    """Which `means` do average the rows above. "Average" is also a common grade, so most must."""
     at, proven = np.flatnonzero(means), np.zeros_like(means)
     if len(at) == 0:
         return proven

@@ -16,9 +16,9 @@ _SPREADSHEET_FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
 
 
 def csv_text(frame: pd.DataFrame, sep: str = ",", with_header: bool = True) -> str:
-    """Without the index. Numbers have every digit, and text is never a live formula."""
+    """The frame as CSV, without its index. Numbers keep every digit, and formulas are escaped."""
     columns = [_cells(frame.iloc[:, at]) for at in range(frame.shape[1])]
-    header = [list(map(_inert, frame.columns))] * with_header
+    header = [list(map(_escaped, frame.columns))] * with_header
     rows = chain(header, zip(*columns, strict=True))
     content = "".join(map("".join, [*header, *columns]))
     if not any(special in content for special in f'{sep}"\r\n') and columns and all(columns[0]):
@@ -42,10 +42,10 @@ def _cells(column: pd.Series) -> list[str]:
         return cells
     codes, distinct = pd.factorize(column)
     labels = distinct.astype(str).tolist() if column.dtype.kind in "Mm" else distinct.tolist()
-    return np.array([*map(_inert, labels), ""], dtype=object)[codes].tolist()
+    return np.array([*map(_escaped, labels), ""], dtype=object)[codes].tolist()
 
 
-def _inert(cell: Any) -> str:
-    """A spreadsheet would run a text such as =A1; after an apostrophe, it stays text."""
+def _escaped(cell: Any) -> str:
+    """Put an apostrophe before text such as =A1, which a spreadsheet would run as a formula."""
     runs = isinstance(cell, str) and _SPREADSHEET_FORMULA.match(cell) and not NUMBER.fullmatch(cell)
     return f"'{cell}" if runs else str(cell)

@@ -21,12 +21,11 @@ from evofeatures._tables.cells import MISSING_MARKS
 from evofeatures._tables.dates import SECONDS_A_YEAR, WAVES
 from evofeatures._tables.encoding import MISSING_LEVEL, UNSEEN_LEVEL, Encoding
 from evofeatures._tables.labels import fold
-from evofeatures._tables.numbers import read_number
+from evofeatures._tables.numbers import THOUSANDS_SPACES, numbers_among
 
 _RADIANS_A_DAY = math.tau * 86_400 / SECONDS_A_YEAR
 _MOST_NESTED = 6  # Before release 3.46, SQLite's parser overflows at about 20 nested calls.
 _UNSEEN_CODE = "1e308"
-_SPACERS = " '\u2019\xa0\u202f"
 
 
 class Cells:
@@ -44,16 +43,16 @@ class Cells:
         self._encoding, self._dialect, self._steps = encoding, dialect, steps
         self._read: dict[int, str] = {}
         self._spellings = Counter(map(self._as_stored, encoding.names))
-        codes = (read_number(text, ".") for text in encoding.notation.missing)
-        self._missing_numbers = [code[0] for code in codes if code]
+        self._missing_numbers = numbers_among(encoding.notation.missing)
 
     def feature(self, index: int) -> str:
         """A feature that is no flag, as a float that is never NULL."""
         feature = self._encoding.features[index]
         value = self.column(feature.column)
         if feature.kind == "level":
-            labels = enumerate(self._encoding.categories[self._encoding.names[feature.column]])
-            codes = ((literal(self._key(feature.column, x)), number(at)) for at, x in labels)
+            labels = self._encoding.categories[self._encoding.names[feature.column]]
+            keys = (self._encoding.folded_label(feature.column, label) for label in labels)
+            codes = ((literal(key), number(at)) for at, key in enumerate(keys))
             known = case(codes, number(UNSEEN_LEVEL), subject=value)
             return self._dialect.to_float(
                 case([(f"{value} IS NULL", number(MISSING_LEVEL))], known)
@@ -68,14 +67,9 @@ class Cells:
     def is_among(self, column: int, labels: Sequence[float | str | None]) -> str:
         """The test for some of a column's labels. None stands for a missing cell."""
         cell = self.column(column)
-        keys = [self._key(column, label) for label in labels if label is not None]
+        keys = [self._encoding.folded_label(column, label) for label in labels if label is not None]
         tests = [is_among(cell, keys)] if keys else []
         return " OR ".join(tests + [f"{cell} IS NULL"] * (len(keys) < len(labels)))
-
-    def _key(self, column: int, label: float | str) -> float | str:
-        """What the column, as read, holds for a label."""
-        ignores_case = self._encoding.facts(column).ignores_case
-        return fold(label, ignores_case) if isinstance(label, str) else label
 
     def column(self, column: int) -> str:
         """The name of the column as read: a float, a timestamp or a label."""
@@ -90,13 +84,13 @@ class Cells:
         return self._read[column]
 
     def error(self, column: int, problem: str, x: str) -> str:
-        """The message holds the cell, which also keeps a planner from raising it in advance."""
+        """SQL that raises an error. It quotes the cell, so a planner cannot raise it in advance."""
         start = literal(f"Column {self._encoding.names[column]} {problem}: ")
         message = f"{start} || COALESCE(CAST({x} AS TEXT), 'NULL')"
         return self._dialect.error.format(message=message)
 
     def _boolean(self, column: int, x: str) -> str:
-        text = self._spell("text", x)
+        text = self._template("text", x)
         spellings = {"1.0": ("true", "1", "1.0"), "0.0": ("false", "0", "0.0")}
         branches = [(is_among(f"LOWER({text})", own), value) for value, own in spellings.items()]
         error = self.error(column, "is not true or false", x)
@@ -105,13 +99,13 @@ class Cells:
     def _number(self, column: int, x: str) -> str:
         role, depth = self._encoding.roles[column], 0
         if role == "duration" and self._dialect.duration:
-            return self._add(column, self._spell("duration", x))
+            return self._add(column, self._template("duration", x))
         if role == "number" and (plain := self._plain_number(column, x)):
             x, depth = self._add(column, plain, "text"), 1
         other = _UNSEEN_CODE if role == "code" else self.error(column, "is not a number", x)
-        is_present = f"NOT ({self._is_missing(self._spell('text', x))})"
+        is_present = f"NOT ({self._is_missing(self._template('text', x))})"
         value = case(
-            [(self._spell("is_number", x), self._spell("as_number", x)), (is_present, other)]
+            [(self._template("is_number", x), self._template("as_number", x)), (is_present, other)]
         )
         for code in self._missing_numbers:
             value = f"NULLIF({value}, {number(code)})"
@@ -119,7 +113,7 @@ class Cells:
 
     def _plain_number(self, column: int, x: str) -> str | None:
         """A cell such as ($1,200.50) as the text -1200.50; None if the column has no such cells."""
-        notation, text = self._encoding.notation, self._spell("text", x)
+        notation, text = self._encoding.notation, self._template("text", x)
         symbol = notation.symbols.get(self._encoding.names[column])
         has_comma = notation.decimal == ","
         if symbol is None and not has_comma:
@@ -133,15 +127,15 @@ class Cells:
         changes = {",": "."} if has_comma else {}
         if symbol is not None:
             changes |= {"(": "-", "\N{MINUS SIGN}": "-"} | dict.fromkeys(
-                filter(None, [symbol, ")", *_SPACERS]), ""
+                filter(None, [symbol, ")", *THOUSANDS_SPACES]), ""
             )
         plain = _replaced(plain, changes)
         # A column that was loaded as numbers has a decimal point, whatever the file had.
-        is_plain = self._spell("is_number", x)
+        is_plain = self._template("is_number", x)
         if has_comma:
-            is_plain += f" AND NOT {self._spell('is_text', x)}"
+            is_plain += f" AND NOT {self._template('is_text', x)}"
         return case(
-            [(f"{is_plain} OR {self._is_missing(text)}", self._spell("lossless", x))], plain
+            [(f"{is_plain} OR {self._is_missing(text)}", self._template("lossless", x))], plain
         )
 
     def _label(self, column: int, x: str) -> str:
@@ -149,7 +143,7 @@ class Cells:
         encoding, needed = self._encoding, set(map(str, self._needed.get(column, ())))
         labels = list(map(str, encoding.levels.get(encoding.names[column], ())))
         lost = self.error(column, "must be loaded as text, to tell its labels apart", x)
-        text, is_text = self._spell("text", x), self._spell("is_text", x)
+        text, is_text = self._template("text", x), self._template("is_text", x)
         label = label_sql(labels, needed, text, is_text, f"CAST({lost} AS TEXT)")
         ignores_case = encoding.facts(column).ignores_case
         # Unless the model can tell a missing cell from an unseen label, neither need be told.
@@ -169,9 +163,9 @@ class Cells:
         def add(expression: str, prefix: str) -> str:
             return self._add(column, expression, prefix, next(depths))
 
-        raw, name = self._spell("text", x), self._encoding.names[column]
+        raw, name = self._template("text", x), self._encoding.names[column]
         text = add(case([(self._is_missing(raw), "NULL")], f"LOWER({raw})"), "text")
-        is_instant = self._add(column, self._spell("is_instant", x), "is_instant")
+        is_instant = self._add(column, self._template("is_instant", x), "is_instant")
         reader = DateReader(self._encoding, name, self._dialect, add)
         stamp = add(reader.read(text, is_instant), "stamp")
         error = self.error(column, "is not a date such as 2020-12-31", text)
@@ -183,7 +177,7 @@ class Cells:
 
     def _time(self, column: int, x: str) -> str:
         """Hours since midnight, from a TIME or a text such as 8:30 PM."""
-        text = self._spell("text", x)
+        text = self._template("text", x)
         padded = [(self._is_missing(text), "NULL"), (f"{text} LIKE '_:%'", f"'0' || LOWER({text})")]
         t = self._add(column, case(padded, f"LOWER({text})"), "text")
         hour, minute, second = (f"CAST(SUBSTR({t}, {at}, 2) AS INTEGER)" for at in (1, 4, 7))
@@ -198,12 +192,13 @@ class Cells:
     def _add(self, column: int, expression: str, prefix: str = "cell", depth: int = 0) -> str:
         return self._steps.add(Step(CELLS, depth), expression, prefix, self._encoding.names[column])
 
-    def _spell(self, template: str, x: str) -> str:
+    def _template(self, template: str, x: str) -> str:
+        """Fill in one of the dialect's templates for the column `x`."""
         text = self._dialect.text.format(x=x)
         return getattr(self._dialect, template).format(x=x, text=text)
 
     def _is_missing(self, text: str, labels: Sequence[str] = (), ignores_case: bool = False) -> str:
-        """`labels` are marks that, in this column, do not mean missing."""
+        """The test for a missing cell. `labels` are marks that are real labels here."""
         self._steps.marks = ["", *sorted(MISSING_MARKS)]
         test = f"LOWER({text}) {self._dialect.is_mark}"
         if labels:

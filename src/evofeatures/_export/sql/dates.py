@@ -9,13 +9,13 @@ import re
 from collections.abc import Callable, Iterator
 
 from evofeatures._export.sql.dialects import Dialect, case, is_among, literal
+from evofeatures._model.levels import MONTHS
 from evofeatures._tables.date_layouts import ISO
 from evofeatures._tables.date_text import FIRST_YEAR, YEARS_IN_DOUBT, utc_offset
 from evofeatures._tables.dates import LOCAL
 from evofeatures._tables.encoding import Encoding
 
 _DIGIT, _LETTER = "[0-9]", "[a-z]"
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WIDTHS = {"%Y": [4], "%y": [2], "%m": [2, 1], "%d": [2, 1], "%q": [1], "%b": [3]}
 _WIDTHS["%B"] = [9, 8, 7, 6, 5, 4]
 _OF_ORDER = {"dmy": ("%d/%m/%Y",), "mdy": ("%m/%d/%Y",)}  # For a model that recorded no layouts.
@@ -42,7 +42,7 @@ class DateReader:
         if any("%b" in layout.lower() for layout in self._layouts):
             numbers = (
                 (literal(name), f"SUBSTR({dated}, 1, 5) || '{at:02}' || SUBSTR({dated}, 9)")
-                for at, name in enumerate(_MONTHS, 1)
+                for at, name in enumerate(map(str.lower, MONTHS), 1)
             )
             dated = self._add(case(numbers, dated, f"SUBSTR({dated}, 6, 3)"), "date")
         rest = f"LTRIM(SUBSTR({dated}, 11), 't:_, ')"
@@ -99,7 +99,7 @@ class DateReader:
         return {"%m" if part in ("%b", "%B") else part: f"'0' || {cut}" if width == 1 else cut}
 
     def _century(self, year: str) -> str:
-        """NULL for a year that `predict` refuses as in doubt."""
+        """SQL for a two-digit year's century; NULL where `predict` refuses it as ambiguous."""
         century, first = divmod(self._first_year or FIRST_YEAR, 100)
         sure = first if self._first_year else YEARS_IN_DOUBT.start
         earlier, later = f"{year} >= '{first:02}' THEN '{century}'", f"{year} < '{sure:02}'"
@@ -161,7 +161,7 @@ class DateReader:
 
 
 def _character_class(part: str) -> str:
-    """In the syntax that GLOB and regular expressions share."""
+    """The pattern for one character of a layout, valid in both GLOB and regular expressions."""
     if part in ("%b", "%B", "?"):
         return _LETTER
     if part in _WIDTHS:

@@ -17,7 +17,7 @@ _QUOTED_OR_BREAK = re.compile(r"""('[^']*'|"[^"]*")|\n""")
 
 @dataclass(frozen=True)
 class Dialect:
-    """In a template, `x` is a column of any type and `text` is its trimmed text."""
+    """One database's SQL templates. `x` is a column of any type, and `text` its trimmed text."""
 
     float_type: str
     text: str
@@ -135,7 +135,7 @@ def identifier(name: str) -> str:
 
 
 def number(value: float) -> str:
-    """Never an integer, which SQLite would divide as one."""
+    """A float literal. It is never an integer, for which SQLite would use integer division."""
     text = repr(float(value) + 0.0)
     is_long = "e" not in text and sum(map(str.isdigit, text)) > _EXACT_DIGITS
     return text + "e0" * is_long
@@ -155,7 +155,7 @@ def is_among(expression: str, labels: Iterable[Label]) -> str:
 
 
 def case(branches: Iterable[tuple[str, str]], otherwise: str = "", subject: str = "") -> str:
-    """A branch to a line."""
+    """A CASE expression, with a branch on each line."""
     lines = [
         f"WHEN {when}" + ("\n  " if len(when + then) > _WIDTH else " ") + f"THEN {then}"
         for when, then in branches
@@ -165,5 +165,5 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str = "", subject: str 
 
 
 def indented(text: str) -> str:
-    """With every line but the first moved right."""
+    """Indent every line but the first."""
     return _QUOTED_OR_BREAK.sub(lambda match: match[1] or "\n  ", text)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from evofeatures._export.sql.arithmetic import FLUSH, Arithmetic, Value, constant
+from evofeatures._export.sql.arithmetic import FLUSH, UNBOUNDED, Arithmetic, Value, constant
 from evofeatures._export.sql.cells import Cells
 from evofeatures._export.sql.dialects import (
     Dialect,
@@ -41,7 +41,6 @@ from evofeatures._trees.ranges import Range
 _MOST_ADDENDS = 100
 # PostgreSQL raises an error where an exponential underflows. This one is 1e-260.
 _LOWEST_POWER = -600.0
-_ANY = Range(-float("inf"), float("inf"))
 _ROUNDING = 1e-13
 
 
@@ -59,13 +58,13 @@ def to_sql(
     With `classes`, `prediction` is a label, and `probability_LABEL` follows for each. Any
     `reasons` come last.
     """
-    spelling = find_dialect(dialect)
-    steps = Steps(spelling)
+    database = find_dialect(dialect)
+    steps = Steps(database)
     results = [
         f"{steps.add(Step(CELLS), f't.{identifier(name)}', 'keep', name)} AS {identifier(name)}"
         for name in ([keep] if isinstance(keep, str) else keep)
     ]
-    query = _Query(with_whole_powers_multiplied(formula), encoding, spelling, steps)
+    query = _Query(with_whole_powers_multiplied(formula), encoding, database, steps)
     if classes:
         results += query.decision(classes)
     elif formula.outputs:
@@ -73,10 +72,10 @@ def to_sql(
     else:
         results += [f"{term.text} AS f{index}" for index, term in enumerate(query.terms())]
     if reasons:
-        results += reason_columns(reasons, query.terms(), Arithmetic(spelling, steps), spelling)
+        results += reason_columns(reasons, query.terms(), Arithmetic(database, steps), database)
     if not results:
         raise ValueError("This model has no constructed features to export.")
-    return _loading_advice(encoding.notation, table, spelling) + steps.render(table, results)
+    return _loading_advice(encoding.notation, table, database) + steps.render(table, results)
 
 
 def _loading_advice(notation: Notation, table: str, dialect: Dialect) -> str:
@@ -104,7 +103,7 @@ class _Query:
         self._terms: list[Value] = []
 
     def terms(self) -> list[Value]:
-        """With one output, each includes its weight, and so is what `explain` gives."""
+        """A column for each term. With one output it includes the weight, as `explain` gives it."""
         formula, result = self._formula, self._terms
         if result:
             return result
@@ -125,14 +124,14 @@ class _Query:
             is_known = self._has_level([Level(batch, code) for code in batch_codes(self._formula)])
             problem = "names a batch that the law has no constants for"
             error = self._cells.error(column, problem, self._cells.column(column))
-            checked = Value(case([(is_known, "1")], error), _ANY)
+            checked = Value(case([(is_known, "1")], error), UNBOUNDED)
             return f"{self._math.named(checked, INPUTS, 'known batch').text} * {score.text}"
         if exposure is None:
             return score.text
         column = self._encoding.features[exposure].column
         cell = self._cells.column(column)
         error = self._cells.error(column, "is the exposure, and must be above 0", cell)
-        checked = Value(case([(f"{cell} > 0", cell)], error), _ANY)
+        checked = Value(case([(f"{cell} > 0", cell)], error), UNBOUNDED)
         return f"{self._math.named(checked, INPUTS, 'exposure').text} * {score.text}"
 
     def decision(self, classes: Sequence[Label]) -> list[str]:
@@ -143,8 +142,8 @@ class _Query:
         if len(classes) == 2:
             first, second = map(literal, classes)
             winner = f"CASE WHEN {scores[0].text} > 0 THEN {second} ELSE {first} END"
-            held = math.clip(scores[0], _LOWEST_POWER, -_LOWEST_POWER).text
-            shares = [f"1 / (1 + EXP({sign}{held}))" for sign in ("", "-")]
+            clipped = math.clip(scores[0], _LOWEST_POWER, -_LOWEST_POWER).text
+            shares = [f"1 / (1 + EXP({sign}{clipped}))" for sign in ("", "-")]
         else:
             top = self._combine(scores, self._dialect.greatest + "({})", ", ", "top score")
             gaps = (top._replace(text=f"{score.text} - {top.text}") for score in scores)
@@ -178,21 +177,23 @@ class _Query:
             total = math.add(total, addend, sign)._replace(text=text)
             if count % _MOST_ADDENDS == 0:
                 total = math.named(total, SCORES, "partial", name)
-        held = math.clip(total, output.low, output.high)
-        if held.text != total.text:
-            held = math.clip(math.named(total, SCORES, "unguarded", name), output.low, output.high)
-        return math.named(held, SCORES, name)
+        clipped = math.clip(total, output.low, output.high)
+        if clipped.text != total.text:
+            clipped = math.clip(
+                math.named(total, SCORES, "unguarded", name), output.low, output.high
+            )
+        return math.named(clipped, SCORES, name)
 
     def _exponential(self, power: Value) -> Value:
-        held = self._math.clip(power, _LOWEST_POWER, _ANY.high)
-        return held._replace(text=f"EXP({held.text})", range=_ANY, binding=ATOM)
+        clipped = self._math.clip(power, _LOWEST_POWER, UNBOUNDED.high)
+        return clipped._replace(text=f"EXP({clipped.text})", range=UNBOUNDED, binding=ATOM)
 
     def _combine(self, values: list[Value], template: str, separator: str, name: str) -> Value:
-        """A column that reduces any number of values, by so many at a time."""
+        """Reduce any number of values to one column, `_MOST_ADDENDS` at a time."""
         while len(values) > 1:
             group, values = values[:_MOST_ADDENDS], values[_MOST_ADDENDS:]
             text = template.format(separator.join(value.text for value in group))
-            whole = Value(text, _ANY, max(value.step for value in group), binding=SUM)
+            whole = Value(text, UNBOUNDED, max(value.step for value in group), binding=SUM)
             values.append(self._math.named(whole, SCORES, name))
         return values[0]
 
@@ -216,16 +217,16 @@ class _Query:
 
     def _product(self, term: Term) -> Value:
         """The term's guarded program, times its table."""
-        is_held = max(-term.low, term.high) <= self._math.limit
-        curve = self._tree(from_postfix(term.program), is_held)
+        is_clipped_later = max(-term.low, term.high) <= self._math.limit
+        curve = self._tree(from_postfix(term.program), is_clipped_later)
         # A guard at the very end of the term's own range differs from it only by rounding.
         low, high = curve.range
-        is_idle = (
+        is_needless = (
             low >= term.low - _ROUNDING * abs(term.low),
             high <= term.high + _ROUNDING * abs(term.high),
         )
         value = self._math.clip(
-            curve, low if is_idle[0] else term.low, high if is_idle[1] else term.high
+            curve, low if is_needless[0] else term.low, high if is_needless[1] else term.high
         )
         if not term.table:
             return value
@@ -248,7 +249,7 @@ class _Query:
             tests.append(is_among(self._levels[feature].text, own))
         return " OR ".join(tests)
 
-    def _tree(self, node: Expression, is_held: bool = False) -> Value:
+    def _tree(self, node: Expression, is_clipped_later: bool = False) -> Value:
         if isinstance(node, Var):
             source = self._formula.inputs[node.index]
             if source not in self._inputs:
@@ -256,7 +257,9 @@ class _Query:
             return self._inputs[source]
         if not isinstance(node, tuple):
             return constant(node)
-        return self._math.apply(node[0], [self._tree(child) for child in node[1:]], is_held)
+        return self._math.apply(
+            node[0], [self._tree(child) for child in node[1:]], is_clipped_later
+        )
 
     def _input(self, source: Input) -> Value:
         math = self._math
@@ -277,7 +280,7 @@ class _Query:
 
     def _feature(self, index: int) -> Value:
         if not self._is_flag(index):
-            return Value(self._cells.feature(index), _ANY)
+            return Value(self._cells.feature(index), UNBOUNDED)
         feature = self._encoding.features[index]
         label = None if feature.kind == "missing" else feature.value
         return _flag(self._cells.is_among(feature.column, [label]))

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from evofeatures._export.sql.arithmetic import Arithmetic, Value, constant
+from evofeatures._export.sql.arithmetic import UNBOUNDED, Arithmetic, Value, constant
 from evofeatures._export.sql.dialects import Dialect, case, literal
 from evofeatures._export.sql.steps import REASONS
 from evofeatures._model.reasons import Reasons
-from evofeatures._trees.ranges import Range
 
 _MOST_COLUMNS = 99  # SQLite's functions take about as many arguments.
-_ANY = Range(-float("inf"), float("inf"))
 
 
 def reason_columns(
@@ -21,19 +19,19 @@ def reason_columns(
             f"A query gives reasons among at most {_MOST_COLUMNS} columns, and this formula has "
             f"{len(reasons.columns):,}. Pick a smaller formula."
         )
-    gaps, side = _gaps(reasons, terms, math), "1"
-    step = max((gap.step for gap in gaps), default=constant(0.0).step)
+    deviations, side = _deviations(reasons, terms, math), "1"
+    step = max((deviation.step for deviation in deviations), default=constant(0.0).step)
 
     def add(text: str, *words: object) -> str:
         """A new column, which may read all earlier ones."""
         nonlocal step
-        value = math.named(Value(text, _ANY, step), REASONS, *words)
+        value = math.named(Value(text, UNBOUNDED, step), REASONS, *words)
         step = value.step
         return value.text
 
     results, classes = [], reasons.classes
     if len(classes) <= 2:
-        total = " + ".join(gap.text for gap in gaps) or "0"
+        total = " + ".join(deviation.text for deviation in deviations) or "0"
         leaning = f"CASE WHEN {total} < 0 THEN -1 ELSE 1 END"
         side = add(leaning if reasons.outcome is None else str(2 * reasons.outcome - 1), "side")
     if len(classes) == 2:
@@ -45,12 +43,12 @@ def reason_columns(
     taken: list[str] = []
     for rank in range(1, reasons.count + 1):
         name, effect = "NULL", "NULL"
-        if rank <= len(gaps):
+        if rank <= len(deviations):
             pushes = [
-                case([(f"{j} IN ({', '.join(taken)})", "0")], f"{side} * {gap.text}")
+                case([(f"{j} IN ({', '.join(taken)})", "0")], f"{side} * {deviation.text}")
                 if taken
-                else f"{side} * {gap.text}"
-                for j, gap in enumerate(gaps, 1)
+                else f"{side} * {deviation.text}"
+                for j, deviation in enumerate(deviations, 1)
             ]
             best = add(f"NULLIF({dialect.greatest}(0, {', '.join(pushes)}), 0)", "push", rank)
             places = ((f"{push} = {best}", str(j)) for j, push in enumerate(pushes, 1))
@@ -61,14 +59,14 @@ def reason_columns(
     return results
 
 
-def _gaps(reasons: Reasons, terms: Sequence[Value], math: Arithmetic) -> list[Value]:
+def _deviations(reasons: Reasons, terms: Sequence[Value], math: Arithmetic) -> list[Value]:
     """What each of the table's columns adds to the score, less what it adds on average."""
     outputs, means = reasons.formula.outputs, reasons.means
     if len(outputs) == 1:
         means = means * outputs[0].weights
     elif reasons.outcome is None:
         raise ValueError("With over two classes, a query's reasons need towards: name the class.")
-    gaps = []
+    deviations = []
     for name, places in reasons.columns.items():
         parts = [math.add(terms[j], constant(float(means[j])), "-") for j in places]
         if len(outputs) > 1:
@@ -79,5 +77,5 @@ def _gaps(reasons: Reasons, terms: Sequence[Value], math: Arithmetic) -> list[Va
         total = parts[0]
         for part in parts[1:]:
             total = math.add(total, part)
-        gaps.append(math.named(total, REASONS, "gap", name))
-    return gaps
+        deviations.append(math.named(total, REASONS, "gap", name))
+    return deviations

@@ -19,7 +19,7 @@ COMMENT = re.compile(r"\s*(?:[#%](?![\w,;\t]| \d+[,;\t])|!(?: |[A-Za-z]+_))")
 RULE = re.compile(r"(?=.*(?:[-=_#*]{4}|[-:]--(?: +| ?[+|] ?)[-:]--|--:\|))[-=_#*+|:,;\s]*")
 GEO_MARK = re.compile(r"![a-z_]+_table_(begin|end)")
 _SEARCHED_LINES = 20_000
-_LEAST_READINGS = 5
+_LEAST_NUMERIC_ROWS = 5
 _PLAIN_NUMBERS = re.compile(rb"\s*[-+.]?\d[-+\d.eE\s,;|]*")
 _SEPARATORS = "\t;|, "  # In order of preference: commas and spaces are common inside cells.
 _NO_SEPARATOR = "\x1f"
@@ -67,7 +67,7 @@ def lines_to_skip(lines: list[bytes], known: Collection[str]) -> int:
 
 
 def sniff_separator(lines: list[bytes], known: Collection[str]) -> str:
-    """Only the likely header and two rows below it count: titles and notes would mislead."""
+    """Infer the separator from the likely header and two rows below it, ignoring titles."""
     text = b"\n".join(map(bytes.rstrip, lines)).decode()
     text = _QUOTED.sub(lambda cell: _mask(cell[0][1:-1]), text)
     rows = [row.strip(" ") for row in text.split("\n") if row.strip(_SEPARATORS)]
@@ -103,7 +103,7 @@ def find_header(rows: list[Cells], known: Collection[str]) -> tuple[int | None, 
         is_note = row[0].startswith(("#", "%", "sep=")) or len(row) > len(rows[later]) == typical
         if is_note or _distinct(rows[later]) > _distinct(row) + unnamed:
             index = later
-    row, start = rows[index], _start_of_readings(rows)
+    row, start = rows[index], _start_of_numeric_rows(rows)
     if any(has_number(each) and not COMMENT.match(each[0]) for each in rows[index + 1 : start]):
         # Settings such as "Scans,8" may be as wide as the readings below them.
         if is_wide[start - 1] and not has_number(rows[start - 1]):
@@ -186,7 +186,7 @@ def extent(row: Cells) -> int:
 
 
 def shape(cell: str) -> str:
-    """What keys such as P7 and P12 have in common."""
+    """A cell with each run of digits as 0, so that keys such as P7 and P12 compare equal."""
     return re.sub(r"\d+", "0", cell.strip())
 
 
@@ -196,9 +196,9 @@ def _long_preamble(lines: list[bytes]) -> int:
     for index, line in enumerate(lines[: 10 * TITLE_ROWS]):
         if not _PLAIN_NUMBERS.fullmatch(line):
             start = index + 1
-        elif index == start + _LEAST_READINGS:
+        elif index == start + _LEAST_NUMERIC_ROWS:
             sep = next((s.encode() for s in _SEPARATORS.strip(" ") if s.encode() in line), None)
-            above, width = lines[: max(start - _LEAST_READINGS, 0)], len(line.split(sep))
+            above, width = lines[: max(start - _LEAST_NUMERIC_ROWS, 0)], len(line.split(sep))
             n_alike = sum(
                 len(x.split(sep)) == width or bool(_PLAIN_NUMBERS.match(x)) for x in above
             )
@@ -206,23 +206,24 @@ def _long_preamble(lines: list[bytes]) -> int:
     return 0
 
 
-def _start_of_readings(rows: list[Cells]) -> int:
+def _start_of_numeric_rows(rows: list[Cells]) -> int:
     """Where a run of rows begins that each start with a number or a date; 0 if none does."""
     start = 0
     for index, row in enumerate(rows):
         if not (looks_like_number(row[0]) or looks_like_date(row[0].strip())):
             start = index + 1
-        elif index == start + _LEAST_READINGS:
+        elif index == start + _LEAST_NUMERIC_ROWS:
             return start
     return 0
 
 
 def _is_setting(row: Cells) -> bool:
+    """Whether a row is a line of metadata, such as "Scans: 8"."""
     return row[0].rstrip().endswith((":", "="))
 
 
 def _span(row: Cells) -> int:
-    """The filled cells. An index column has no name, so the first always counts."""
+    """The number of filled cells. The first always counts, as an index column has no name."""
     return 1 + sum(map(bool, map(str.strip, row[1:])))
 
 
@@ -263,7 +264,7 @@ def _mask(text: str) -> str:
 
 
 def _likely_header(lines: list[str], known: set[str]) -> tuple[int, bool]:
-    """Its index, and whether it holds known names between separators other than spaces."""
+    """The likely header's index, and whether it is known to have a separator other than space."""
     rows = [_ANY_SEPARATOR.split(line, maxsplit=200) for line in lines]
     hits = [sum(loose(cell) in known for cell in row) for row in rows]
     if any(hits):
@@ -279,6 +280,7 @@ def _likely_header(lines: list[str], known: set[str]) -> tuple[int, bool]:
 
 
 def _with_known_names(rows: list[Cells], is_wide: list[bool], known: Collection[str]) -> int | None:
+    """The index of the row that holds the most known names, or None if none holds any."""
     wanted = set(map(loose, known))
     hits = [
         len(wanted.intersection(loose(c) for c in row if c.strip("0123456789.-"))) if wanted else 0

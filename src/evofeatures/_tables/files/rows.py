@@ -24,7 +24,7 @@ _EXACT: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
 
 @dataclass
 class Rows:
-    """Spans of one buffer: an object for each row would take as long as parsing it."""
+    """Rows as spans of one buffer. An object for each row would take as long as parsing it."""
 
     data: bytes  # UTF-8. Every row ends in a line break, and a quoted one stays inside its row.
     edges: np.ndarray  # Where each row starts, and the last one ends.
@@ -97,6 +97,7 @@ class Rows:
         return self._bytes[self.edges[:-1]] == ord(self.sep)
 
     def equal(self, line: bytes) -> np.ndarray:
+        """Which rows are exactly `line`."""
         is_equal = (np.diff(self.edges) == len(line)) & (self._bytes[self.edges[:-1]] == line[0])
         is_equal[is_equal] = [self.line(int(at)) == line for at in np.flatnonzero(is_equal)]
         return is_equal
@@ -114,9 +115,12 @@ class Rows:
 
 
 def numbered_rows(
-    blocks: Iterable[bytes], sep: str, number: int, voids: list[int]
+    blocks: Iterable[bytes], sep: str, number: int, empty_rows: list[int]
 ) -> Iterator[Rows]:
-    """The rows that are not empty, from blocks of whole lines. The first has this `number`."""
+    """Split blocks of whole lines into rows, numbered from `number`, and skip empty ones.
+
+    Rows that have cells, all of them empty, are added to `empty_rows`.
+    """
     is_padding, unfinished, last = _is_among(f'{sep} "\t\r\n\0\x1a'), b"", number
     for block in filter(None, blocks):
         rows, unfinished = _lines(unfinished + block, sep, number), b""
@@ -126,7 +130,7 @@ def numbered_rows(
         starts = [rows.edges[:-1], np.minimum(rows.edges[:-1] + 1, rows.edges[1:] - 1)]
         if is_padding[rows._bytes[starts]].all(axis=0).any():
             is_empty = rows._count(~is_padding[rows._bytes]) == 0
-            voids += rows.numbers[is_empty & (np.diff(rows.edges) > 2)][:1000].tolist()
+            empty_rows += rows.numbers[is_empty & (np.diff(rows.edges) > 2)][:1000].tolist()
             rows = rows[~is_empty] if is_empty.any() else rows
         if len(rows):
             last = rows.numbers[-1]

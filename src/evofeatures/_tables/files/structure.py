@@ -35,7 +35,7 @@ class Structure(NamedTuple):
     names: Cells  # One per cell of a row; empty for a column with no name.
     sep: str
     blocks: Iterator[Rows]  # The data rows. None has a cell beyond the names.
-    voids: list[int]  # The rows so far that have cells, all of them empty.
+    empty_rows: list[int]  # The rows so far that have cells, all of them empty.
 
 
 class _Head(NamedTuple):
@@ -51,7 +51,10 @@ def find_table(
     known: Collection[str],
     has_units: bool,
 ) -> Structure:
-    """`header_row` counts from 1, and 0 means none. `known` are names that the header holds."""
+    """Locate the header and the data rows. `known` are names that the header holds.
+
+    `header_row` counts from 1, and 0 means that there is none.
+    """
     lines = next(blocks, b"").splitlines(keepends=True)
     if lines and re.match(rb"(?:[^\0]\0){3}|(?:\0[^\0]){3}", lines[0]):
         raise ValueError(
@@ -62,8 +65,8 @@ def find_table(
     skipped = header.lines_to_skip(lines, known) if header_row is None else 0
     start = header_row - 1 if header_row else skipped
     sep = sep or header.sniff_separator(lines[start : start + TITLE_ROWS], known)
-    voids: list[int] = []
-    later = numbered_rows(chain([b"".join(lines[skipped:])], blocks), sep, skipped + 1, voids)
+    empty_rows: list[int] = []
+    later = numbered_rows(chain([b"".join(lines[skipped:])], blocks), sep, skipped + 1, empty_rows)
     if (rows := next(later, None)) is None:
         raise ValueError("The file is empty.")
     if len(rows) < TITLE_ROWS:
@@ -113,7 +116,7 @@ def find_table(
     head = _Head(names, [rows.line(each) for each in headings if len(names) > 1], titles)
     if (first := next(data := _data_rows(body, later, head), None)) is None:
         raise ValueError(NO_ROWS)
-    return Structure(names, sep, chain([first], data), voids)
+    return Structure(names, sep, chain([first], data), empty_rows)
 
 
 def _stacked_header(rows: Rows) -> tuple[Cells, int] | None:
@@ -150,6 +153,7 @@ def _is_units(row: Cells, data: Cells) -> bool:
 
 
 def _data_rows(rows: Rows, later: Iterator[Rows], head: _Head) -> Iterator[Rows]:
+    """Yield the blocks of data, without repeated headers, comments, notes or a later table."""
     short, repeats, names = list[int](), list[int](), head.names
     for following in chain(later, [None]):
         if following is not None and len(following) <= _FOOTER_ROWS:
@@ -207,7 +211,7 @@ def _is_title(row: Cells, data: Cells) -> bool:
 
 
 def _next_table(rows: Rows, is_odd: np.ndarray, names: Cells) -> int | None:
-    """Where, after a gap or a title, other names stand below a row's numbers."""
+    """The index at which a second table starts, with other names after a gap or title; or None."""
     breaks = np.flatnonzero(is_odd[1:] | (np.diff(rows.numbers) > 1))[:20] + 1
     for end in breaks.tolist():
         above, *below = rows[end - 1 : end + _TITLE_ROWS_BETWEEN].cells()

@@ -22,7 +22,7 @@ _XPORT_ZERO = 16.0**-65  # What pandas makes of a zero in that format.
 
 
 def parquet_frames(file: Any, keys: Collection[str], is_streamed: bool) -> Iterator[pd.DataFrame]:
-    """Whole numbers in `keys` stay exact, even beside a null."""
+    """Yield the table in blocks. Whole numbers in the columns `keys` stay exact beside a null."""
     types = import_extra("pyarrow", "files", "Reading Parquet").types
     parquet = import_extra("pyarrow.parquet", "files", "Reading Parquet").ParquetFile(file)
     schema, start = parquet.schema_arrow, 0
