@@ -138,6 +138,7 @@ def test_fitted_model_on_new_rows(engine, scale):
     y = (X.mass.fillna(50) * (1 + (X.island == "Dream")) + X.visits**2) * scale
     X, new = (frame.assign(visits=frame.visits * scale) for frame in (X, surprising_rows()))
     model = EvolutionaryRegressor(**SMALL, operators=list(BY_NAME)).fit(X, y)
+    assert model.expressions_
     assert_agrees(engine, model._formula, model._encoding, new, atol=1e-9 * scale)
 
 

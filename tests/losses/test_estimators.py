@@ -14,6 +14,7 @@ def test_poisson_adds_up_to_the_total_and_is_proportional_to_the_exposure():
     predicted = model.predict(POLICIES)
     assert model.loss_ == "poisson"
     assert model.formula_.startswith("years*exp(")
+    assert np.corrcoef(np.log(predicted / POLICIES.years), RISK)[0, 1] > 0.85
     assert WEIGHTS @ predicted == pytest.approx(WEIGHTS @ CLAIMS, rel=1e-6)
     scores = model.explain(POLICIES).sum(axis=1)
     np.testing.assert_allclose(POLICIES.years * np.exp(scores), predicted)
@@ -27,6 +28,7 @@ def test_auto_says_why_and_never_predicts_a_negative_price(tmp_path):
     assert model.loss_ == "gamma"
     assert "variance grows" in model.loss_reason_
     assert "variance grows" in " ".join(model.summary().split())
+    assert np.corrcoef(np.log(model.predict(X)), RISK)[0, 1] > 0.9
     assert model.predict(X.assign(age=1e6, power=-1e6)).min() > 0
 
 
@@ -46,7 +48,11 @@ def test_a_named_method_takes_auto_for_squared_error():
 
 def test_a_quantile_covers_its_share():
     model = EvolutionaryRegressor(loss="quantile", quantile=0.9, **QUICK).fit(X, COST)
-    assert np.mean(model.predict(X) >= COST) == pytest.approx(0.9, abs=0.03)
+    is_covered = model.predict(X) >= COST
+    assert is_covered.mean() == pytest.approx(0.9, abs=0.03)
+    # A constant would cover every row of low risk, and too few of the others.
+    by_half = is_covered.groupby(RISK.gt(RISK.median())).mean()
+    np.testing.assert_allclose(by_half, 0.9, atol=0.06)
 
 
 def test_huber_is_not_moved_by_wild_rows():

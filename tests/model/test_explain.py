@@ -52,6 +52,7 @@ def graded(request):
 def test_contributions_give_the_probabilities_of_classes(graded):
     X, model = graded
     parts = model.explain(X)
+    assert set(model.predict(X)) == set(model.classes_)
     if len(model.classes_) == 2:
         scores = np.c_[np.zeros(len(X)), parts.sum(axis=1)]
     else:

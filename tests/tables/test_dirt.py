@@ -125,7 +125,7 @@ def test_counts_with_a_wild_target_keep_their_loss(seed):
     rng = np.random.default_rng(seed)
     X = rng.uniform(0, 2, (300, 2))
     y = np.append(5000.0, rng.poisson(np.exp(X[1:, 0])))
-    assert choose_loss(X, y, np.ones(300), is_wild=wild_rows(y, X)).name == "poisson"
+    assert choose_loss(X, y, np.ones(300), is_outlier=wild_rows(y, X)).name == "poisson"
 
 
 def predicted(rows, training=None):
@@ -209,4 +209,5 @@ def test_a_target_near_the_largest_float_is_named_and_its_model_loads(tmp_path):
     with pytest.warns(DataWarning, match="larger unit"):
         model = EvolutionaryRegressor(max_iter=1, random_state=0).fit(X, y / abs(y).max() * 1.7e308)
     save(model, tmp_path / "m.json")
+    assert model.expressions_
     assert load(tmp_path / "m.json").formula_ == model.formula_
