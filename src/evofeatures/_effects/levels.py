@@ -157,6 +157,7 @@ class TermLevels:
         return at_column_values(self.formula, self.term, np.array(self.points.values))
 
     def _names(self, side: Side, number: object, encoding: Encoding) -> list[str]:
+        """The name of each level along one side, such as a label, `(25, 60]` or `at age = 40`."""
         if side.kind == "labels":
             return [*_label_names(side.named, encoding), naming.ANY_OTHER]
         shown = Var(self._column) if self.points.is_of_column else number

@@ -13,6 +13,8 @@ from evofeatures._losses.classes import LogLoss
 
 @dataclass(frozen=True)
 class Observations:
+    """Rows with their target, weights and loss."""
+
     features: np.ndarray  # Encoded.
     target: np.ndarray  # Numbers, class codes, or the columns time and event.
     weights: np.ndarray  # The user's own, in their own unit.

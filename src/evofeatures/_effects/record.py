@@ -20,6 +20,8 @@ Margins = tuple[float | None, ...]  # Half the width of each interval; None wher
 
 
 class TermRecord(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The training weight and the interval half-width of each level of one term."""
+
     points: Points = Points()
     base: int = 0  # The level that the others are compared with.
     weights: tuple[float, ...] = ()  # For each level, the rows' weight times their exposure.
@@ -28,6 +30,8 @@ class TermRecord(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
 
 
 class OutputRecord(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The records of one output's terms, and the interval of its base score."""
+
     terms: tuple[TermRecord, ...]
     margin: float | None = None  # Of the score of a row that has every base level.
     class_weights: tuple[float, ...] = ()  # Of two classes, the rows' weight in each.
@@ -108,6 +112,7 @@ def _output_record(
     output: int,
     like: Sequence[TermRecord],
 ) -> OutputRecord:
+    """Record one output. A term's base is its heaviest level, unless `like` has a usable one."""
     terms = [formula.terms[j] for j in terms_of(formula, output)]
     points = [own.points for own in like] or [
         choose_points(formula, t, rows.features) for t in terms

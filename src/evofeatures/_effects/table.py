@@ -54,6 +54,7 @@ def effect_table(
     has_multipliers: bool,
     is_short: bool = False,
 ) -> pd.DataFrame:
+    """For each output: its base score, each level's effect and interval, and any bounds."""
     tables = []
     for output, head in enumerate(formula.outputs):
         terms = term_effects(formula, encoding, record, output, is_short)
@@ -100,6 +101,7 @@ def _term_table(
     encoding: Encoding,
     is_short: bool,
 ) -> TermEffects:
+    """One term's effects relative to its base level, with their intervals and weights."""
     effects = levels.loadings @ (weight * values_of(levels.term))
     unknown = [np.nan] * len(levels)
     weights, margins = (np.array(own or unknown, float) for own in (known.weights, known.margins))

@@ -134,6 +134,7 @@ def to_python(
 
 
 def _transform(formula: Formula, encoding: Encoding) -> str:
+    """The source of the module's `transform`, which computes each term from the raw table."""
     used = sorted({index for term in formula.terms for index in term.inputs})
     features = [feature for term in formula.terms for feature in term_features(formula, term)]
     columns = sorted(set(encoding.sources[features].tolist()))

@@ -53,6 +53,8 @@ def to_sympy(formula: Formula, encoding: Encoding, classes: Sequence[Label] = ()
 
 
 class _Terms:
+    """Translates a formula's terms into SymPy."""
+
     def __init__(self, formula: Formula, encoding: Encoding) -> None:
         self._formula, self._encoding = formula, encoding
         self._inputs = [self._input(source) for source in formula.inputs]

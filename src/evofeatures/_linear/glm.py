@@ -15,6 +15,8 @@ _BLOCK_CELLS = 1 << 18
 
 
 class Linear(NamedTuple):
+    """The coefficients of a fitted linear model."""
+
     intercepts: np.ndarray  # One for each output.
     slopes: np.ndarray  # (columns, outputs)
 
@@ -77,9 +79,8 @@ def fit_linear(
         point = basis @ flat.reshape(shape)
         scores, penalty_gradient = start_scores + design @ point, penalties @ point
         slope = 2 * basis.T @ (penalty_gradient - design.T @ loss.gradients(scores))
-        return n_rows * loss.deviance(scores) + float(
-            (penalty_gradient * point).sum()
-        ), slope.ravel()
+        penalty = float((penalty_gradient * point).sum())
+        return n_rows * loss.deviance(scores) + penalty, slope.ravel()
 
     options = {"maxiter": _MOST_STEPS, "gtol": 1e-3}
     start = np.zeros(shape).ravel()

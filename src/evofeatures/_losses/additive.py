@@ -15,6 +15,8 @@ _HUBER_EPSILON = 1.35  # As in scikit-learn's HuberRegressor.
 
 @dataclass(frozen=True)
 class AdditiveLoss(Loss):
+    """A loss that depends only on the residual, target minus score."""
+
     exposure_power: ClassVar[float] = 2.0  # A rate's weight is its exposure to this power.
 
     def standardised(self) -> tuple[Self, float, float]:

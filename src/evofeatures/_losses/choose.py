@@ -19,7 +19,7 @@ _LONG_TAIL, _HEAVY_TAIL = 0.7, 2.5  # Skews. An exponential's is 2.
 _GAMMA_POWER = 1.4
 
 
-class Scatter(NamedTuple):
+class NoiseEstimate(NamedTuple):
     """The distribution of a target about its mean, as a pilot fit estimates it."""
 
     power: float  # The variance grows as the mean to this power.
@@ -60,15 +60,15 @@ def choose_loss(
     weights: np.ndarray,
     exposure: int | None = None,
     groups: np.ndarray | None = None,
-    is_wild: np.ndarray | None = None,
+    is_outlier: np.ndarray | None = None,
 ) -> LossChoice:
     """Choose a regression loss, and give the reason.
 
-    `exposure` is one of the encoded `features`, and `groups` has a code for each row. `is_wild`
+    `exposure` is one of the encoded `features`, and `groups` has a code for each row. `is_outlier`
     marks the rows whose target looks like a typing error.
     """
-    if is_wild is not None and is_wild.any():
-        rest = ~is_wild
+    if is_outlier is not None and is_outlier.any():
+        rest = ~is_outlier
         without_outliers = choose_loss(
             features[rest],
             target[rest],
@@ -77,10 +77,10 @@ def choose_loss(
             None if groups is None else groups[rest],
         )
         # Among counts and amounts a huge value may be real, and then belongs in the mean.
-        if without_outliers.name != "squared_error" and target[is_wild].min() > 0:
+        if without_outliers.name != "squared_error" and target[is_outlier].min() > 0:
             return without_outliers
         if np.ptp(target[rest]) > 0:
-            count = f"{is_wild.sum():,} of {len(target):,} rows"
+            count = f"{is_outlier.sum():,} of {len(target):,} rows"
             return _chosen("huber", f"the target is far out in {count}, as if mistyped")
     top = target.max()
     if target.min() < 0:
@@ -96,18 +96,19 @@ def choose_loss(
         return _chosen("squared_error", "there are too few rows to show that another suits")
     if np.mean(target == top) >= _PILE_SHARE and np.sum(target == top) > 2:
         return _chosen("squared_error", "many rows lie at the target's upper end, as on a scale")
-    scatter = _scatter(features, target, weights, groups)
-    if is_whole and scatter.is_poisson(is_count):
+    estimate = _estimate_noise(features, target, weights, groups)
+    if is_whole and estimate.is_poisson(is_count):
         return _chosen("poisson", "the target is a count whose variance is about its mean")
-    return _by_scatter(scatter, is_count, has_zeros=target.min() == 0)
+    return _choose_by_noise(estimate, is_count, has_zeros=target.min() == 0)
 
 
-def _by_scatter(scatter: Scatter, is_count: bool, has_zeros: bool) -> LossChoice:
-    if scatter.noise < _LEAST_NOISE:
+def _choose_by_noise(estimate: NoiseEstimate, is_count: bool, has_zeros: bool) -> LossChoice:
+    """Choose among squared error, Poisson, Tweedie and gamma, by the estimated noise."""
+    if estimate.noise < _LEAST_NOISE:
         return _chosen("squared_error", "the target's noise is small beside its size")
-    if scatter.variance_grows:
-        cause = f"its variance grows about as its mean to the power {max(scatter.power, 1):.2g}"
-    elif scatter.is_wide_and_long_tailed:
+    if estimate.variance_grows:
+        cause = f"its variance grows about as its mean to the power {max(estimate.power, 1):.2g}"
+    elif estimate.is_wide_and_long_tailed:
         cause = "it scatters widely, with a long upper tail"
     else:
         return _chosen("squared_error", "the target's noise does not plainly grow with its size")
@@ -115,7 +116,7 @@ def _by_scatter(scatter: Scatter, is_count: bool, has_zeros: bool) -> LossChoice
         return _chosen("poisson", f"the target is a count, and {cause}")
     if has_zeros:
         return _chosen("tweedie", f"the target is an amount with zeros, and {cause}", power=1.5)
-    if scatter.variance_grows and scatter.power < _GAMMA_POWER:
+    if estimate.variance_grows and estimate.power < _GAMMA_POWER:
         return _chosen("poisson", f"the target is above 0, and {cause}")
     return _chosen("gamma", f"the target is above 0, and {cause}")
 
@@ -124,9 +125,9 @@ def _chosen(name: str, cause: str, **parameters: float) -> LossChoice:
     return LossChoice(name, parameters, f"The loss was chosen because {cause}.")
 
 
-def _scatter(
+def _estimate_noise(
     features: np.ndarray, target: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
-) -> Scatter:
+) -> NoiseEstimate:
     """Estimate the variance power on a sample, with the better pilot: of the target or its log."""
     n_rows = int(np.clip(_MOST_CELLS // features.shape[1], 200, _MOST_ROWS))
     rows = np.random.default_rng(0).choice(len(target), min(n_rows, len(target)), replace=False)
@@ -150,7 +151,7 @@ def _scatter(
     best = likelihoods.max(axis=0).argmax()
     ratios = (y - pilots[best]) / means[best]
     spread = np.quantile(np.abs(ratios), 0.5, weights=weights, method="inverted_cdf")
-    return Scatter(
+    return NoiseEstimate(
         # Least squares follows the largest rows too closely to show their noise.
         power=float(_POWERS[likelihoods[:, 1].argmax()]),
         gain=float(likelihoods[_POWERS >= 1].max() - likelihoods[0].max()),

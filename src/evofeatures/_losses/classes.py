@@ -59,7 +59,7 @@ class Logistic(RowLoss):
 
 @dataclass(frozen=True)
 class LogLoss(Loss):
-    """`target` has a column for each class: its probability, which is 0 or 1 on real rows."""
+    """The multinomial log loss. `target` has a column for each class, with its probability."""
 
     counts: np.ndarray  # The real rows of each class.
 

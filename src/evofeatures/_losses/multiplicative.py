@@ -65,6 +65,8 @@ class Tweedie(RowLoss):
 
 @dataclass(frozen=True)
 class Poisson(Tweedie):
+    """The Poisson deviance, for counts: the variance is proportional to the mean."""
+
     power: float = 1.0
 
     name = "poisson"
@@ -81,6 +83,8 @@ class Poisson(Tweedie):
 
 @dataclass(frozen=True)
 class Gamma(Tweedie):
+    """The gamma deviance, for positive amounts: the variance grows as the mean squared."""
+
     power: float = 2.0
 
     name = "gamma"

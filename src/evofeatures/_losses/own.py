@@ -57,6 +57,7 @@ class OwnLoss(base.Loss):
         return self.definition.link
 
     def check(self) -> None:
+        """Raise ValueError if the user's loss has a bad link, or is undefined or negative here."""
         title = f"The loss {type(self.definition).__name__}"
         if self.link not in ("identity", "log"):
             raise ValueError(f"{title} has the link {self.link!r}. Use 'identity' or 'log'.")

@@ -21,7 +21,7 @@ class _RiskSets(NamedTuple):
 
 @dataclass(frozen=True)
 class Cox(Loss):
-    """`target` has two columns: the time, and 1 for an event or 0 for a censored row."""
+    """Cox's loss. `target` has two columns: the time, and 1 for an event or 0 if censored."""
 
     name = "cox"
     is_likelihood = True
@@ -58,7 +58,7 @@ class Cox(Loss):
         return self.target[:, 1].astype(np.int64)
 
     def _at_risk(self, risks: np.ndarray) -> np.ndarray:
-        """For each event, the summed risk of the rows that it could have befallen."""
+        """For each event, the summed risk of the rows in its risk set."""
         sets = self._risk_sets
         ranks = sets.ranks[sets.events]
         from_then = np.bincount(sets.ranks, risks)[::-1].cumsum()[::-1]

@@ -89,7 +89,7 @@ def features_only(terms: Sequence[tuple[Term, Sequence[Input]]]) -> Formula:
 def _merge_copies(
     draft: Draft, centred: np.ndarray, spreads: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """The slopes with each feature's moved to its shortest copy, and each constant's set to 0."""
+    """Move the slopes of duplicate features to the shortest one, and zero those of constants."""
     covariance = (centred * weights) @ centred.T / weights.sum()
     slopes = np.zeros(len(spreads))
     originals: list[int] = []
@@ -107,7 +107,7 @@ def _merge_copies(
 
 
 def pareto_front(candidates: Sequence[Scored], chosen: Scored) -> tuple[Scored, ...]:
-    """From small to large, each better than the last. `chosen` is always among them."""
+    """The candidates that are better than every smaller one, and `chosen`, ordered by size."""
     front: list[Scored] = []
     chosen_size = model_size(chosen.formula)
     rivals = [c for c in candidates if model_size(c.formula) != chosen_size]

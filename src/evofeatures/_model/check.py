@@ -13,6 +13,7 @@ _LARGEST_EXPONENT = math.log(sys.float_info.max)
 
 
 def check_formula(formula: Formula, n_features: int, n_outputs: int) -> None:
+    """Raise ValueError unless the formula's indices, sizes and numbers are safe to run."""
     if len(formula.outputs) != n_outputs or len(formula.terms) > MAX_TERMS:
         raise ValueError(f"a formula needs {n_outputs} outputs and at most {MAX_TERMS:,} terms")
     guarded: list[Input | Term | Output] = [*formula.inputs, *formula.terms, *formula.outputs]
@@ -46,7 +47,7 @@ def check_formula(formula: Formula, n_features: int, n_outputs: int) -> None:
 
 
 def check_levels(formula: Formula, encoding: Encoding) -> None:
-    """Each level of a category must be one of its labels, a gap or an unseen label."""
+    """Raise ValueError unless each level of a category is a label, missing or "unseen"."""
     for level in formula.levels():
         feature = encoding.features[level.feature]
         if feature.kind == "level":
@@ -56,6 +57,7 @@ def check_levels(formula: Formula, encoding: Encoding) -> None:
 
 
 def check_term(term: Term, n_inputs: int, n_features: int) -> None:
+    """Raise ValueError unless the term's programs, tables and lookup are well formed."""
     for program in term.programs:
         from_postfix(program)
     if not all(0 <= index < n_inputs for index in term.inputs):

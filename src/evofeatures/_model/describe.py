@@ -47,6 +47,8 @@ class Addend(NamedTuple):
 
 @dataclass(frozen=True)
 class PrintedLookup:
+    """A lookup as a leaf of a printed expression."""
+
     lookup: Lookup
     numbers: tuple[Any, ...]  # What each axis looks up; None for a category.
 
@@ -148,6 +150,7 @@ def brief_text(expression: Any, encoding: Encoding, digits: int | None = None) -
 
 
 def brief_leaf(node: Any, encoding: Encoding, digits: int | None = DIGITS) -> str:
+    """A leaf of a printed expression as text, without the values of a table or lookup."""
     match node:
         case Table():
             subject = levels.subject(levels.table_feature(node, encoding), encoding)
@@ -159,7 +162,7 @@ def brief_leaf(node: Any, encoding: Encoding, digits: int | None = DIGITS) -> st
             return f"({usual}, {exceptions_text(node, encoding, digits)})"
         case Level():
             text = levels.flag_text(node, encoding)
-            return text if levels.is_gap(node, encoding) else f"({text})"
+            return text if levels.is_missing_level(node, encoding) else f"({text})"
     return encoding.label(node.index)
 
 
@@ -245,6 +248,7 @@ def exception_names(node: WithExceptions, encoding: Encoding) -> list[list[str]]
 
 
 def axis_subjects(node: PrintedLookup, encoding: Encoding, digits: int | None) -> list[str]:
+    """The name of the column or expression on each axis of a lookup."""
     return [
         levels.subject(levels.subject_feature(axis.groups, encoding), encoding)
         if number is None
@@ -260,7 +264,7 @@ def group_names(axis: Axis, number: Any, encoding: Encoding) -> list[list[str]]:
         return [levels.level_names(group, beside, encoding) for group in axis.groups]
     return [
         [
-            name if levels.is_gap(level, encoding) else levels.flag_text(level, encoding)
+            name if levels.is_missing_level(level, encoding) else levels.flag_text(level, encoding)
             for level, name in zip(
                 group, levels.level_names(group, read_features(number), encoding), strict=True
             )

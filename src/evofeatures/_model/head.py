@@ -10,6 +10,8 @@ from evofeatures._measures.ridge import MIN_SLACK, NOISE_FLOOR
 
 
 class Head(NamedTuple):
+    """A fitted ridge regression of the target on a formula's terms."""
+
     intercept: float
     slopes: np.ndarray
     spreads: np.ndarray  # Each feature's standard deviation; 0 if it counts as constant.
@@ -17,7 +19,7 @@ class Head(NamedTuple):
 
 
 def means_and_spreads(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of `values`. A spread that is only rounding noise is 0."""
+    """The mean and standard deviation of each row of `values`. Mere rounding noise gives 0."""
     means, spreads = moments(values.T, weights)
     return means, np.where(spreads > NOISE_FLOOR * np.maximum(np.abs(means), 1), spreads, 0.0)
 

@@ -68,6 +68,8 @@ class Equation(msgspec.Struct, frozen=True):
 
 
 class LawRecord(msgspec.Struct, frozen=True):
+    """The outcome of a search for a law, as a model file holds it."""
+
     verdict: Verdict
     sentences: tuple[str, ...]  # The verdict in words, then any remarks.
     equation: Equation | None = None
@@ -81,6 +83,7 @@ class LawRecord(msgspec.Struct, frozen=True):
     rank: int | None = None  # Of a given form: 1, or 2 if the search found a better one.
 
     def validate(self, n_features: int) -> None:
+        """Raise ValueError if a record that was read from a file is inconsistent."""
         for own in filter(None, (self.equation, *self.rivals)):
             leaves = range(len(own.features) + len(own.constants))
             if not all(index in leaves for index in variables(from_postfix(own.program))):

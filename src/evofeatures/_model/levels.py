@@ -70,13 +70,13 @@ def subject(feature: int, encoding: Encoding) -> str:
     return encoding.label(feature)
 
 
-def is_gap(level: Level, encoding: Encoding) -> bool:
+def is_missing_level(level: Level, encoding: Encoding) -> bool:
     """Whether the level stands for a missing cell."""
     kind = encoding.features[level.feature].kind
     return (kind, level.value) in (("missing", 1), ("level", MISSING_LEVEL))
 
 
-def gap_level(column: int, encoding: Encoding) -> Level | None:
+def missing_level(column: int, encoding: Encoding) -> Level | None:
     """The level of a column's missing cells, or None if the encoding has none."""
     for index in encoding.indices_of(column):
         if (kind := encoding.features[index].kind) in ("missing", "level"):
@@ -99,7 +99,7 @@ def cells_and_values(
     cells: dict[int, list[float | str | None]] = {}
     values: dict[int, list[float]] = {}
     for level in group:
-        if (label := label_of(level, encoding)) is not None or is_gap(level, encoding):
+        if (label := label_of(level, encoding)) is not None or is_missing_level(level, encoding):
             cells.setdefault(encoding.features[level.feature].column, []).append(label)
         else:
             values.setdefault(level.feature, []).append(level.value)
@@ -128,7 +128,7 @@ def needed_labels(formulas: Iterable[Formula], encoding: Encoding) -> dict[int, 
 
 def level_text(level: Level, encoding: Encoding) -> str:
     """`'Fair'`, `3`, `Jan` or `missing`."""
-    if is_gap(level, encoding):
+    if is_missing_level(level, encoding):
         return MISSING
     if (label := label_of(level, encoding)) is not None:
         return quote_level(label)
@@ -147,7 +147,7 @@ def date_text(days: float) -> str:
 
 def flag_text(level: Level, encoding: Encoding) -> str:
     """The level with its column: `missing(age)`, or `cut = 'Fair'`."""
-    if is_gap(level, encoding):
+    if is_missing_level(level, encoding):
         return f"{MISSING}({quote_name(encoding.names[encoding.sources[level.feature]])})"
     return f"{subject(level.feature, encoding)} = {level_text(level, encoding)}"
 
@@ -158,7 +158,7 @@ def level_names(group: Iterable[Level], beside: Sequence[int], encoding: Encodin
     subjects = {subject(feature, encoding) for feature in beside}
 
     def is_plain(level: Level) -> bool:
-        if is_gap(level, encoding):
+        if is_missing_level(level, encoding):
             return columns == {encoding.features[level.feature].column}
         return subjects == {subject(level.feature, encoding)}
 

@@ -266,6 +266,7 @@ class FormulaReader:
         return self.inputs.index(source)
 
     def _convert(self, node: ast.expr) -> Expression:
+        """Translate a node of Python's syntax tree into an expression."""
         if (number := _number(node)) is not None:
             return number
         if (source := self._scaled_column(node)) is not None:

@@ -41,7 +41,7 @@ class EquationReader(FormulaReader):
         self.names: list[str] = []
 
     def read(self, text: str) -> Expression:
-        """`^` is a power, and a left side such as `y =` is dropped."""
+        """Parse an equation. `^` is a power, and a left side such as `y =` is dropped."""
         text = text[found.end() :] if (found := _LEFT_SIDE.match(text)) else text
         return super().read(_CARET.sub(lambda match: match[1] or "**", text))
 
@@ -65,6 +65,7 @@ class EquationReader(FormulaReader):
         return None
 
     def _convert(self, node: ast.expr) -> Expression:
+        """Translate a node of Python's syntax tree, allowing an equation's extra functions."""
         match node:
             case ast.Name(name) if name == "pi" or re.fullmatch(r"_\d+", name):
                 return PI if name == "pi" else Var(int(name[1:]))

@@ -38,6 +38,7 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def read_entries(texts: Sequence[str]) -> list[Entry]:
+    """Split each `'a'|'b': 0.5` into its keys and its value."""
     pairs = [split(text, ":") for text in texts]
     if any(len(pair) != 2 for pair in pairs):
         raise ValueError("entries are written as in effect(column, 'a'|'b': 0.5, otherwise: 0)")
@@ -111,7 +112,7 @@ class LevelReader:
         if match := re.fullmatch(rf"missing\(({NAME})\)", key):
             return self.level(levels.MISSING, [self.subject(match[1], takes_numbers=True)])
         if key == levels.MISSING and len(columns := set(encoding.sources[list(beside)])) == 1:
-            if gap := levels.gap_level(column := int(columns.pop()), encoding):
+            if gap := levels.missing_level(column := int(columns.pop()), encoding):
                 return gap
             name = quote_name(encoding.names[column])
             raise ValueError(f"too few training rows have a missing cell to fit missing({name})")

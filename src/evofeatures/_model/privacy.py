@@ -76,6 +76,8 @@ def _is_mark(label: float | str) -> bool:
 
 
 def _recoded(formula: Formula, recode: Callable[[Level], Level]) -> Formula:
+    """The formula with every level that it names passed through `recode`."""
+
     def effects(own: tuple[Effect, ...]) -> tuple[Effect, ...]:
         return tuple(Effect(tuple(map(recode, effect.levels)), effect.value) for effect in own)
 

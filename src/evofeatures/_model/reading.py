@@ -16,7 +16,7 @@ _TOLERANCE = 0.002  # How far a rounded line may be off, in standard deviations 
 
 
 def rounded(formula: Formula, digits: int | None) -> Formula:
-    """With each number shortened to `digits`, or to as many as its line needs."""
+    """The formula with each number rounded to `digits`, or to as many as its line needs."""
     if digits is None:
         return formula
     own = [max(digits, term.digits) for term in formula.terms]
@@ -73,6 +73,8 @@ def _input(source: Input, digits: int) -> Input:
 
 
 def _term(term: Term, digits: int) -> Term:
+    """The term with its constants, knots and effects rounded to `digits`."""
+
     def program(tokens: Program) -> Program:
         return tuple(shorten(x, digits) if isinstance(x, float) else x for x in tokens)
 

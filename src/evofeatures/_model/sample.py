@@ -104,6 +104,7 @@ def extreme_rows(features: np.ndarray) -> np.ndarray:
 def make_sample(
     inputs: tuple[Input, ...], features: np.ndarray, target: np.ndarray, weights: np.ndarray
 ) -> Sample:
+    """Build a `Sample`: standardise the target, and scale the weights to a mean of 1."""
     center, scale = map(float, moments(target, weights))
     z_scores = (target - center) / (scale or 1.0)
     return Sample(inputs, features, z_scores, weights / weights.mean(), center, scale)

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from evofeatures._model.formula import Formula, Input
-from evofeatures._model.levels import INDICATORS, is_gap
+from evofeatures._model.levels import INDICATORS, is_missing_level
 from evofeatures._model.predict import predict, term_values
 from evofeatures._model.wide import check_batches, n_undefined
 from evofeatures._tables.dirt import DataWarning
@@ -172,7 +172,9 @@ def filled_features(formula: Formula, encoding: Encoding) -> set[int]:
     filled = set()
     for term in formula.terms:
         named = list(term.levels())
-        with_effect = {encoding.features[x.feature].column for x in named if is_gap(x, encoding)}
+        with_effect = {
+            encoding.features[x.feature].column for x in named if is_missing_level(x, encoding)
+        }
         for index in {
             *(x.feature for x in named),
             *(formula.inputs[i].feature for i in term.inputs),

@@ -17,7 +17,7 @@ class Baseline(msgspec.Struct, frozen=True):
 
     @classmethod
     def thinned(cls, times: np.ndarray, log_hazards: np.ndarray, follow_up: float) -> Self:
-        """With at most `MAX_STEPS` steps, so that a model's size does not grow with its rows.
+        """The baseline cut to at most `MAX_STEPS` steps, so a model's size does not grow with rows.
 
         A step goes only if it multiplies the cumulative hazard by little, so large ones stay.
         """

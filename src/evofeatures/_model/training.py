@@ -72,7 +72,7 @@ class TrainingSummary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def bin_shares(values: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
-    """A value that equals a cut lies in the bin below it."""
+    """The share of the values in each bin. A value that equals a cut lies in the bin below it."""
     return np.bincount(np.searchsorted(cuts, values), minlength=len(cuts) + 1) / len(values)
 
 

@@ -48,7 +48,7 @@ Callback = Callable[[Step], object]
 
 
 def asks_to_stop(callback: Callback, record: dict[str, float], candidates: Candidates) -> bool:
-    """Only True stops a search, so that a callback can end on a call such as `file.write`."""
+    """Call the callback. Only True stops the search, so it may end on a call like `file.write`."""
     step = Step(record)
     step._candidates = candidates
     try:

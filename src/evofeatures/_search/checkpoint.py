@@ -46,6 +46,8 @@ class _Envelope(msgspec.Struct):
 
 
 class Content(msgspec.Struct):
+    """What a checkpoint file holds: the problem, the seed and the search's state."""
+
     problem: Problem
     seed: int
     state: Any  # With `arrays`, what `pack` gives.
@@ -79,6 +81,8 @@ def digest(data: Iterable[Any]) -> str:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A checkpoint file, and whether the fit should resume from it."""
+
     path: Path
     resume: bool
 
@@ -118,6 +122,7 @@ class Checkpoint:
             warnings.warn(f"{message} The search goes on.", stacklevel=1)
 
     def _read(self, problem: Problem, migration: Migration) -> WarmStart:
+        """Load the saved search. Raises ValueError if it had other settings or data."""
         envelope = self._verified()
         content = msgspec.msgpack.decode(zlib.decompress(envelope.content), type=Content)
         theirs, ours = content.problem.settings, problem.settings

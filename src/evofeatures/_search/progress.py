@@ -7,7 +7,7 @@ _QUIET_SECONDS = 2.0
 
 
 class Progress:
-    """`verbose` 0 hides the bar, and 1 shows it. None shows it on long interactive fits."""
+    """A progress bar. `verbose` 0 hides it, 1 shows it, None shows it on long interactive fits."""
 
     def __init__(self, label: str = "", total: int = 0, verbose: int | None = 0) -> None:
         self._label, self._total, self._verbose = label, total, verbose

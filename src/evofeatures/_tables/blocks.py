@@ -15,6 +15,8 @@ from evofeatures._tables.numbers import NumberFormat
 
 
 class Block(NamedTuple):
+    """Consecutive rows of a file, with typed columns."""
+
     table: pd.DataFrame  # Indexed by row number in the file or, when transposed, by sample name.
     kept: pd.DataFrame  # The columns to copy to the output, as they were typed.
     number_format: NumberFormat  # As inferred from the rows so far.
@@ -49,6 +51,7 @@ def read_blocks(file: Any, layout: FileLayout, expected: Expected) -> Iterator[B
 def _typed_blocks(
     file: Any, kind: str, layout: FileLayout, expected: Expected, number_format: NumberFormat
 ) -> Iterator[Block]:
+    """Yield the blocks of a file that stores its columns' types, such as Parquet."""
     if kind == "arff":
         frames = iter([typed.arff_frame(file, layout.encoding)])
     elif kind != "parquet":

@@ -27,6 +27,7 @@ def date_layouts(column: pd.Series, order: str | None) -> tuple[str, ...]:
 
 
 def _layout(match: re.Match[str], order: str | None) -> str:
+    """The layout of one matched date, such as `%d/%m/%Y`; empty if it has none."""
     text, groups = match.string, {name: part for name, part in match.groupdict().items() if part}
     # `in_order` says which group is which field, if each holds its own name.
     named = {name: name for name in groups}

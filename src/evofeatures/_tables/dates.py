@@ -59,7 +59,7 @@ WAVES: dict[DatePart, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def looks_like_date(text: str) -> bool:
-    """Digits alone are judged a column at a time, by `are_digit_dates`."""
+    """Whether one text is a date. Plain digits are left to `are_digit_dates`."""
     return not text.isdigit() and date_fields(text) is not None
 
 

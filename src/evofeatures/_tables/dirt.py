@@ -30,7 +30,7 @@ class DataWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Finding:
     """One data-quality finding. "far" is an outlier, and "twins" are near-identical labels."""
 
     kind: Literal["copies", "code", "far", "twins", "lone class", "near copy"]
@@ -48,14 +48,14 @@ def warn_of_dirt(
     copies_grouped: bool = False,
 ) -> None:
     """Give one warning for the findings that could spoil a fit. All rows have a target."""
-    doubts = doubtful_cells(table, y, target, encoding, features)
+    findings = check_cells_and_labels(table, y, target, encoding, features)
     if not copies_grouped:
         copies = copied_rows(target, encoding, features)
-        doubts += [doubt for doubt in copies if doubt.count >= _MANY_COPIES * len(features)]
-    if doubts:
-        messages = [doubt.message for doubt in doubts[:_MOST_REPORTED]]
-        if len(doubts) > _MOST_REPORTED:
-            messages.append(f"`evofeatures inspect` lists {len(doubts) - _MOST_REPORTED:,} more.")
+        findings += [finding for finding in copies if finding.count >= _MANY_COPIES * len(features)]
+    if findings:
+        messages = [finding.message for finding in findings[:_MOST_REPORTED]]
+        if len(findings) > _MOST_REPORTED:
+            messages.append(f"`evofeatures inspect` lists {len(findings) - _MOST_REPORTED:,} more.")
         warnings.warn(" ".join(messages), DataWarning, stacklevel=4)
 
 
@@ -75,23 +75,23 @@ def refuse_coded_target(y: Any, target: Target) -> None:
             )
 
 
-def doubtful_cells(
+def check_cells_and_labels(
     table: Table, y: Any, target: Target | None, encoding: Encoding, features: np.ndarray
-) -> list[Doubt]:
+) -> list[Finding]:
     """Find missing-value codes, outliers and near-identical labels, those of the target first."""
     rows: Any = table.index if isinstance(table, pd.DataFrame) else target and target.rows
-    doubts = list(_check_target(target, getattr(y, "name", None), rows)) if target else []
+    findings = list(_check_target(target, getattr(y, "name", None), rows)) if target else []
     numbers = np.flatnonzero(encoding.is_plain_number)
     strictness = max(len(numbers) / MOST_SEARCHED_COLUMNS, 1) ** 0.5
     for index in _most_outlying(features, numbers):
         name = encoding.names[encoding.sources[index]]
-        doubts += _check_numbers(features[:, index], name, f"Column {name!r}", rows, strictness)
+        findings += _check_numbers(features[:, index], name, f"Column {name!r}", rows, strictness)
     for name, levels in encoding.levels.items():
-        doubts += _check_labels(levels, name, f"Column {name!r}", "categories")
-    return doubts
+        findings += _check_labels(levels, name, f"Column {name!r}", "categories")
+    return findings
 
 
-def copied_rows(target: Target | None, encoding: Encoding, features: np.ndarray) -> list[Doubt]:
+def copied_rows(target: Target | None, encoding: Encoding, features: np.ndarray) -> list[Finding]:
     """A finding if more rows are duplicates than chance explains."""
     values = target.values if target else np.zeros(len(features))
     if (groups := copy_groups(features, values, encoding.sources)) is None:
@@ -101,10 +101,10 @@ def copied_rows(target: Target | None, encoding: Encoding, features: np.ndarray)
         f"{count:,} of {len(groups):,} rows repeat an earlier row, more than chance explains. The "
         "method 'auto' and `assess` keep copies together; other methods count each as evidence."
     )
-    return [Doubt("copies", None, count, message)]
+    return [Finding("copies", None, count, message)]
 
 
-def near_copies(encoding: Encoding, features: np.ndarray) -> list[Doubt]:
+def near_copies(encoding: Encoding, features: np.ndarray) -> list[Finding]:
     """Find numeric columns that are almost perfectly correlated with an earlier one."""
     indices = np.flatnonzero(encoding.is_plain_number)[:MOST_COMPARED_COLUMNS]
     sample = features[:: len(features) // 1000 + 1, indices]
@@ -122,7 +122,7 @@ def near_copies(encoding: Encoding, features: np.ndarray) -> list[Doubt]:
             copies.setdefault(int(alike[at].argmax()), []).append(names[part.start + at])
     advice = "Which of them a model uses is arbitrary."
     return [
-        Doubt(
+        Finding(
             "near copy",
             names[first],
             len(later),
@@ -132,7 +132,8 @@ def near_copies(encoding: Encoding, features: np.ndarray) -> list[Doubt]:
     ]
 
 
-def _check_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Doubt]:
+def _check_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Finding]:
+    """Check numbers for codes and outliers, or classes for likely typing errors."""
     name = name if isinstance(name, str) else None
     who = f"The target {name!r}" if name else "The target"
     if target.classes is None:
@@ -140,7 +141,7 @@ def _check_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Do
         yield from _check_numbers(values, name, who, rows)
         if n_huge := np.count_nonzero(np.abs(values) > _HUGE):
             message = f"{who} passes {_HUGE:g}, where a formula may overflow. Use a larger unit."
-            yield Doubt("far", name, int(n_huge), message)
+            yield Finding("far", name, int(n_huge), message)
         return
     labels, counts = target.classes.tolist(), np.bincount(target.values)
     yield from (twins := _check_labels(labels, name, who, "classes"))
@@ -149,12 +150,12 @@ def _check_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Do
         for code in lone.tolist():
             row = rows[int((target.values == code).argmax())]
             message = f"{who} has the class {labels[code]!r} only in row {row}: is it mistyped?"
-            yield Doubt("lone class", name, 1, message)
+            yield Finding("lone class", name, 1, message)
 
 
 def _check_numbers(
     values: np.ndarray, name: str | None, who: str, rows: Sequence[Any], strictness: float = 1.0
-) -> Iterator[Doubt]:
+) -> Iterator[Finding]:
     for stray in find_strays(values, strictness):
         value, count = f"{values[stray.rows[0]]:.12g}", len(stray.rows)
         where = f"in row {rows[stray.rows[0]]}"
@@ -166,10 +167,10 @@ def _check_numbers(
             where += f", and {count - 1:,} more far out" * (count > 1)
             advice = "If that is a slip, correct the cell or empty it."
         message = f"{who} has {value} {where}, while {others}. {advice}"
-        yield Doubt("code" if stray.is_code else "far", name, count, message)
+        yield Finding("code" if stray.is_code else "far", name, count, message)
 
 
-def _check_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) -> list[Doubt]:
+def _check_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) -> list[Finding]:
     first: dict[str, str] = {}
     texts = (label for label in labels if isinstance(label, str))
     pairs = [(twin, x) for x in texts if (twin := first.setdefault(label_key(x), x)) != x]
@@ -179,7 +180,7 @@ def _check_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) 
     look_alike = len({unicodedata.normalize("NFC", label) for label in pairs[0]}) == 1
     one, other = map(ascii if look_alike else repr, pairs[0])
     message = f"{who} has both {one} and {other}, as two {noun}{more}."
-    return [Doubt("twins", name, len(pairs), message)]
+    return [Finding("twins", name, len(pairs), message)]
 
 
 def _most_outlying(features: np.ndarray, indices: np.ndarray) -> list[int]:

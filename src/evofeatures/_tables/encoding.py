@@ -346,6 +346,7 @@ def quote_name(name: str) -> str:
 
 
 def quote_level(level: float | str) -> str:
+    """A level as formulas write it: text in single quotes, and a whole number without a point."""
     if isinstance(level, str):
         return "'" + level.replace("'", "''") + "'"
     return str(int(level)) if math.isfinite(level) and level == int(level) else repr(level)

@@ -61,6 +61,7 @@ def check_same_rows(first: Any, second: Any, names: tuple[str, str] = ("X", "y")
 
 
 def column_names(table: Table) -> tuple[str, ...] | None:
+    """A frame's column names, or None unless all of them are strings."""
     if isinstance(table, pd.DataFrame):
         names = table.columns.tolist()
         if all(isinstance(name, str) for name in names):
@@ -110,6 +111,7 @@ def slices(count: int, size: int) -> Sequence[slice]:
 
 
 def _from_array_like(X: Any) -> Table:
+    """Convert a list, or a sparse, masked or plain array, to a numeric array or a frame."""
     from scipy.sparse import issparse
     from sklearn.utils import check_array
 

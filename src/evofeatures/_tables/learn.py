@@ -93,6 +93,7 @@ def _learn_columns(table: Table) -> list[_Column]:
 
 
 def _encoding(table: Table, columns: list[_Column]) -> Encoding:
+    """Assemble the `Encoding` from what was learnt about each column."""
     if not any(column.features for column in columns):
         # A search needs one feature, even if it can learn nothing from it.
         columns[0].features = (Feature(0, "missing"),)
@@ -169,6 +170,7 @@ def _summarise(block: np.ndarray) -> tuple[list[int], list[bool], list[float]]:
 
 
 def _learn_column(column: pd.Series, index: int) -> _Column:
+    """Infer one column's role, and choose its features and the values that fill missing cells."""
     role, name = roles.infer_role(column), str(column.name)
     order = dates.date_order(column) if role in ("date", "instant") else None
     zone = dates.zone_of(column) if role in ("date", "instant") else None
@@ -205,6 +207,7 @@ def _finish(role: Role, features: list[Feature], index: int, present: int, n_row
 
 
 def _learn_category(column: pd.Series, index: int, role: Role, present: ColumnValues) -> _Column:
+    """Learn a category's labels, their order and which are rare; or leave the column out."""
     if not len(present):
         return _Column(role, (), reason="empty")
     tally = pd.Series(present).value_counts(sort=False)

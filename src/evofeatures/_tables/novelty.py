@@ -58,6 +58,7 @@ class Novelty:
             yield self._unseen_remark(column, count)
 
     def _observe(self, column: int, values: ColumnValues) -> None:
+        """Count one column's missing cells and unseen labels in a block."""
         if self._columns is not None and column not in self._columns:
             return
         if n_gaps := np.count_nonzero(pd.isna(values)):
@@ -79,6 +80,7 @@ class Novelty:
                 self._unseen[column].update(unseen)
 
     def _missing_remark(self, column: int, count: int) -> Remark:
+        """Say how many of a column's cells are missing, and what the model does with them."""
         encoding = self._encoding
         features = encoding.features_of(column)
         has_flag = any(feature.kind == "missing" for feature in features)
@@ -97,6 +99,7 @@ class Novelty:
         return Remark(f"{encoding.names[column]!r} is empty in {count:,} ({outcome})", is_notable)
 
     def _unseen_remark(self, column: int, count: int) -> Remark:
+        """Say how many of a column's labels are unseen, with examples and any near matches."""
         name = self._encoding.names[column]
         known = {label_key(str(level)): level for level in self._encoding.levels[name]}
         labels = [label for label, _ in self._unseen[column].most_common()]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from evofeatures._tables.dirt import Doubt, copied_rows, doubtful_cells, near_copies
+from evofeatures._tables.dirt import Finding, check_cells_and_labels, copied_rows, near_copies
 from evofeatures._tables.encoding import Encoding, Feature, quote_level
 from evofeatures._tables.leaks import find_leaks
 from evofeatures._tables.learn import learn_one_hot
@@ -37,17 +37,18 @@ class Profile:
     columns: list[ColumnProfile]
     target: TargetProfile | None
     leaks: dict[str, float]
-    doubts: list[Doubt]
+    doubts: list[Finding]
 
 
 def profile_table(table: pd.DataFrame, y: pd.Series | None = None, task: str = "auto") -> Profile:
+    """Describe each column's role, the target, any leaks and the data-quality findings."""
     target = None if y is None else read_target(y, task)
     kept = table.iloc[target.rows] if target else table
     encoding = learn_one_hot(kept)
     features = encoding.transform(kept)
     doubts = [
         *copied_rows(target, encoding, features),
-        *doubtful_cells(kept, y, target, encoding, features),
+        *check_cells_and_labels(kept, y, target, encoding, features),
         *near_copies(encoding, features),
     ]
     about, leaks = None, {}

@@ -15,7 +15,7 @@ _CODE = re.compile(r"-[1-9]|-?(?:9+[6-9]|88+|77+|666+)(?:\.9+)?")
 _MOST_CODES = 4  # At one end of a column, as with 997, 998 and 999.
 
 
-class Stray(NamedTuple):
+class Outliers(NamedTuple):
     """The outliers at one end of a column."""
 
     rows: np.ndarray  # Positions, the farthest cell first.
@@ -23,7 +23,7 @@ class Stray(NamedTuple):
     others: tuple[float, float]  # The range of the column's other cells.
 
 
-def find_strays(values: np.ndarray, strictness: float = 1.0) -> list[Stray]:
+def find_strays(values: np.ndarray, strictness: float = 1.0) -> list[Outliers]:
     """The codes and outliers at each end. `strictness` multiplies the gap an outlier needs."""
     if len(values) < _LEAST_ROWS:
         return []
@@ -41,7 +41,7 @@ def find_strays(values: np.ndarray, strictness: float = 1.0) -> list[Stray]:
                 distinct, counts = (a[::sign][:-n_far][::sign] for a in (distinct, counts))
     others = (float(distinct[0]), float(distinct[-1]))
     return [
-        Stray(np.concatenate([np.flatnonzero(values == v) for v in strays]), is_code, others)
+        Outliers(np.concatenate([np.flatnonzero(values == v) for v in strays]), is_code, others)
         for strays, is_code in found
     ]
 

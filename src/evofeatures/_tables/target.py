@@ -18,6 +18,8 @@ TASKS = ("auto", "regression", "classification", "survival")
 
 
 class Target(NamedTuple):
+    """The target as numbers, for the rows that have one."""
+
     values: np.ndarray  # Numbers, int64 indices into `classes`, or the columns time and event.
     classes: np.ndarray | None
     task: Task

@@ -16,7 +16,7 @@ from evofeatures._export.sql.dialects import (
 )
 from evofeatures._export.sql.labels import foldings, label_sql
 from evofeatures._export.sql.steps import CELLS, Step, Steps
-from evofeatures._model.levels import gap_level
+from evofeatures._model.levels import missing_level
 from evofeatures._tables.cells import MISSING_MARKS
 from evofeatures._tables.dates import SECONDS_A_YEAR, WAVES
 from evofeatures._tables.encoding import MISSING_LEVEL, UNSEEN_LEVEL, Encoding
@@ -147,7 +147,7 @@ class Cells:
         label = label_sql(labels, needed, text, is_text, f"CAST({lost} AS TEXT)")
         ignores_case = encoding.facts(column).ignores_case
         # Unless the model can tell a missing cell from an unseen label, neither need be told.
-        if gap_level(column, encoding):
+        if missing_level(column, encoding):
             marks = encoding.marks_as_labels(column)
             label = case([(self._is_missing(text, marks, ignores_case), "NULL")], label)
         changes, depth = list(foldings(needed, ignores_case).items()), 0
@@ -158,6 +158,7 @@ class Cells:
         return self._add(column, f"LOWER({label})" if ignores_case else label, depth=depth)
 
     def _date(self, column: int, x: str) -> str:
+        """Add the steps that read a column as timestamps. A cell that is no date is an error."""
         depths = itertools.count()
 
         def add(expression: str, prefix: str) -> str:

@@ -92,6 +92,8 @@ def _loading_advice(notation: Notation, table: str, dialect: Dialect) -> str:
 
 
 class _Query:
+    """Builds the SQL for a formula's inputs, terms, scores and predictions."""
+
     def __init__(
         self, formula: Formula, encoding: Encoding, dialect: Dialect, steps: Steps
     ) -> None:
@@ -116,6 +118,7 @@ class _Query:
         return result
 
     def prediction(self) -> str:
+        """SQL for the score through the link, times any exposure. A bad row raises an error."""
         (score,), exposure = self._scores(["score"]), self._formula.exposure
         if self._formula.link == "log":
             score = self._exponential(score)
@@ -165,6 +168,7 @@ class _Query:
         return [self._score(own, terms, name) for own, name in zip(outputs, names, strict=True)]
 
     def _score(self, output: Output, terms: list[Value], name: str) -> Value:
+        """One output's column: the intercept plus the weighted terms, within its range guard."""
         math, is_weighted = self._math, len(self._formula.outputs) == 1
         total = constant(output.intercept)
         addends = [pair for pair in zip(output.weights, terms, strict=True) if pair[0]]
@@ -262,6 +266,7 @@ class _Query:
         )
 
     def _input(self, source: Input) -> Value:
+        """SQL for one input: its feature or flag, clipped, centred and scaled."""
         math = self._math
         if source.level is None:
             value = self._feature(source.feature)

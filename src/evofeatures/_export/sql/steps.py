@@ -38,6 +38,8 @@ BEFORE_ALL = Step(-1)
 
 
 class Steps:
+    """Collects named columns, each in its step of the WITH clause."""
+
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._columns: dict[Step, list[str]] = defaultdict(list)
@@ -56,6 +58,7 @@ class Steps:
         return name
 
     def render(self, table: str, results: Sequence[str]) -> str:
+        """The whole query, which reads `table` and selects `results`."""
         dialect, ctes = self._dialect, []
         first = self._columns[Step(CELLS)]
         marks = list(map(literal, self.marks))

@@ -89,7 +89,7 @@ def open_bytes(path: StrPath) -> Iterator[Any]:
 
 
 def file_format(file: Any) -> Format:
-    """Told from the first bytes. Raises for a format that is known to be no table of ours."""
+    """Detect the format from the first bytes. Raises for a known format that we cannot read."""
     head = _peek(file, 1 << 16)
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, head):
@@ -155,6 +155,7 @@ def _peek(file: Any, size: int) -> bytes:
 
 
 def _encoding_of(file: Any) -> str:
+    """Detect a text file's character encoding. A very long file is taken to be UTF-8."""
     from charset_normalizer import from_bytes
 
     file.seek(MAX_DETECTED_BYTES)
@@ -183,6 +184,7 @@ def _fill_merged_cells(rows: list[list[Any]], ranges: list[Any]) -> None:
 
 
 def _choose_sheet(book: Any, shown: list[str], sheet: str | None, known: Collection[str]) -> str:
+    """The sheet that the user named, or else the one with the most `known` column names."""
     if sheet is not None:
         if not (match := match_names([sheet], book.sheet_names)):
             raise ValueError(f"The workbook has no sheet {sheet!r}. It has {listed(shown)}.")

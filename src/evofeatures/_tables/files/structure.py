@@ -32,6 +32,8 @@ _TITLE_ROWS_BETWEEN = 6  # Between two tables.
 
 
 class Structure(NamedTuple):
+    """A file's table: its column names, its separator and its rows of data."""
+
     names: Cells  # One per cell of a row; empty for a column with no name.
     sep: str
     blocks: Iterator[Rows]  # The data rows. None has a cell beyond the names.

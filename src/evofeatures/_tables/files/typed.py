@@ -80,6 +80,7 @@ def _read_with_pandas(file: Any, kind: str, encoding: str | None) -> pd.DataFram
 
 
 def arff_frame(file: Any, encoding: str | None) -> pd.DataFrame:
+    """Read a Weka ARFF file. A nominal attribute becomes a category."""
     from scipy.io import arff
 
     try:
