@@ -13,7 +13,7 @@ from evofeatures._losses.additive import SquaredError
 from evofeatures._losses.classes import LogLoss
 from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.panel.adjusted import Adjusted
-from evofeatures._selection.panel.growth import Forward
+from evofeatures._selection.panel.growth import ForwardGains
 from evofeatures._selection.panel.multiplicity import distinct_share
 from evofeatures._selection.panel.resampling import boosted_slopes
 from evofeatures._selection.panel.rows import unit_rows
@@ -49,7 +49,7 @@ def test_the_lasso_is_scikit_learns(rng):
 
 def test_forward_gains_are_those_of_least_squares(rng):
     columns, target = unit_rows(rng.normal(size=(6, 30))), unit_rows(rng.normal(size=(1, 30)))
-    forward = Forward(columns @ target.T)
+    forward = ForwardGains(columns @ target.T)
     for feature in (4, 1):
         forward.add(feature, columns @ columns[feature])
 

@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from evofeatures import FeatureSelector, PanelWarning, load, save
 from evofeatures._core.threads import Threads
 from evofeatures._search.loop import Budget
-from evofeatures._selection.auto.judge import Judge
-from evofeatures._selection.auto.plan import judging_plan
+from evofeatures._selection.auto.criterion import Criterion
+from evofeatures._selection.auto.plan import criterion_plan
 from evofeatures._selection.auto.shortlist import AutoSelectionSettings, make_shortlist
 from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.job import SelectionJob
@@ -77,9 +77,8 @@ def test_every_column_may_be_useful():
 
 def test_a_columns_unit_does_not_matter():
     X, y = shifted(150, n_useful=3, shift=1.2)
-    assert auto(
-        X * [1e-6, 1e23, 1e300, 1e-300, 1, 1, 1, 1] + [0, 0, 0, 0, 1.7e9, 0, 0, 0], y
-    ) == auto(X, y)
+    rescaled = X * [1e-6, 1e23, 1e300, 1e-300, 1, 1, 1, 1] + [0, 0, 0, 0, 1.7e9, 0, 0, 0]
+    assert auto(rescaled, y) == auto(X, y) == [0, 1, 2]
 
 
 def test_shuffled_labels_score_chance_outside_the_search():
@@ -120,25 +119,25 @@ def test_the_bands_of_a_spectrum_are_chosen_for_their_differences():
 
 def test_evolution_changes_nothing_unless_held_out_rows_confirm_it(monkeypatch):
     X, y = parity(5, 7, n_rows=600)
-    monkeypatch.setattr(Judge, "confirms", lambda *_: False)
+    monkeypatch.setattr(Criterion, "confirms", lambda *_: False)
     selector = FeatureSelector(random_state=0)
     with pytest.warns(PanelWarning, match="no better than chance"):
         assert selector.fit(X, y).history_["best_score"].nunique() == 1
 
 
 @pytest.mark.parametrize("estimator", [None, KNeighborsClassifier()], ids=str)
-def test_the_held_out_rows_never_reach_the_guide(estimator):
+def test_the_held_out_rows_never_reach_the_surrogate(estimator):
     data = SelectionData.plain(*shifted(200))
     job = SelectionJob(data, Space.plain(8), Scoring(estimator=estimator), 0, Threads(), Budget())
     job, masks = make_shortlist(job, SETTINGS), np.tri(8, dtype=bool)
 
-    def guide_losses():
-        judge = judging_plan(job, Statistics(job.data), SETTINGS).objective
-        return judge, judge.guide_from(np.arange(8) == 7).losses(masks, Threads())
+    def surrogate_losses():
+        criterion = criterion_plan(job, Statistics(job.data), SETTINGS).objective
+        return criterion, criterion.surrogate_from(np.arange(8) == 7).losses(masks, Threads())
 
-    judge, before = guide_losses()
-    job.data.columns[:7, np.concatenate(judge._blocks)] = 0.0
-    np.testing.assert_array_equal(guide_losses()[1], before)
+    criterion, before = surrogate_losses()
+    job.data.columns[:7, np.concatenate(criterion._blocks)] = 0.0
+    np.testing.assert_array_equal(surrogate_losses()[1], before)
 
 
 @pytest.mark.parametrize("shape", [(150, 12), (40, 60)], ids=str)
@@ -162,8 +161,8 @@ def test_copies_of_rows_change_the_model_and_not_the_columns():
         for own in (np.arange(400), rows)
     )
     assert selected(plain) == selected(oversampled) == [0, 1, 2]
-    chances = oversampled.predict_proba(X.iloc[rows])[:, 1]
-    assert chances.mean() == pytest.approx(y.iloc[rows].mean(), abs=0.01)
+    probabilities = oversampled.predict_proba(X.iloc[rows])[:, 1]
+    assert probabilities.mean() == pytest.approx(y.iloc[rows].mean(), abs=0.01)
 
 
 def test_every_rare_case_is_used_and_the_model_knows_how_rare_they_are():

@@ -123,7 +123,7 @@ def test_no_de_slot_worsens():
     assert changes.min() < 0 == changes.max()
 
 
-def test_wheels_keep_the_size_and_are_dealt_again():
+def test_wheels_keep_the_size_and_are_reshuffled():
     driver = Driver("de-wheel", constant, n_features=4)
     first_wheel = driver.run().deck[::4]
     driver.run(20)

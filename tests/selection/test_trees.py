@@ -26,10 +26,11 @@ def test_gp_rank_counts_leaves_among_the_top_of_two_filters(monkeypatch):
     trees, best = [], TreeSearch.best
     monkeypatch.setattr(TreeSearch, "best", lambda self: trees.extend(best(self)) or best(self))
     data = shifted(80, 60, 3, shift=1.0)
-    search = Driver("gp-rank", constant, data, population=40, top=5, generations=3).run(7)
+    driver = Driver("gp-rank", constant, data, population=40, top=5, generations=3)
+    totals, search = [driver.run().counts.sum() for _ in range(7)], driver.search
+    assert totals[0] == 0 < np.diff(totals).min()  # Each later iteration adds a tree's leaves.
     terminals = np.flatnonzero(search.terminals)
     assert 5 <= len(terminals) <= 10
-    assert len(trees) == 6
     leaves = [node.index for tree in trees for node in subtrees(tree) if isinstance(node, Var)]
     assert (
         np.floor(search.weights).tolist() == np.bincount(terminals[leaves], minlength=60).tolist()

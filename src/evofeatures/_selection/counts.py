@@ -97,7 +97,7 @@ def reference_genes(counts: np.ndarray, depths: np.ndarray, eligible: np.ndarray
 
 
 def _negative_binomial(counts: np.ndarray, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each gene's mean at depth 1, and the dispersion d of its variance, mean + d*mean**2."""
+    """Each gene's mean at depth 1 and its dispersion d, where variance = mean + d*mean**2."""
     means = counts.sum(axis=1) / depths.sum()
     expected = np.maximum(means, 1e-9)[:, None] * depths
     excess = (np.square(counts - expected) - expected) / depths

@@ -20,9 +20,10 @@ _TILE_CELLS, _TILE_SIDE = 2**15, 128
 
 @dataclass(frozen=True)
 class SelectionData:
-    """A unit is what a search keeps or drops whole: a column's features, or a group of columns.
+    """The features and the target of a selection, with each feature's unit.
 
-    Units 0 to `n_units - 1` are searched. Features of unit `n_units` are fixed: always selected.
+    A unit is what a search keeps or drops whole: a column's features, or a group of columns. Units
+    0 to `n_units - 1` are searched. Features of unit `n_units` are fixed: always selected.
     """
 
     columns: np.ndarray  # (features, rows), float64
@@ -96,7 +97,7 @@ class SelectionData:
         )
 
     def with_rows(self, rows: np.ndarray) -> Self:
-        """Only `rows`, which are ascending."""
+        """The same data with only `rows`, which must be ascending."""
         if len(rows) == self.n_rows:
             return self
         return replace(
@@ -111,7 +112,7 @@ class SelectionData:
 
 
 def sample_rows(data: SelectionData, count: int, rng: np.random.Generator) -> np.ndarray:
-    """About `count` rows that have any weight, ascending. A rare class keeps all its rows."""
+    """A stratified sample of about `count` rows with weight, in order. Rare classes get more."""
     rows = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
     if len(rows) <= count:
         return rows

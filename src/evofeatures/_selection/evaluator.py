@@ -30,7 +30,7 @@ class Subset(NamedTuple):
 
 
 class Archive:
-    """Every valid subset seen that no other beats on both size and loss, smallest first."""
+    """The Pareto front of size and loss over all valid subsets seen, smallest first."""
 
     def __init__(self) -> None:
         self.front: list[Subset] = []
@@ -38,6 +38,7 @@ class Archive:
     def offer(
         self, masks: np.ndarray, losses: np.ndarray, sizes: np.ndarray, cuts: np.ndarray | None
     ) -> None:
+        """Add the subsets that nothing on the front dominates, and drop those that they do."""
         to_beat = np.array([WORST, *(subset.loss for subset in self.front)])
         place = np.searchsorted([subset.size for subset in self.front], sizes, side="right")
         for row in np.flatnonzero(losses < to_beat[place]):
@@ -50,6 +51,8 @@ class Archive:
 
 
 class Evaluator:
+    """Gives the losses of masks, and offers each to the archive. It is `Turn.evaluate`."""
+
     def __init__(
         self, objective: Objective, space: Space, archive: Archive, threads: Threads, budget: Budget
     ) -> None:
@@ -108,7 +111,7 @@ class Evaluator:
         return bool(self._archive.front) or self._has_scored
 
     def _checked(self, masks: np.ndarray) -> np.ndarray:
-        """A user's search may pass anything, and the kernels check no bounds."""
+        """Refuse masks of the wrong type or shape, since the kernels check no bounds."""
         masks, width = np.ascontiguousarray(masks), self._space.n_units
         if masks.dtype != bool or masks.shape[1:] != (width,):
             raise ValueError(
@@ -130,6 +133,7 @@ class Evaluator:
     def _look_up(
         self, masks: np.ndarray, sizes: np.ndarray, cuts: np.ndarray | None
     ) -> list[float]:
+        """The masks' losses, computing only those that are not in the cache."""
         if cuts is not None:
             return self._compute(masks, cuts)
         if len(self._cache) > _CACHE_ENTRIES:

@@ -1,4 +1,4 @@
-"""Turns a category of many levels into one number, each level's shrunken mean of the target."""
+"""Target encoding: turns a category of many levels into each level's shrunken mean target."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ _LEAST_PRIOR_ROWS, _MOST_PRIOR_ROWS = 0.5, 100.0
 
 
 class LevelEffects(NamedTuple):
-    """A level that is not listed has the effect 0."""
+    """The shrunken mean target of each level. A level that is not listed has the effect 0."""
 
     codes: np.ndarray
     effects: np.ndarray

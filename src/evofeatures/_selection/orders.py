@@ -1,4 +1,4 @@
-"""Orders say which of two subsets is better: by loss, by loss and size, or by Pareto dominance."""
+"""Ways to compare subsets: by loss, by loss and size, or by Pareto dominance."""
 
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ _COMPROMISE_ACCURACY = 0.95
 
 
 def improves(update: Update, loss: Any, size: Any, old_loss: Any, old_size: Any) -> Any:
-    """The four rules for replacing a personal or global best. Takes scalars or arrays."""
+    """Whether a new subset replaces a swarm's best under the rule `update`. It takes arrays too."""
     better, equal_and_smaller = loss < old_loss, (loss == old_loss) & (size < old_size)
     if update == "error":
         return better
@@ -37,7 +37,7 @@ def non_dominated(points: np.ndarray) -> np.ndarray:
 
 
 def crowding(points: np.ndarray) -> np.ndarray:
-    """The gaps between each point's neighbours, as shares of the range; infinite at the ends."""
+    """NSGA-II's crowding distance: the scaled gap between a point's neighbours, or infinity."""
     distance = np.zeros(len(points))
     for values in points.T:
         order = np.argsort(values, kind="stable")

@@ -65,6 +65,7 @@ class Prepared:
 
 
 def prepare(given: Prepared, encoding: Encoding, normalise: Normalise, seed: int) -> Prepared:
+    """Merge copied rows, order the units, normalise counts and encode many-level categories."""
     prepared = _in_canonical_order(_without_copies(given), encoding)
     features = [encoding.features[index] for index in prepared.encoded]
     is_number = np.array([encoding.roles[f.column] == "number" for f in features])
@@ -77,7 +78,7 @@ def prepare(given: Prepared, encoding: Encoding, normalise: Normalise, seed: int
 
 
 def _without_copies(prepared: Prepared) -> Prepared:
-    """Exact copies are one piece of evidence. The locked model still weighs them all."""
+    """Keep one of each set of identical rows. `model_weights` gets the set's total weight."""
     data = prepared.data
     if not data.groups_are_copies or data.groups is None:
         return prepared
@@ -120,6 +121,7 @@ def _in_canonical_order(prepared: Prepared, encoding: Encoding) -> Prepared:
 def _with_depth_removed(
     prepared: Prepared, numbers: np.ndarray, normalise: Normalise, seed: int
 ) -> Prepared:
+    """Replace raw sequencing counts by quantile residuals, in place, if `normalise` says so."""
     columns = prepared.data.columns
     is_count = counts.are_counts(columns)[numbers]
     if normalise == "auto" and not (is_count.any() and counts.looks_sequenced(columns[numbers])):
@@ -138,6 +140,7 @@ def _with_depth_removed(
 
 
 def _with_level_effects(prepared: Prepared, features: np.ndarray, seed: int) -> Prepared:
+    """Replace the codes of many-level categories by their target encoding, in place."""
     data, effects = prepared.data, {}
     if len(features) == 0:
         return prepared

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from evofeatures._core.methods import MethodInfo
-from evofeatures._selection.auto.plan import judging_plan
-from evofeatures._selection.auto.search import ChallengedStart
+from evofeatures._selection.auto.plan import criterion_plan
+from evofeatures._selection.auto.search import AutoSelection
 from evofeatures._selection.auto.shortlist import AutoSelectionSettings, make_shortlist
 from evofeatures._selection.objectives import plans
 from evofeatures._selection.searches import (
@@ -33,6 +33,8 @@ _UNTIL_DONE = 10_000
 
 @dataclass(frozen=True)
 class SelectionMethod:
+    """A named method: its search, its default settings and budget, and how it scores subsets."""
+
     name: str
     search: Callable[..., SubsetSearch]
     defaults: SearchSettings
@@ -78,12 +80,12 @@ def _sequential(name: str, forward: bool, floating: bool, summary: str) -> Selec
 _TABLE = (
     SelectionMethod(
         "auto",
-        ChallengedStart,
+        AutoSelection,
         AutoSelectionSettings(),
         "evofeatures",
         "A marker panel or backward elimination, which evolution must beat on held-out rows",
         tasks=("classification", "regression", "survival"),
-        plan=judging_plan,
+        plan=criterion_plan,
         screen=make_shortlist,
     ),
     SelectionMethod(

@@ -1,4 +1,4 @@
-"""Refiners make small, informed changes to one good subset."""
+"""Local search: small changes to a good subset, at random or guided by information measures."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ Change = Callable[[np.ndarray, float, Turn], None]
 def climb(
     masks: np.ndarray, losses: np.ndarray, change: Change, share: float, tries: int, turn: Turn
 ) -> None:
-    """Change all masks `tries` times. Keep, in place, what is better, or equal and smaller."""
+    """Hill-climb each mask in place for `tries` steps. A tie goes to the smaller subset."""
     sizes = turn.space.sizes(masks)
     for _ in range(tries):
         tried = masks.copy()
@@ -40,7 +40,7 @@ def flip_at_random(masks: np.ndarray, share: float, turn: Turn) -> None:
 
 
 def flip_by_uncertainty(masks: np.ndarray, share: float, turn: Turn) -> None:
-    """Among random candidates, drop redundant members and add outsiders of above-average use."""
+    """Among random units, drop redundant members and add outsiders of above-average relevance."""
     stats, stream = turn.stats, turn.rng.integers(2**63, size=1, dtype=np.uint64)
     known = stats.discrete, stats.usefulness, stats.most_useful_first
     drawn = np.empty(masks.shape[1], np.int64)
@@ -50,7 +50,10 @@ def flip_by_uncertainty(masks: np.ndarray, share: float, turn: Turn) -> None:
 def redundant_by_information(
     units: np.ndarray, positions: np.ndarray, stats: Statistics
 ) -> np.ndarray:
-    """The units whose redundancy outweighs their relevance: the worst, for its position, first."""
+    """The units whose redundancy exceeds their relevance, worst first.
+
+    Both are mutual information. Their difference is divided by the unit's position in the particle.
+    """
     shared = np.zeros(len(units))
     informative = np.flatnonzero(stats.discrete.levels[units] > 1)
     for rank, place in enumerate(informative):
@@ -64,12 +67,13 @@ def redundant_by_information(
 
 
 def linear_ranking(count: int, pressure: float) -> np.ndarray:
-    """The chance of each place, best first. The best has `pressure` times the mean."""
+    """Each rank's probability of selection, best first. The best has `pressure` times the mean."""
     chances = np.linspace(pressure, 2 - pressure, count)
     return chances / chances.sum()
 
 
 def add_by_rank(mask: np.ndarray, pressure: float, turn: Turn) -> None:
+    """Add one unit in place, drawn by the rank of its relevance."""
     if not mask.all():
         mask[_draw_by_usefulness(np.flatnonzero(~mask), pressure, turn)] = True
 

@@ -12,7 +12,7 @@ from evofeatures._model.formula import Formula, Label, n_outputs
 from evofeatures._model.survival import Baseline
 from evofeatures._model.training import TrainingSummary
 from evofeatures._selection import orders
-from evofeatures._selection.auto.blend_judge import BlendJudge
+from evofeatures._selection.auto.blend_criterion import BlendCriterion
 from evofeatures._selection.dataset import Scaling
 from evofeatures._selection.evaluator import Subset
 from evofeatures._selection.run import Run
@@ -37,6 +37,8 @@ class Marker(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Panel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One subset of the front, with its score and its locked model."""
+
     columns: tuple[Column, ...]
     score: float
     cuts: tuple[tuple[Column, float], ...] | None = None  # (encoded feature, cut point)
@@ -55,6 +57,8 @@ class Learner(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Result(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A selector's fitted state: a front of subsets, of which one is `chosen`."""
+
     front: tuple[Panel, ...]
     chosen: int
     classify: bool
@@ -114,7 +118,7 @@ def empty_result(classify: bool) -> Result:
 
 
 def make_result(run: Run, features: np.ndarray) -> Result:
-    """`features` holds the encoded feature behind each row of the run's data."""
+    """The result of a finished run. `features` has the encoded feature of each of its features."""
     job, objective = run.job, run.plan.objective
     subsets, scored = zip(*run.scored_subsets(), strict=True)
     scores = np.array(scored)
@@ -167,7 +171,7 @@ def _score_kind(run: Run) -> str:
     data, asked = run.job.data, run.job.asked
     if data.survival is not None:
         return "r2 of martingale residuals"
-    if isinstance(run.plan.objective, BlendJudge):
+    if isinstance(run.plan.objective, BlendCriterion):
         scoring: Any = asked.scoring or ("r2" if data.classes is None else BRIER_SKILL)
     elif run.plan.wrapping is None:
         return FUNCTION if callable(asked.objective) else asked.objective or "consistency"
@@ -178,8 +182,8 @@ def _score_kind(run: Run) -> str:
 
 def _learner(run: Run) -> Learner | None:
     wrapping, asked = run.plan.wrapping, run.job.asked
-    if isinstance(judge := run.plan.objective, BlendJudge):
-        is_linear = judge.ridge_penalty(run.chosen.mask) is not None
+    if isinstance(criterion := run.plan.objective, BlendCriterion):
+        is_linear = criterion.ridge_penalty(run.chosen.mask) is not None
         return (
             None if is_linear or run.job.data.survival is not None else Learner("boosting", "none")
         )

@@ -50,7 +50,7 @@ class _OnlyFixed(SubsetSearch):
 
 
 class Run:
-    """After `finish()`, the result is in `chosen`, `history` and `stop_reason`."""
+    """One search of one job. `finish()` runs it, and sets `chosen`, `history` and `stop_reason`."""
 
     chosen: Subset
     history: list[Record]
@@ -103,7 +103,9 @@ class Run:
         # An iteration that was cut short may still have found the result: log it too.
         self.history, final = list(self.state.history), self._describe(self.chosen)
         if not self.history or not final.items() <= self.history[-1].items():
-            self.history.append({"iteration": len(self.history), **final, **self._effort()})
+            self.history.append(
+                {"iteration": len(self.history), **final, **self._evaluation_counts()}
+            )
 
     def warm_state(self) -> WarmState:
         state = self.state
@@ -111,7 +113,7 @@ class Run:
         return WarmState(search, state.archive.front, state.history)
 
     def scored_subsets(self) -> list[tuple[Subset, float]]:
-        """The chosen subset, then the front. A score may cost an evaluation: time can cut this."""
+        """The chosen subset and then the front, with their scores, for as long as time allows."""
         left = 0.0 if self.stop_reason == "interrupted" else max(self.job.budget.remaining(), 0.0)
         grace, scored = Budget(left + _GRACE_SECONDS), [(self.chosen, self.score(self.chosen))]
         for subset in self.state.search.front or self.state.archive.front:
@@ -141,7 +143,7 @@ class Run:
         (search.step if iteration else search.start)(turn)
         if not state.archive.front and self.plan.objective.failure:
             raise self._nothing_scored()
-        record = {**self._describe(self._best(search)), **self._effort()}
+        record = {**self._describe(self._best(search)), **self._evaluation_counts()}
         state.search = search
         return record
 
@@ -165,7 +167,8 @@ class Run:
             return {"best_score": math.nan, "n_features": math.nan}
         return {"best_score": self.score(best), "n_features": best.size + self.job.space.n_fixed}
 
-    def _effort(self) -> Record:
+    def _evaluation_counts(self) -> Record:
+        """The history's columns on how many subsets were scored, and how large they were."""
         history, count = self.state.history, self._evaluate.n_asked
         return {
             "n_evaluations": count + (history[-1]["n_evaluations"] if history else 0),
@@ -187,6 +190,7 @@ class Run:
         return Evaluator(self.plan.objective, self.job.space, archive, self.job.threads, budget)
 
     def _nothing_scored(self) -> ValueError:
+        """The error for a search in which every subset failed."""
         cause = self.plan.objective.failure or "every loss was NaN or too large"
         data, hint = self.job.data, ""
         if data.classes is not None and (counts := np.bincount(data.target)).min() < _FEW_ROWS:

@@ -12,6 +12,8 @@ LEFT_OUT = -1
 
 @dataclass(frozen=True)
 class Space:
+    """The units of a search, with the cap on a subset's columns and the budget for its cost."""
+
     unit_of_column: np.ndarray  # `LEFT_OUT`, a searched unit, or `n_units` for a fixed column
     widths: np.ndarray  # the number of columns in each searched unit
     capacity: int  # the number of columns that the searched units may add to the fixed ones
@@ -35,7 +37,7 @@ class Space:
 
     @property
     def unit_costs(self) -> np.ndarray:
-        """Without the user's costs, every column costs 1."""
+        """Each unit's cost. Without the user's costs, every column costs 1."""
         return self.widths if self.costs is None else self.costs
 
     def sizes(self, masks: np.ndarray) -> np.ndarray:
@@ -62,7 +64,7 @@ class Space:
         return np.append(mask, [True, False])[self.unit_of_column]
 
     def with_units(self, units: np.ndarray) -> Self:
-        """Only `units`, renumbered in that order."""
+        """The same space with only `units`, renumbered in that order."""
         renumbered = np.full(self.n_units + 2, LEFT_OUT)
         renumbered[np.append(units, self.n_units)] = np.arange(len(units) + 1)
         return replace(
@@ -87,7 +89,7 @@ class Space:
         return masks
 
     def _first_that_fit(self, units: np.ndarray) -> np.ndarray:
-        """Units are taken in order until the cap is met. One that is too dear is passed over."""
+        """The first of `units` up to the cap, passing over any that would exceed the budget."""
         if self.costs is not None:
             affordable, left = [], self.budget
             for unit in units:

@@ -22,6 +22,8 @@ _CHUNK_OPERATIONS = 1e8
 
 
 class Statistics:
+    """Scalings, discretisations, information measures and clusters of one `SelectionData`."""
+
     def __init__(self, data: SelectionData, bins: int | None = None) -> None:
         self.data, self._bins = data, bins
         self.table = information.pair_table()
@@ -35,7 +37,7 @@ class Statistics:
 
     @cached_property
     def class_rows(self) -> ClassRows:
-        """What trees read: the features as z-scores."""
+        """The features as z-scores, with the rows sorted by class as single-tree GP needs them."""
         data = self.data
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         inputs = standard_inputs(data.columns.T, weights, reach=0.0)
@@ -74,6 +76,7 @@ class Statistics:
         ]
 
     def information_with(self, unit: int, others: np.ndarray) -> np.ndarray:
+        """The mutual information of `unit` with each of `others`."""
         out = np.empty(len(others))
         information.information_with(self.discrete, int(unit), others, self.table, out)
         return out

@@ -25,8 +25,9 @@ def make_space(
     costs: Any = None,
     max_cost: float | None = None,
 ) -> Space:
-    """`usable` lists the columns that have an encoded feature. A group goes in or out whole.
+    """Bundle the columns into units, and work out the limits on a subset of them.
 
+    `usable` lists the columns that have an encoded feature. A group goes in or out whole.
     `covariates` are fixed columns that take no place under `max_features`.
     """
     group_of = _group_numbers(names, feature_groups)
@@ -73,7 +74,7 @@ def covariate_columns(names: Sequence[str], covariates: Any) -> list[int]:
 
 
 def _group_costs(names: Sequence[str], group_of: np.ndarray, groups: Any, costs: Any) -> np.ndarray:
-    """A group costs what `costs` gives for its name, or else the sum of its columns' costs."""
+    """Each group's cost: what `costs` gives for its name, or else the sum over its columns."""
     if isinstance(costs, pd.Series):
         costs = costs.to_dict()
     if costs is not None and not isinstance(costs, Mapping):
@@ -133,6 +134,7 @@ def _group_numbers(names: Sequence[str], groups: Any) -> np.ndarray:
 
 
 def _positions(columns: Any, index: dict[str, int], argument: str) -> np.ndarray:
+    """The positions of columns that are given by name, by position or as a boolean mask."""
     listed, found = _as_list(columns), []
     if len(listed) == len(index) and all(isinstance(item, bool | np.bool_) for item in listed):
         return np.flatnonzero(listed)

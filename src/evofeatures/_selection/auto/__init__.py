@@ -1,1 +1,1 @@
-"""The default method: a marker panel and backward elimination propose, and evolution challenges."""
+"""The default selector: a marker panel or backward elimination, which evolution tries to beat."""

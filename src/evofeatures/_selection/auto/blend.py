@@ -72,6 +72,7 @@ class Blend:
         self._null_loss = float(self.row_losses(0.0).mean()) or 1.0
 
     def fit(self, mask: np.ndarray) -> BlendFit:
+        """Cross-validate ridge and boosting on a subset; blend by non-negative least squares."""
         is_used = np.append(mask, True)[self._units]
         inputs, trees, boosted, by_penalty = [], [], [], []
         for columns, (train, test), part in zip(
@@ -89,8 +90,8 @@ class Blend:
         roots = np.sqrt(self._weights[self.rows])[:, None]
         design = [((self.predictions(own) - self._means) * roots).ravel() for own in models]
         weights = optimize.nnls(np.transpose(design), ((self._truth - self._means) * roots).ravel())
-        rivals = [np.tensordot(weights[0], models, 1), *self._cell_means(is_used)]
-        blended = min(rivals, key=lambda own: self.row_losses(own).mean())
+        candidates = [np.tensordot(weights[0], models, 1), *self._cell_means(is_used)]
+        blended = min(candidates, key=lambda own: self.row_losses(own).mean())
         parts = self._units[is_used], np.vstack(inputs), trees, float(_RIDGE_PENALTIES[best])
         return BlendFit(mask, *parts, *models, weights[0][0], weights[0][1], blended)
 
@@ -104,7 +105,7 @@ class Blend:
         return errors * (self._weights[self.rows[part]] / self._null_loss)
 
     def normal_equations(self, fit: BlendFit) -> tuple[np.ndarray, np.ndarray]:
-        """Those of its ridge on the tested rows, scaled as the losses are."""
+        """X'X + penalty and X'y of the fit's ridge on the tested rows, scaled as losses are."""
         weights = self._weights[self.rows] / self._weights[self.rows].sum()
         weighted = (fit.inputs - weights @ fit.inputs) * np.sqrt(weights)[:, None]
         truth = self._truth * np.sqrt(weights / self._null_loss)[:, None]
@@ -135,7 +136,7 @@ class Blend:
     def _ridge_predictions(
         self, table: np.ndarray, train: np.ndarray, test: np.ndarray
     ) -> np.ndarray:
-        """(penalties, test rows, outputs), from one eigendecomposition."""
+        """Ridge's predictions, as (penalties, test rows, outputs), by one eigendecomposition."""
         centred = table - self._mean(table, train)
         roots = np.sqrt(self._weights[train] / self._weights[train].sum())[:, None]
         weighted = centred[train] * roots
@@ -172,16 +173,19 @@ class Blend:
         return trees.fit(inputs, target, None if data.weights is None else self._weights[train])
 
     def _tree_predictions(self, trees: Any, inputs: np.ndarray, part: slice) -> np.ndarray:
-        """`inputs` is (rows, columns) for that `part` of the tested rows, or a stack of those."""
+        """The trees' predictions less the training mean, for one `part` of the tested rows.
+
+        `inputs` is (rows, columns), or a stack of such tables.
+        """
         shape = (*inputs.shape[:-1], self._targets.shape[1])
         if trees is None:
             return np.zeros(shape)
         table = inputs.reshape(-1, inputs.shape[-1])
         if self._data.classes is None:
             return trees.predict(table).reshape(shape) - self._means[part]
-        chances = np.zeros((len(table), self._data.n_outputs))
-        chances[:, trees.classes_] = trees.predict_proba(table)
-        return chances[:, -shape[-1] :].reshape(shape) - self._means[part]
+        probabilities = np.zeros((len(table), self._data.n_outputs))
+        probabilities[:, trees.classes_] = trees.predict_proba(table)
+        return probabilities[:, -shape[-1] :].reshape(shape) - self._means[part]
 
     def _inputs_by_split(self) -> tuple[list[np.ndarray], np.ndarray]:
         """Standardised (columns, rows) for each split, and each column's unit.

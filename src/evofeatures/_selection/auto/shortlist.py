@@ -29,14 +29,15 @@ class ShortlistedJob(SelectionJob):
 
     panel_size: int
     nonlinear: np.ndarray  # The panel's units that passed as a curve or as one of a pair.
-    is_supported: np.ndarray  # Whether a test speaks for each unit, whatever its loss says.
+    is_supported: np.ndarray  # Whether a significance test supports each unit.
     starts_from_panel: bool  # If not, backward elimination proposes subsets too.
     evolves: bool
     n_candidates: int  # The number of units before narrowing.
-    varies_within_groups: bool  # Whether the target does.
+    varies_within_groups: bool  # Whether the target differs between rows of one group.
 
 
 def make_shortlist(job: SelectionJob, settings: AutoSelectionSettings) -> ShortlistedJob:
+    """Narrow the job to a sample of the rows, and to the panel and the strongest other units."""
     study, data = job.study, job.study.data
     # Only the panel's tests know of false discoveries, censoring and covariates.
     needs_tests = job.fdr is not None or data.survival is not None or job.has_covariates

@@ -17,7 +17,10 @@ from evofeatures._selection.objectives.folds import Folds
 
 
 class EstimatorWrapper(Objective):
-    """A subset on which the estimator or scorer fails has a loss of NaN; `failure` says why."""
+    """The cross-validated loss of any estimator, under any scorer.
+
+    A subset on which the estimator or scorer fails has a loss of NaN; `failure` says why.
+    """
 
     is_compiled = False
 
@@ -27,7 +30,7 @@ class EstimatorWrapper(Objective):
         self._data = data
         self._columns = data.columns if scaling == "none" else scaled(data.columns, scaling)
         self._validation = _Validation(data, folds, estimator, scoring)
-        self.ceiling, self.scale = loss_scale(scoring, self._validation.score_of_guessing())
+        self.ceiling, self.scale = loss_scale(scoring, self._validation.null_score())
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
         tables = (self._columns[features].T for features in self._data.feature_masks(masks))
@@ -41,13 +44,13 @@ class EstimatorWrapper(Objective):
         return (self.ceiling - np.array(scores)) / self.scale
 
 
-def loss_scale(scoring: Any, guessing: float) -> tuple[float, float]:
+def loss_scale(scoring: Any, null_score: float) -> tuple[float, float]:
     """The `ceiling` and `scale` of an objective, from the score of a constant prediction.
 
     Losses are compared with tolerances, so they must not depend on the target's unit.
     """
     is_negated_loss = str(scoring).startswith("neg_") or "greater_is_better=False" in repr(scoring)
-    return (0.0, -guessing) if guessing < (0.0 if is_negated_loss else -1e-9) else (1.0, 1.0)
+    return (0.0, -null_score) if null_score < (0.0 if is_negated_loss else -1e-9) else (1.0, 1.0)
 
 
 class _Validation:
@@ -68,7 +71,8 @@ class _Validation:
             return math.nan, "the scorer gave NaN, as it does when a test fold lacks a class"
         return score, ""
 
-    def score_of_guessing(self) -> float:
+    def null_score(self) -> float:
+        """The score of a constant prediction, or 0 if the scorer cannot give one."""
         dummy = DummyClassifier() if is_classifier(self._estimator) else DummyRegressor()
         X = np.zeros((len(self._y), 1))
         try:

@@ -1,4 +1,4 @@
-"""What every objective offers."""
+"""The interface of an objective, which gives each subset a loss."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -65,18 +65,18 @@ class KernelObjective(Objective, Generic[Scratch]):
 class Guided(Objective):
     """Steers the search by one objective and reports the scores of another."""
 
-    def __init__(self, guide: Objective, reported: Objective) -> None:
-        self._guide, self._reported = guide, reported
+    def __init__(self, searched: Objective, reported: Objective) -> None:
+        self._searched, self._reported = searched, reported
         self.ceiling, self.scale = reported.ceiling, reported.scale
-        self.is_compiled, self._alone = guide.is_compiled, Threads()
+        self.is_compiled, self._alone = searched.is_compiled, Threads()
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
-        losses = self._guide.losses(masks, threads)
-        self.failure = self._guide.failure or self._reported.failure
+        losses = self._searched.losses(masks, threads)
+        self.failure = self._searched.failure or self._reported.failure
         return losses
 
     def score(self, loss: float, mask: np.ndarray) -> float:
         return self._reported.score(self._reported.losses(mask[None], self._alone)[0], mask)
 
     def seconds(self, mask: np.ndarray) -> float:
-        return self._guide.seconds(mask)
+        return self._searched.seconds(mask)

@@ -105,7 +105,10 @@ class Wrapping:
 
 
 def make_wrapping(asked: Scoring, data: SelectionData, folds: Folds, seed: int) -> Wrapping:
-    """A built-in learner sees scaled columns. A user's estimator sees them as they are."""
+    """Fill in the learner and the scorer where the user named none.
+
+    A built-in learner sees scaled columns. A user's estimator sees them as they are.
+    """
     scoring = asked.scoring or ("r2" if data.classes is None else "accuracy")
     if asked.estimator is not None:
         return Wrapping(_seeded(asked.estimator, seed), scoring, folds, "none", count_ties=False)

@@ -33,6 +33,8 @@ def _with_fixed(masks: np.ndarray, data: information.Discrete) -> np.ndarray:
 
 
 class _Pairwise(KernelObjective[tuple[np.ndarray, np.ndarray]]):
+    """Relevance less redundancy, both as sums of pairwise mutual information."""
+
     def __init__(self, data: information.Discrete, weight: float) -> None:
         self._data, self._weight, self._memory = data, weight, information.pair_memory(data)
         self.ceiling = self.scale = weight * float(data.relevance.sum()) or 1.0
@@ -56,6 +58,8 @@ class _Pairwise(KernelObjective[tuple[np.ndarray, np.ndarray]]):
 
 
 class _Joint(KernelObjective[partitions.PartitionScratch]):
+    """A measure of the partition of the rows by the joint values of the subset's columns."""
+
     def __init__(self, data: information.Discrete, measure: int, alpha: float, best: float) -> None:
         self._data, self._measure, self._alpha = data, measure, float(alpha)
         self.ceiling = self.scale = best or 1.0

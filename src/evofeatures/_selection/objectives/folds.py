@@ -32,6 +32,8 @@ class Round(NamedTuple):
 
 
 class Folds(NamedTuple):
+    """Cross-validation splits, as `rounds` for the kernels and, if given as such, `listed`."""
+
     rounds: list[Round]  # Empty if a split repeats a row, which the kernels cannot do.
     listed: list[Split] | None = None
     pooled: bool = False  # Leave-one-out is scored over all rows at once, not fold by fold.
@@ -122,6 +124,7 @@ def _checked_rows(given: Any, n_rows: int) -> np.ndarray:
 
 
 def _into_rounds(splits: list[Split], n_rows: int) -> list[Round]:
+    """Gather consecutive splits of the same rows into rounds; none if a split repeats a row."""
     drafts: list[tuple[np.ndarray, np.ndarray, list[np.ndarray]]] = []
     for train, test in splits:
         uses = np.bincount(np.concatenate([train, test]), minlength=n_rows)

@@ -18,7 +18,10 @@ REGRESSION_METRICS = {
 
 
 class Metric(NamedTuple):
-    """score = ceiling - scale x (the sum over rounds and held-out rows of weight x loss)."""
+    """A scorer in the form that the kernels compute.
+
+    score = ceiling - scale x (the sum over rounds and held-out rows of weight x loss).
+    """
 
     kind: int
     truth: np.ndarray  # float64: class indices, or the standardised target

@@ -32,7 +32,7 @@ class ObjectivePlan(NamedTuple):
 
 
 def usual(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
-    """Ten-fold 5-NN on standardised columns."""
+    """The user's choice, or else ten-fold 5-NN on standardised columns."""
     if not job.asked.fits_learner:
         return _without_learner(job, stats, settings)
     wrapping = usual_wrapping(job)
@@ -57,6 +57,7 @@ def usual_wrapping(job: SelectionJob) -> Wrapping:
 
 
 def consistency(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
+    """FOCUS's consistency filter. Any other objective is refused."""
     if job.asked.objective not in (None, "consistency") or job.asked.estimator is not None:
         raise ValueError(
             "FOCUS has its own objective, 'consistency', and takes no other and no estimator. "
@@ -77,6 +78,7 @@ def nearest_row(job: SelectionJob, stats: Statistics, settings: Any) -> Objectiv
 
 
 def nearest_row_and_margin(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
+    """`nearest_row` mixed with the margin between the classes, as PSO-LSSU has it."""
     _refuse_filters(job, "mixes a learner's score with a filter of its own")
     if job.data.n_rows > MAX_PAIRED_ROWS:
         raise ValueError(
@@ -94,6 +96,7 @@ def nearest_row_and_margin(job: SelectionJob, stats: Statistics, settings: Any) 
 
 
 def binarised(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:
+    """Leave-one-out 1-NN on columns that are cut into bits, as PSO-DFS has it."""
     _refuse_filters(job, "chooses cut points for a learner")
     if callable(job.asked.objective):
         raise ValueError(
@@ -134,8 +137,8 @@ def _error_weights(job: SelectionJob, wrapping: Wrapping) -> Any:
 
 
 def _with_margin(plan: ObjectivePlan, stats: Statistics, settings: Any) -> ObjectivePlan:
-    guide = WithMargin(plan.objective, stats, settings.margin_weight)
-    return plan._replace(objective=Guided(guide, plan.objective))
+    searched = WithMargin(plan.objective, stats, settings.margin_weight)
+    return plan._replace(objective=Guided(searched, plan.objective))
 
 
 def _without_learner(job: SelectionJob, stats: Statistics, settings: Any) -> ObjectivePlan:

@@ -20,7 +20,10 @@ MOST_BATCHES = 12  # A covariate of numbers with no more values than this may be
 
 
 class Adjusted:
-    """`columns` is (features, rows) and `targets` (outputs, rows). Each row has length 1, or 0.
+    """The residuals of the columns and the target, with each column's p-value and q-value.
+
+    `columns` is (features, rows) and `targets` (outputs, rows). Each row has length 1, or 0.
+    `roots` are the square roots of the weights.
 
     The targets are the loss's gradient at the fit of the fixed features alone. A column's product
     with them is then the score test of adding it, whatever the loss.
@@ -64,19 +67,19 @@ class Adjusted:
                 self.design.variances = variances / variances.mean()
 
     def adjust(self, values: np.ndarray) -> np.ndarray:
-        """Other (features, rows), as `columns` are."""
+        """Weight, adjust and normalise other (features, rows), as `columns` were."""
         return self._adjust(values * self.roots)
 
     @functools.cached_property
     def p_values(self) -> np.ndarray:
-        """Of each feature on its own, given the fixed ones."""
+        """Each feature's p-value on its own, given the fixed ones."""
         parts = (self.columns[part] for part in self._blocks())
         found = [self.design.p_values(part, self.targets, self.n_fitted) for part in parts]
         return np.where(self.is_candidate, np.concatenate(found), 1.0)
 
     @functools.cached_property
     def q_values(self) -> np.ndarray:
-        """Benjamini and Hochberg's."""
+        """The p-values, adjusted for the false discovery rate by Benjamini and Hochberg's rule."""
         q_values = np.ones(len(self.columns))
         if self.is_candidate.any():
             q_values[self.is_candidate] = stats.false_discovery_control(
@@ -86,7 +89,7 @@ class Adjusted:
 
     @functools.cached_property
     def products(self) -> np.ndarray:
-        """(features, outputs) correlations."""
+        """The correlation of each feature with each target, as (features, outputs)."""
         return (self.columns @ self.targets.T.astype(np.float32)).astype(np.float64)
 
     def _adjust(self, weighted: np.ndarray) -> np.ndarray:
@@ -94,7 +97,7 @@ class Adjusted:
         return unit_rows(weighted - (weighted @ self._basis.T) @ self._basis, least)
 
     def _targets(self, gradient: np.ndarray, data: SelectionData) -> np.ndarray:
-        """Every class counts alike, so that a rare one's markers are found."""
+        """The gradient of each output at length 1, so that a rare class counts as any other."""
         if gradient.shape[1] > _MOST_OUTPUTS:
             gradient = gradient[
                 :, np.argsort(-np.bincount(data.target), kind="stable")[:_MOST_OUTPUTS]

@@ -42,7 +42,7 @@ def cut_short(study: PanelStudy) -> str:
 def no_better_than_chance(
     study: PanelStudy, features: Sequence[int], held_out_z: float
 ) -> str | None:
-    """Unless a test, the inner folds or the nearest neighbours speak for the markers."""
+    """A warning, unless a test, the inner folds or the nearest neighbours support the markers."""
     adjusted = study.adjusted
     markers = [feature for feature in features if adjusted.is_candidate[feature]]
     if not markers or held_out_z > _HELD_OUT_Z or adjusted.q_values[markers].min() <= USUAL_LEVEL:
@@ -63,7 +63,7 @@ def no_better_than_chance(
 
 
 def confounded(study: PanelStudy, name: str, features: np.ndarray) -> str | None:
-    """Whether the covariate of this name, with these features, largely gives the target away."""
+    """A warning if the covariate of this name, with these features, largely predicts the target."""
     adjusted, columns = study.adjusted, study.data.columns[features]
     if len(features) == 0:
         return None
@@ -88,6 +88,7 @@ def confounded(study: PanelStudy, name: str, features: np.ndarray) -> str | None
 
 
 def _neighbour_z(study: PanelStudy, markers: list[int]) -> float:
+    """The z score of the correlation between each row's target and its nearest neighbours'."""
     adjusted, groups = study.adjusted, study.data.groups
     step = -(-adjusted.design.n_rows // _NEIGHBOUR_ROWS)
     points = (adjusted.columns[markers] / adjusted.roots).T[::step]

@@ -1,4 +1,7 @@
-"""Fits a panel's locked model: a ridge-penalised sum of its columns, as a `Formula`."""
+"""Fits a panel's locked model: a ridge-penalised sum of its columns, as a `Formula`.
+
+It is locked as a clinical test is: fixed after training, and applied unchanged to new samples.
+"""
 
 import functools
 import itertools
@@ -31,7 +34,7 @@ from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.levels import LevelEffects
 from evofeatures._selection.panel.adjusted import FIXED_PENALTY
 from evofeatures._selection.panel.loss import loss_of
-from evofeatures._selection.panel.pairs import bends
+from evofeatures._selection.panel.pairs import quadratic_contrasts
 from evofeatures._selection.panel.robust import winsorised
 from evofeatures._selection.panel.study import PanelStudy
 from evofeatures._selection.prepare import Prepared
@@ -43,23 +46,25 @@ _REACH = 0.5  # How many standard deviations a new cell may pass the training ra
 _CANCELLING, _REACH_IF_CANCELLING = 10.0, 10.0
 _SKEWED = 1.0
 _MOST_READS = 1e12  # A new cohort may be sequenced to any depth.
-_FAR_TAIL, _HELD_AT = 3.5, 2.5  # In standard deviations of the bulk of a column.
+_FAR_TAIL, _CLIPPED_AT = 3.5, 2.5  # In standard deviations of the bulk of a column.
 _PRODUCT_LEVEL = 0.01
 _MOST_PRODUCTS, _MOST_MULTIPLIED, _ALL_PRODUCTS, _PRODUCT_CELLS = 12, 20, 6, 3e6
 
 
 class Locked(NamedTuple):
+    """A fitted locked model. `baseline` is the baseline hazard, for survival."""
+
     formula: Formula
     baseline: Baseline | None
     effects: dict[int, np.ndarray]  # For each feature, its slope in each output.
 
 
-class Recipe(NamedTuple):
+class ModelOptions(NamedTuple):
     """The choices that all the models of one front share."""
 
     penalty: float
     takes_logs: bool = False
-    holds_tails: bool = False
+    clips_tails: bool = False
     products: tuple[Monomial, ...] = ()
 
 
@@ -73,8 +78,8 @@ class _Design(NamedTuple):
     counted: list[int]  # The terms of counts, whose values are less the logarithm of the depth.
 
 
-class Locker:
-    """Fits on `data`, which holds the `rows` of the prepared table.
+class LockedModelFitter:
+    """Fits locked models on `data`, which holds the `rows` of the prepared table.
 
     Counts enter as logarithms of their ratio to the summed counts of the features `references`.
     """
@@ -93,15 +98,15 @@ class Locker:
         self._levels, self._depth = prepared.level_effects, prepared.depth
         self._counts = set() if prepared.depth is None else set(prepared.depth.features.tolist())
         self.loss, self._center, self._scale = loss_of(data).standardised()
-        self.usual = Recipe(1e-6 if study.is_numbers else 1.0)
+        self.usual = ModelOptions(1e-6 if study.is_numbers else 1.0)
 
-    def fit(self, features: Sequence[int], recipe: Recipe) -> Locked:
-        design = self.design(features, recipe)
+    def fit(self, features: Sequence[int], options: ModelOptions) -> Locked:
+        design = self.design(features, options)
         linear = fit_linear(design.values, self.loss, design.penalties)
         spread = np.linalg.norm(linear.scores(design.values).std(axis=0))
         if np.abs(linear.slopes).sum() > _CANCELLING * spread * len(linear.intercepts):
             # Large slopes cancel, as in a spectrum. Clipping one column would undo their balance.
-            design = self.design(features, recipe, _REACH_IF_CANCELLING)
+            design = self.design(features, options, _REACH_IF_CANCELLING)
         baseline = None
         if isinstance(self.loss, Cox):
             hazards = self.loss.baseline(linear.scores(design.values)[:, 0])
@@ -115,23 +120,29 @@ class Locker:
         formula = self._formula(design, linear)
         return Locked(formula, baseline, dict(zip(features, effects, strict=True)))
 
-    def choose_shapes(self, features: Sequence[int]) -> Recipe:
-        """Logs and held tails if they fit better, and the products that the rows insist on."""
-        recipe, (deviance, gradient) = self.usual, self._trial(features, self.usual)
+    def choose_shapes(self, features: Sequence[int]) -> ModelOptions:
+        """Choose logs and clipped tails if they fit better, and any significant products."""
+        options, (deviance, gradient) = (
+            self.usual,
+            self._deviance_and_gradient(features, self.usual),
+        )
         numbers = [f for f in features if f not in self._counts and f not in self._levels]
         columns = winsorised(self._data.columns[numbers])
-        for option, applies in (("takes_logs", _is_skewed), ("holds_tails", _tail_bounds)):
-            other = recipe._replace(**{option: True})  # type: ignore[arg-type]
-            if any(map(applies, columns)) and (trial := self._trial(features, other))[0] < deviance:
-                recipe, (deviance, gradient) = other, trial
+        for name, applies in (("takes_logs", _is_skewed), ("clips_tails", _tail_bounds)):
+            other = options._replace(**{name: True})  # type: ignore[arg-type]
+            if (
+                any(map(applies, columns))
+                and (trial := self._deviance_and_gradient(features, other))[0] < deviance
+            ):
+                options, (deviance, gradient) = other, trial
         if not numbers or len(features) > _MOST_MULTIPLIED:
-            return recipe
-        monomials, shapes = self._candidates(numbers)
+            return options
+        monomials, shapes = self._candidate_products(numbers)
         adjusted = self._study.adjusted
         # The columns may have been chosen for one of these products, from among all columns.
         n_tests = len(monomials) + len(adjusted.columns) * len(features)
         for _ in range(_MOST_PRODUCTS if monomials else 0):
-            fitted = self.design(features, recipe).values * adjusted.roots[:, None]
+            fitted = self.design(features, options).values * adjusted.roots[:, None]
             basis = adjusted.design.basis(fitted.T).T
             left = shapes - (shapes @ basis) @ basis.T
             left *= np.linalg.norm(left, axis=1, keepdims=True) > 1e-3
@@ -140,12 +151,14 @@ class Locker:
             if p_values.min() * n_tests > _PRODUCT_LEVEL:
                 break
             terms = _with_lower_terms(monomials[p_values.argmin()])
-            recipe = recipe._replace(products=tuple(dict.fromkeys([*recipe.products, *terms])))
-            gradient = self._trial(features, recipe)[1]
-        return recipe
+            options = options._replace(products=tuple(dict.fromkeys([*options.products, *terms])))
+            gradient = self._deviance_and_gradient(features, options)[1]
+        return options
 
-    def design(self, features: Sequence[int], recipe: Recipe, reach: float = _REACH) -> _Design:
-        """A term for each feature, then for each product of them."""
+    def design(
+        self, features: Sequence[int], options: ModelOptions, reach: float = _REACH
+    ) -> _Design:
+        """The design matrix: a term for each feature, then for each product of them."""
         columns, weights = winsorised(self._data.columns[features]), self.loss.weights
         counted = [index for index, feature in enumerate(features) if feature in self._counts]
         if counted:
@@ -159,7 +172,7 @@ class Locker:
         plain = (columns / 2 - centers[:, None] / 2) / scales[:, None] * 2
         reaches = np.abs(plain).max(axis=1, initial=0) + reach + 1
         place = {feature: index for index, feature in enumerate(features)}
-        products = [[place[f] for f in m] for m in recipe.products if place.keys() >= set(m)]
+        products = [[place[f] for f in m] for m in options.products if place.keys() >= set(m)]
         values, terms = [], []
         for factors in [*([index] for index in range(len(features))), *products]:
             column, bound_of_product = columns[factors[0]], float(reaches[factors].prod())
@@ -170,15 +183,15 @@ class Locker:
             elif feature in self._levels:
                 values.append(column)
                 terms.append(_level_term(int(self._encoded[feature]), self._levels[feature]))
-            elif len(factors) == 1 and recipe.takes_logs and _is_skewed(column):
+            elif len(factors) == 1 and options.takes_logs and _is_skewed(column):
                 low, high = float(column.min()) / 4, float(column.max()) * 4
                 inputs.append(Input(inputs[factors[0]].feature, 0.0, 1.0, low, high))
                 values.append(np.log(column))
                 terms.append(Term((len(inputs) - 1, "ln"), math.log(low), math.log(high), 0.0))
-            elif len(factors) == 1 and _reads_plainly(source := inputs[factors[0]]):
+            elif len(factors) == 1 and _needs_no_scaling(source := inputs[factors[0]]):
                 inputs.append(Input(source.feature, 0.0, 1.0, source.low, source.high))
                 program: Program = (len(inputs) - 1,)
-                for name, bound in _tail_bounds(column) if recipe.holds_tails else ():
+                for name, bound in _tail_bounds(column) if options.clips_tails else ():
                     column = (np.maximum if name == "max" else np.minimum)(column, bound)
                     program += (bound, name)
                 values.append(column)
@@ -190,8 +203,8 @@ class Locker:
         means, spreads = moments(matrix, weights)
         spreads = np.where(spreads > 1e-12, spreads, 1.0)
         is_fixed = self._data.unit_of[features] == self._data.n_units
-        penalties = np.full(len(terms), recipe.penalty)
-        penalties[: len(features)][is_fixed] = min(FIXED_PENALTY, recipe.penalty)
+        penalties = np.full(len(terms), options.penalty)
+        penalties[: len(features)][is_fixed] = min(FIXED_PENALTY, options.penalty)
         return _Design(
             (matrix - means) / spreads, penalties, terms, means, spreads, inputs, counted
         )
@@ -214,19 +227,23 @@ class Locker:
         bounds = math.log(PSEUDOCOUNT), math.log(_MOST_READS * len(features) + PSEUDOCOUNT)
         return Term((*program, PSEUDOCOUNT, "add", "ln"), *bounds, 0.0)
 
-    def _trial(self, features: Sequence[int], recipe: Recipe) -> tuple[float, np.ndarray]:
-        design = self.design(features, recipe)
+    def _deviance_and_gradient(
+        self, features: Sequence[int], options: ModelOptions
+    ) -> tuple[float, np.ndarray]:
+        design = self.design(features, options)
         scores = fit_linear(design.values, self.loss, design.penalties).scores(design.values)
         return self.loss.deviance(scores), self.loss.gradients(scores)
 
-    def _candidates(self, features: Sequence[int]) -> tuple[list[Monomial], np.ndarray]:
+    def _candidate_products(self, features: Sequence[int]) -> tuple[list[Monomial], np.ndarray]:
         """Squares, and products of two columns or squares; for a few columns, of any number."""
         slopes = self.design(features, self.usual).values.T
         shapes: dict[Monomial, np.ndarray] = {
             (f,): s for f, s in zip(features, slopes, strict=True)
         }
         found: dict[Monomial, np.ndarray] = {
-            (f, f): bend for f, bend in zip(features, bends(slopes), strict=True) if bend.any()
+            (f, f): quadratic
+            for f, quadratic in zip(features, quadratic_contrasts(slopes), strict=True)
+            if quadratic.any()
         }
         few = slopes.size * len(features) * 2 <= _PRODUCT_CELLS
         for (a, left), (b, right) in itertools.combinations(
@@ -241,6 +258,7 @@ class Locker:
         return list(found), self._study.adjusted.adjust(values)
 
     def _formula(self, design: _Design, linear: Linear) -> Formula:
+        """The fit as a formula in the columns' own units, most important term first."""
         weights = linear.slopes / design.spreads[:, None]
         intercepts = self._center + self._scale * (linear.intercepts - design.means @ weights)
         weights = weights * self._scale
@@ -282,7 +300,7 @@ def _range(term: Term) -> tuple[float, float]:
     return term.low, term.high
 
 
-def _reads_plainly(source: Input) -> bool:
+def _needs_no_scaling(source: Input) -> bool:
     """Whether a weight can multiply the column as it is, with no digits lost to its offset."""
     return 1e-6 < source.scale < 1e6 and abs(source.center) < 1e4 * source.scale
 
@@ -296,14 +314,14 @@ def _is_skewed(column: np.ndarray) -> bool:
 
 
 def _tail_bounds(column: np.ndarray) -> list[tuple[str, float]]:
-    """The operators that hold in each far tail, with their bounds, which are round numbers."""
+    """The operators that clip each far tail, with their bounds, which are round numbers."""
     low, middle, high = np.quantile(column, [0.1, 0.5, 0.9]) / 2
     if not 1e-6 < (spread := (high - low) / 1.28) < 1e6:  # A normal's standard deviation.
         return []
     digits, middle = 1 - math.floor(math.log10(spread)), 2 * middle
     sides = (("max", -1, column.min()), ("min", 1, column.max()))
     return [
-        (name, round(float(middle + sign * _HELD_AT * spread), digits))
+        (name, round(float(middle + sign * _CLIPPED_AT * spread), digits))
         for name, sign, end in sides
         if sign * (end - middle) > _FAR_TAIL * spread
     ]
@@ -315,7 +333,7 @@ def _skew(values: np.ndarray) -> float:
 
 
 def _with_lower_terms(monomial: Monomial) -> list[Monomial]:
-    """A product with a square was tested as a departure from these."""
+    """The product and, if it has a square, the lower-order products that it was tested beyond."""
     distinct = tuple(dict.fromkeys(monomial))
     if len(distinct) == len(monomial):
         return [tuple(sorted(monomial))]

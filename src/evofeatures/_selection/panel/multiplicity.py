@@ -1,4 +1,4 @@
-"""How many separate chances to look significant a table's correlated columns amount to."""
+"""Estimates how many independent tests a table's correlated columns amount to."""
 
 import numpy as np
 
@@ -10,9 +10,10 @@ _WINNERS_A_DRAW = 2
 
 
 def distinct_share(columns: np.ndarray, rng: np.random.Generator) -> float:
-    """Of the (features, rows) that targets of noise favour most, the share unlike any better one.
+    """The effective number of tests, as a share of the (features, rows) in `columns`.
 
-    It is 1 for independent columns, and 1/2 if each has a copy.
+    Random targets are drawn. Among the columns that correlate best with one, this is the share that
+    are unlike any better column. It is 1 for independent columns, and 1/2 if each has a copy.
     """
     if len(columns) <= 10 * _WINNERS_A_DRAW:
         return 1.0

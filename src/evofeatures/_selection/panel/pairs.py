@@ -1,4 +1,4 @@
-"""Pairs of columns whose product with the target is far from zero, as in XOR or epistasis."""
+"""Screens pairs of columns for an interaction with no main effects, as in XOR or epistasis."""
 
 import math
 
@@ -16,7 +16,7 @@ def most_paired(targets: np.ndarray) -> int:
 
 def pair_evidence(columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """For each pair, a chi-squared statistic with four degrees of freedom for each target."""
-    shapes, targets = slopes_and_bends(columns), targets.astype(np.float32)
+    shapes, targets = tertile_contrasts(columns), targets.astype(np.float32)
     evidence = np.zeros((len(columns), len(columns)), np.float32)
     for target in targets / np.maximum(np.linalg.norm(targets, axis=1, keepdims=True), 1e-9):
         for left in shapes:
@@ -26,18 +26,18 @@ def pair_evidence(columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return evidence
 
 
-def slopes_and_bends(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column is cut in three, and described by a slope and a bend."""
+def tertile_contrasts(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The linear and the quadratic contrast of each column, once it is cut at its tertiles."""
     low, high = np.quantile(columns, [1 / 3, 2 / 3], axis=1, keepdims=True, method="nearest")
     # Counting both comparisons keeps the levels of a discrete column apart.
     levels = (columns > low) * 1.0 + (columns >= high)
     levels = np.where(low == high, np.sign(columns / 2 - low / 2), levels)
     slopes = scaled(levels, "standard")
-    return slopes.astype(np.float32), bends(slopes).astype(np.float32)
+    return slopes.astype(np.float32), quadratic_contrasts(slopes).astype(np.float32)
 
 
-def bends(slopes: np.ndarray) -> np.ndarray:
-    """What the square of each standardised row adds to it, standardised; zero for two values."""
+def quadratic_contrasts(slopes: np.ndarray) -> np.ndarray:
+    """The part of each standardised row's square that is orthogonal to it; zero for two values."""
     squares = slopes**2 - (slopes**2).mean(axis=1, keepdims=True)
     rest = squares - slopes * (squares * slopes).mean(axis=1, keepdims=True)
     spread = rest.std(axis=1, keepdims=True)

@@ -24,7 +24,7 @@ class Resampled(NamedTuple):
 
 
 def resample(adjusted: Adjusted, rng: np.random.Generator) -> Resampled:
-    """Halves come in complementary pairs, and keep groups whole."""
+    """Fit on random halves of the rows, which come in complementary pairs and keep groups whole."""
     design = adjusted.design
     ranked = np.argsort(-np.square(adjusted.products).sum(axis=1), kind="stable")
     features = ranked[adjusted.is_candidate[ranked]][:_MOST_FEATURES]

@@ -1,4 +1,4 @@
-"""Keeps a few wild cells, or a skewed column, from deciding a selection."""
+"""Keeps a few outliers, or a skewed column, from deciding a selection."""
 
 import numpy as np
 from scipy import special, stats
@@ -6,12 +6,12 @@ from scipy import special, stats
 from evofeatures._selection.dataset import scaled
 
 _FEWEST_ROWS = 20
-_WILD = 2.0  # A cell is wild this many ranges of the other cells beyond their end.
+_OUTLYING = 2.0  # An outlier lies this many ranges of the other cells beyond their end.
 _FENCE = 2.5  # In standard deviations, as the middle 80% of a column gives them.
 
 
 def winsorised(columns: np.ndarray) -> np.ndarray:
-    """(features, rows), with up to 1% of wild cells at each end moved to the end of the others."""
+    """(features, rows), with up to 1% of outliers at each end moved to the end of the others."""
     n_rows = columns.shape[1]
     if n_rows < _FEWEST_ROWS:
         return columns
@@ -19,9 +19,11 @@ def winsorised(columns: np.ndarray) -> np.ndarray:
     ends = np.partition(columns, [tail, n_rows - 1 - tail], axis=1)
     low, high = ends[:, tail, None], ends[:, -1 - tail, None]
     with np.errstate(over="ignore"):
-        reach = np.where(low < high, _WILD * (high - low), np.inf)
-        is_wild = (columns - high > reach) | (low - columns > reach)
-    return np.where(is_wild, np.clip(columns, low, high), columns) if is_wild.any() else columns
+        reach = np.where(low < high, _OUTLYING * (high - low), np.inf)
+        is_outlier = (columns - high > reach) | (low - columns > reach)
+    return (
+        np.where(is_outlier, np.clip(columns, low, high), columns) if is_outlier.any() else columns
+    )
 
 
 def robust_scores(columns: np.ndarray) -> np.ndarray:

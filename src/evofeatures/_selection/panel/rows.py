@@ -1,4 +1,4 @@
-"""Which rows are independent evidence: how they are assigned to folds, and tested."""
+"""Tests of association that allow for weights, unequal variances and groups of dependent rows."""
 
 import numpy as np
 from scipy import sparse, special
@@ -12,7 +12,11 @@ _CONSTANT = 0.02  # Below this share of its variance within groups, a target is 
 
 
 class RowDesign:
-    """`targets` is (outputs, rows). Like every array here, it is times the root of the weights."""
+    """Which rows are independent, and the tests and folds that follow from that.
+
+    `targets` is (outputs, rows). Like every array here, it is multiplied by the square roots of the
+    weights.
+    """
 
     def __init__(
         self,
@@ -47,10 +51,10 @@ class RowDesign:
         return assign_folds(self._strata, n_folds, rng, self._codes)
 
     def basis(self, values: np.ndarray, beside: np.ndarray | None = None) -> np.ndarray:
-        """Orthonormal rows that span `values`, between the groups and within them apart.
+        """An orthonormal basis for `values`, with separate rows between and within groups.
 
-        One slope for both would carry a chance likeness between patients into the test within them.
-        With the basis `beside`, these rows span only what it does not.
+        One slope for both would carry a chance redundancy between patients into the test within
+        them. With the basis `beside`, these rows span only what it does not.
         """
         values = unit_rows(values.astype(np.float64))
         if self.is_grouped and len(values):
@@ -63,14 +67,15 @@ class RowDesign:
         return (rotation[:, is_spanned] / np.sqrt(squares[is_spanned])).T @ values
 
     def residuals(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """What the rows of `known` leave of each row of `values`."""
+        """The residuals of each row of `values` after a regression on the rows of `known`."""
         basis = self.basis(unit_rows(known, 1e-4))
         return values - (values @ basis.T) @ basis
 
     def z_scores(self, columns: np.ndarray, targets: np.ndarray, n_fitted: int) -> np.ndarray:
-        """(columns, outputs) normal deviates, for arrays that `n_fitted` others were taken from.
+        """The z score of each column's association with each output, as (columns, outputs).
 
-        With groups, their means are one test and the rows' departures from those another.
+        Both arrays are residuals of a regression on `n_fitted` others. With groups, their means are
+        one test and the rows' departures from those another.
         """
         columns = columns.astype(np.float64)
         if not self.is_grouped:
@@ -93,11 +98,12 @@ class RowDesign:
         return first * between + second * within
 
     def p_values(self, columns: np.ndarray, targets: np.ndarray, n_fitted: int) -> np.ndarray:
-        """One for each column. Several outputs are joined by Simes's rule."""
+        """Each column's two-sided p-value. Several outputs are joined by Simes's rule."""
         p = np.sort(2 * special.ndtr(-np.abs(self.z_scores(columns, targets, n_fitted))), axis=1)
         return (p * len(targets) / np.arange(1, len(targets) + 1)).min(axis=1)
 
     def _split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's mean, and each row's departure from its group's mean."""
         means = values @ self._to_means
         rest = values - means[:, self._codes] * np.sqrt(self._weights)
         size = np.abs(values).max(axis=1, keepdims=True)

@@ -9,7 +9,7 @@ from evofeatures._core.seeds import generator
 from evofeatures._selection.dataset import SelectionData, sample_rows
 from evofeatures._selection.panel import curves, pairs
 from evofeatures._selection.panel.adjusted import Adjusted
-from evofeatures._selection.panel.growth import Grower, Pick, Rule
+from evofeatures._selection.panel.growth import EntryRule, MarkerSelection, Pick
 from evofeatures._selection.panel.multiplicity import distinct_share
 from evofeatures._selection.panel.resampling import Resampled, resample
 from evofeatures._selection.panel.robust import winsorised
@@ -27,7 +27,10 @@ ROW_STREAM, HALF_STREAM, FOLD_STREAM, NOISE_STREAM = range(10, 14)
 
 
 class PanelStudy:
-    """Each part is computed when it is first asked for, and depends on the seed alone."""
+    """The tests, resamples and marker panel of one table.
+
+    Each part is computed when it is first asked for, and depends on the seed alone.
+    """
 
     def __init__(self, data: SelectionData, space: Space, seed: int, fdr: float | None) -> None:
         self.rows = sample_rows(data, _MOST_ROWS, generator(seed, ROW_STREAM))
@@ -48,7 +51,7 @@ class PanelStudy:
 
     @property
     def is_wide(self) -> bool:
-        """Whether some subset is bound to score well in a search, by chance."""
+        """Whether units outnumber independent rows, so that some subset scores well by chance."""
         design = self.adjusted.design
         return self.space.n_units > (design.n_rows if design.varies_within else design.n_groups)
 
@@ -59,20 +62,22 @@ class PanelStudy:
             return []
         if self.fdr is not None:
             found = self.discoveries
-            return found and self._grower.complete(found, self._rule, self._capacity)
+            return found and self._selection.complete(found, self._rule, self._capacity)
         # Where no column stands out, ten doubtful ones predict better than the best one alone.
-        is_filled = self.space.is_capped or (self.is_wide and not (self._singles or self._curves))
+        is_filled = self.space.is_capped or (
+            self.is_wide and not (self._linear_markers or self._curves)
+        )
         n_forced = 0 if self._pairs else USUAL_PANEL if is_filled else 1
         enough = _WELL_EXPLAINED if self.is_numbers else 1.0
-        rule = Rule(USUAL_LEVEL, n_forced, enough, must_add=True, takes_steady=not self._pairs)
-        return self._grower.grow(rule, self._capacity, self._nonlinear)
+        rule = EntryRule(USUAL_LEVEL, n_forced, enough, must_add=True, takes_stable=not self._pairs)
+        return self._selection.grow(rule, self._capacity, self._nonlinear)
 
     @functools.cached_property
     def discoveries(self) -> list[Pick]:
         """The markers that pass `fdr`, or the usual level."""
         if not self._nonlinear:
-            return self._singles
-        return self._grower.grow(self._rule, self._capacity, self._nonlinear)
+            return self._linear_markers
+        return self._selection.grow(self._rule, self._capacity, self._nonlinear)
 
     @property
     def is_cut_short(self) -> bool:
@@ -81,12 +86,12 @@ class PanelStudy:
             return False
         return bool(self.space.widths[self.units(self.panel)].sum() >= self._capacity)
 
-    def weigh(self, units: np.ndarray) -> list[Pick]:
-        """The evidence for a subset that a search found."""
+    def evidence_for(self, units: np.ndarray) -> list[Pick]:
+        """The q-values of a subset that a search found."""
         unit_of = self.data.unit_of
         kept = {pick.feature for pick in self._nonlinear if unit_of[pick.feature] in units}
         first = [pick for pick in self._nonlinear if {pick.feature, pick.partner} <= kept]
-        return self._grower.weigh(units, first)
+        return self._selection.evidence_for(units, first)
 
     def units(self, picks: list[Pick]) -> np.ndarray:
         return self.data.unit_of[[pick.feature for pick in picks]]
@@ -96,12 +101,12 @@ class PanelStudy:
         return self.fdr or USUAL_LEVEL
 
     @functools.cached_property
-    def _rule(self) -> Rule:
+    def _rule(self) -> EntryRule:
         if self.fdr is None:
-            return Rule(USUAL_LEVEL, must_add=True)
+            return EntryRule(USUAL_LEVEL, must_add=True)
         columns = self.adjusted.columns[self.adjusted.is_candidate]
         distinct = distinct_share(columns, generator(self.seed, NOISE_STREAM))
-        return self._grower.split_level(Rule(self.fdr), self._capacity, distinct)
+        return self._selection.split_level(EntryRule(self.fdr), self._capacity, distinct)
 
     @property
     def _capacity(self) -> int:
@@ -114,38 +119,41 @@ class PanelStudy:
         return bool(self.space.allows(mask) and self.space.sizes(mask) <= self._capacity)
 
     @functools.cached_property
-    def _grower(self) -> Grower:
-        return Grower(self.adjusted, self.resampled, self.data.unit_of, self.space)
+    def _selection(self) -> MarkerSelection:
+        return MarkerSelection(self.adjusted, self.resampled, self.data.unit_of, self.space)
 
     @functools.cached_property
-    def _singles(self) -> list[Pick]:
+    def _linear_markers(self) -> list[Pick]:
+        """The markers that pass by their slope alone."""
         if self.adjusted.q_values.min() > FIRST_SHARE * self._level:
             return []
-        return self._grower.grow(self._rule, self._capacity)
+        return self._selection.grow(self._rule, self._capacity)
 
     @functools.cached_property
     def _nonlinear(self) -> list[Pick]:
-        """The pairs, then the curves that there is room for. No slope could have found them."""
+        """The markers with no slope: pairs, and then the curves that there is room for."""
         picks = list(self._pairs)
         for pick in self._curves:
             features = [other.feature for other in picks]
             is_new = self.data.unit_of[pick.feature] not in self.data.unit_of[features]
-            surer = [single.feature for single in self._singles if single.q_value < pick.q_value]
+            surer = [
+                single.feature for single in self._linear_markers if single.q_value < pick.q_value
+            ]
             if is_new and self._fits([*surer, *features, pick.feature]):
                 picks.append(pick)
         return picks
 
     @functools.cached_property
     def _curve_scan(self) -> tuple[np.ndarray, np.ndarray]:
-        adjusted, singles = self.adjusted, [pick.feature for pick in self._singles]
-        left = self._grower.residuals(singles, adjusted.targets)
+        adjusted, singles = self.adjusted, [pick.feature for pick in self._linear_markers]
+        left = self._selection.residuals(singles, adjusted.targets)
         return curves.scan(adjusted.columns, adjusted.roots, left)
 
     @functools.cached_property
     def _curves(self) -> list[Pick]:
         """Features whose curve explains some of what single markers and earlier curves leave."""
         adjusted, design = self.adjusted, self.adjusted.design
-        singles = [pick.feature for pick in self._singles]
+        singles = [pick.feature for pick in self._linear_markers]
         if not adjusted.is_candidate.any() or len(singles) > design.n_rows / 3:
             return []
         evidence, spread = self._curve_scan
@@ -174,24 +182,24 @@ class PanelStudy:
     @functools.cached_property
     def _pairs(self) -> list[Pick]:
         """Features that explain, only together, some of what the single markers leave."""
-        adjusted, singles = self.adjusted, [pick.feature for pick in self._singles]
+        adjusted, singles = self.adjusted, [pick.feature for pick in self._linear_markers]
         if adjusted.is_candidate.sum() < 2 or len(singles) > adjusted.design.n_rows / 3:
             return []
-        left = self._grower.residuals(singles, adjusted.targets)[:_PAIRED_OUTPUTS]
+        left = self._selection.residuals(singles, adjusted.targets)[:_PAIRED_OUTPUTS]
         rows = generator(self.seed, ROW_STREAM).permutation(left.shape[1])[:_MOST_PAIRED_ROWS]
         ranked = np.argsort(adjusted.p_values, kind="stable")
         features = ranked[adjusted.is_candidate[ranked]][: pairs.most_paired(left[:, rows])]
         columns = self.data.columns[features]
         evidence = pairs.pair_evidence(columns[:, rows], (left * adjusted.roots)[:, rows])
         n_tests = 2 * len(features) * (len(features) - 1) / _PAIR_SHARE
-        spread = self._grower.residuals(singles, adjusted.adjust(self._curve_scan[1][None]))
+        spread = self._selection.residuals(singles, adjusted.adjust(self._curve_scan[1][None]))
         picks: dict[int, Pick] = {}
         for first in np.argsort(-evidence.max(axis=1), kind="stable")[:_TESTED_PAIRS]:
             both = [first, evidence[first].argmax()]
             a, b = features[both].tolist()
-            shapes = np.array(pairs.slopes_and_bends(columns[both]), np.float64)
+            shapes = np.array(pairs.tertile_contrasts(columns[both]), np.float64)
             products = (shapes[:, None, 0] * shapes[None, :, 1]).reshape(4, -1)
-            products = self._grower.residuals(singles, adjusted.adjust(products))
+            products = self._selection.residuals(singles, adjusted.adjust(products))
             products = adjusted.design.residuals(products, spread)
             n_fitted = adjusted.n_fitted + len(singles)
             q_value = float(adjusted.design.p_values(products, left, n_fitted).min()) * n_tests

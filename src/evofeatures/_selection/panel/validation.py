@@ -7,8 +7,8 @@ import numpy as np
 
 from evofeatures._core.seeds import generator
 from evofeatures._linear.glm import fit_linear, held_out_deviance
-from evofeatures._selection.panel.growth import Forward, prior
-from evofeatures._selection.panel.lock import Locker, Recipe
+from evofeatures._selection.panel.growth import ForwardGains, shrinkage
+from evofeatures._selection.panel.lock import LockedModelFitter, ModelOptions
 from evofeatures._selection.panel.rows import unit_rows
 from evofeatures._selection.panel.study import FOLD_STREAM, PanelStudy
 
@@ -19,25 +19,30 @@ _SCREENED = 500
 
 
 class Validated(NamedTuple):
-    recipe: Recipe
+    options: ModelOptions
     z_score: float = 0.0  # Of the held-out scores against the target, beyond the covariates.
 
 
 def validate(
-    study: PanelStudy, locker: Locker, features: Sequence[int], recipe: Recipe, reselect: bool
+    study: PanelStudy,
+    fitter: LockedModelFitter,
+    features: Sequence[int],
+    options: ModelOptions,
+    reselect: bool,
 ) -> Validated:
-    """With `reselect`, each fold chooses as many markers afresh.
+    """Choose the ridge penalty by cross-validation, and test the held-out scores.
 
-    Markers that won among thousands look stronger than they are. Folds that share them would
-    shrink too little, and the model's probabilities would be too sure on a new cohort.
+    With `reselect`, each fold chooses as many markers afresh. Markers that won among thousands look
+    stronger than they are. Folds that share them would shrink too little, and the model's
+    probabilities would be too sure on a new cohort.
     """
-    adjusted, loss, data = study.adjusted, locker.loss, study.data
+    adjusted, loss, data = study.adjusted, fitter.loss, study.data
     fixed = [f for f in features if data.unit_of[f] == data.n_units]
     n_markers, n_folds = len(features) - len(fixed), min(_N_FOLDS, adjusted.design.n_groups)
     is_long = adjusted.design.n_independent > _MOST_ROWS and not study.is_wide
     is_large = len(loss) * len(features) * loss.n_outputs > _MOST_CELLS
     if not n_markers or n_folds < 3 or is_long or is_large:
-        return Validated(recipe)
+        return Validated(options)
     folds = adjusted.design.assign_folds(n_folds, generator(study.seed, FOLD_STREAM))
     penalties = [*_PENALTIES, *([0.01, 1e-6] if study.is_numbers else [])]
     held_out = np.zeros((len(penalties), len(loss), loss.n_outputs))
@@ -45,9 +50,9 @@ def validate(
     for fold in range(n_folds):
         train, test = folds != fold, folds == fold
         own = list(features)
-        if reselect and not recipe.products:
+        if reselect and not options.products:
             own = fixed + _markers_of(study, train, n_markers)
-        design, part = locker.design(own, recipe._replace(penalty=np.inf)), loss.take(train)
+        design, part = fitter.design(own, options._replace(penalty=np.inf)), loss.take(train)
         for index, penalty in enumerate(penalties):
             linear = fit_linear(design.values[train], part, np.minimum(design.penalties, penalty))
             scores = linear.scores(design.values)
@@ -57,11 +62,11 @@ def validate(
     scores = adjusted.adjust(held_out[best].T)
     z_scores = adjusted.design.z_scores(scores, adjusted.targets, adjusted.n_fitted)
     z_score = float(np.trace(z_scores) / min(z_scores.shape) ** 0.5)
-    return Validated(recipe._replace(penalty=penalties[best]), z_score)
+    return Validated(options._replace(penalty=penalties[best]), z_score)
 
 
 def _markers_of(study: PanelStudy, rows: np.ndarray, count: int) -> list[int]:
-    """A quick stand-in for the joint choice, which sees only `rows`."""
+    """Choose `count` markers on `rows` alone, by a faster version of the panel's selection."""
     adjusted = study.adjusted
     constant = unit_rows((adjusted.roots * rows)[None])
     targets = adjusted.targets * rows
@@ -71,8 +76,8 @@ def _markers_of(study: PanelStudy, rows: np.ndarray, count: int) -> list[int]:
     features = ranked[adjusted.is_candidate[ranked]][:_SCREENED]
     columns = adjusted.columns[features] * rows
     columns = unit_rows(columns - (columns @ constant.T) @ constant, 1e-6)
-    ridge, gain_weights = prior(adjusted, strengths[features] / (strengths.max() or 1.0))
-    forward = Forward(columns @ targets.T, ridge)
+    ridge, gain_weights = shrinkage(adjusted, strengths[features] / (strengths.max() or 1.0))
+    forward = ForwardGains(columns @ targets.T, ridge)
     chosen: list[int] = []
     for _ in range(min(count, len(features))):
         gains = forward.gains() * gain_weights

@@ -42,7 +42,10 @@ class AntColony(SubsetSearch):
         np.clip(self.pheromone, MIN_PHEROMONE, MAX_PHEROMONE, out=self.pheromone)
 
     def _chances_of_selection(self, turn: Turn) -> np.ndarray:
-        """The heuristic for selecting a unit is its relevance, and for leaving it out the mean."""
+        """Each unit's probability of selection, from its two nodes' pheromones and heuristics.
+
+        The heuristic for selecting a unit is its relevance, and for leaving it out the mean.
+        """
         # Adding the mean keeps within reach a unit that tells nothing on its own.
         relevance = turn.stats.usefulness + turn.stats.usefulness.mean()
         heuristic = np.column_stack([np.full_like(relevance, relevance.mean()), relevance])

@@ -23,7 +23,10 @@ class BeeSettings(SearchSettings, frozen=True, kw_only=True):
 
 
 class BeeColony(SubsetSearch):
-    """`population` food sources, each with one employed bee, and as many onlookers."""
+    """Improves subsets, the food sources, by crossover, and replaces those that stall.
+
+    `population` food sources, each with one employed bee, and as many onlookers.
+    """
 
     def start(self, turn: Turn) -> None:
         if self.population < 4:

@@ -61,7 +61,7 @@ class Differential(SubsetSearch):
 
 
 class WheelDifferential(Differential):
-    """Units are dealt onto wheels, and each gene picks one unit from its wheel."""
+    """The units are divided at random among wheels, and each gene picks one from its wheel."""
 
     def first_positions(self, turn: Turn) -> np.ndarray:
         space = turn.space
@@ -71,7 +71,7 @@ class WheelDifferential(Differential):
         elif not space.is_capped:
             self.limit = max(min(_USUAL_WHEELS, (self.limit + 1) // 2), int(space.widths.max()))
         self.stalled = 0
-        self._deal(turn.rng.permutation(space.n_units), min(self.limit, space.n_units))
+        self._fill_wheels(turn.rng.permutation(space.n_units), min(self.limit, space.n_units))
         return turn.rng.random((self.population, len(self.lengths))) * self.lengths
 
     def start(self, turn: Turn) -> None:
@@ -83,7 +83,7 @@ class WheelDifferential(Differential):
         super().step(turn)
         self.stalled = 0 if self.losses.min() < lowest else self.stalled + 1
         if self.stalled >= self.settings.patience:
-            self._deal_again(turn)
+            self._reshuffle(turn)
         self._keep_best(turn)
 
     def decode(self, positions: np.ndarray, turn: Turn) -> np.ndarray:
@@ -100,14 +100,15 @@ class WheelDifferential(Differential):
         places, count = np.rint(positions).astype(np.int64) % self.lengths, len(self.lengths)
         return self.deck[places * count + np.arange(count)]
 
-    def _deal(self, deck: np.ndarray, n_wheels: int) -> None:
-        """Wheel j holds `deck[j::n_wheels]`."""
+    def _fill_wheels(self, deck: np.ndarray, n_wheels: int) -> None:
+        """Divide the units in `deck` among the wheels: wheel j holds `deck[j::n_wheels]`."""
         self.deck, self.lengths = deck, np.bincount(np.arange(len(deck)) % n_wheels)
 
-    def _deal_again(self, turn: Turn) -> None:
+    def _reshuffle(self, turn: Turn) -> None:
+        """Divide the units afresh, with one of the best subset's on each wheel."""
         best = self.units_at(self.positions[self.losses.argmin()])
         others = turn.rng.permutation(np.setdiff1d(self.deck, best))
-        self._deal(np.concatenate([best, others]), len(best))
+        self._fill_wheels(np.concatenate([best, others]), len(best))
         # Each new member starts from about half of the best subset, which lies at position 0.
         draws = turn.rng.random(self.positions.shape) * self.lengths
         self.positions = draws * turn.rng.integers(2, size=draws.shape)

@@ -56,7 +56,7 @@ def mutate(masks: np.ndarray, rate: float, turn: Turn) -> np.ndarray:
 
 
 class Genetic(SubsetSearch):
-    """Generational, with one elite."""
+    """A generational genetic algorithm with one elite."""
 
     def start(self, turn: Turn) -> None:
         self.masks = turn.coin_flips(self.population)
@@ -97,7 +97,7 @@ class Memetic(Genetic):
                 return
 
     def ranking(self, turn: Turn) -> np.ndarray:
-        """Losses within the tolerance of the lowest count as equal, and then size decides."""
+        """The members, best first. Among losses within the tolerance of the least, size decides."""
         level = np.maximum(self.losses, self.losses.min() + self.settings.tolerance)
         return np.lexsort((self.losses, turn.space.sizes(self.masks), level))
 

@@ -11,21 +11,28 @@ _BLOCK_CELLS = 2**15  # A wide swarm moves in blocks that stay in the cache.
 def next_velocities(
     velocities: np.ndarray,
     positions: np.ndarray,
-    guides: tuple[np.ndarray, np.ndarray],
+    bests: tuple[np.ndarray, np.ndarray],
     factors: tuple[Any, Any, Any],
     limit: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """w v + c1 r (pbest - x) + c2 r (gbest - x), clamped. `factors` is (w, c1, c2)."""
+    """w v + c1 r (pbest - x) + c2 r (gbest - x), clamped to `limit`.
+
+    `bests` is (pbest, gbest): each particle's best position, and the swarm's. `factors` is (w, c1,
+    c2).
+    """
     moved = factors[0] * velocities
     rows_per_block = max(_BLOCK_CELLS // moved.shape[1], 1)
-    for guide, pull in zip(guides, factors[1:], strict=True):
-        guide, pull = np.broadcast_to(guide, moved.shape), np.broadcast_to(pull, (len(moved), 1))
+    for best, acceleration in zip(bests, factors[1:], strict=True):
+        best, acceleration = (
+            np.broadcast_to(best, moved.shape),
+            np.broadcast_to(acceleration, (len(moved), 1)),
+        )
         for start in range(0, len(moved), rows_per_block):
             rows = slice(start, start + rows_per_block)
-            step = np.subtract(guide[rows], positions[rows], dtype=np.float64)
+            step = np.subtract(best[rows], positions[rows], dtype=np.float64)
             step *= rng.random(step.shape)
-            step *= pull[rows]
+            step *= acceleration[rows]
             moved[rows] += step
     return np.clip(moved, -limit, limit, out=moved)
 
@@ -36,12 +43,12 @@ def sample_bits(velocities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def flip_towards(
     bits: np.ndarray,
-    guides: tuple[np.ndarray, np.ndarray],
+    bests: tuple[np.ndarray, np.ndarray],
     chances: tuple[float, float, float],
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Flip with probability p0, plus p1 where pbest differs, plus p2 where gbest differs."""
-    chance = chances[0] + chances[1] * (bits != guides[0]) + chances[2] * (bits != guides[1])
+    chance = chances[0] + chances[1] * (bits != bests[0]) + chances[2] * (bits != bests[1])
     return bits ^ (rng.random(bits.shape) < chance)
 
 

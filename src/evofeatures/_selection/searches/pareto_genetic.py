@@ -35,7 +35,7 @@ def _mutation_rate(settings: BreedingSettings | GridSettings, turn: Turn) -> flo
 
 
 class Nsga2(SubsetSearch):
-    """`masks` and `points` are kept in order, best first."""
+    """NSGA-II: survival by Pareto rank, then crowding. `masks` and `points` are kept best first."""
 
     def start(self, turn: Turn) -> None:
         masks = turn.coin_flips(self.population)
@@ -58,7 +58,7 @@ class Nsga2(SubsetSearch):
 
 
 class Spea2(Nsga2):
-    """The same breeding, from an archive chosen by strength and density."""
+    """SPEA2: NSGA-II's breeding, from an archive chosen by strength and density."""
 
     def survivors(self, points: np.ndarray) -> np.ndarray:
         distances = cdist(points, points)

@@ -17,6 +17,8 @@ class ReliefSettings(SearchSettings, frozen=True, kw_only=True):
 
 
 class Relief(SubsetSearch):
+    """Weighs each unit by how it differs between a row and its nearest hits and misses."""
+
     def check_size(self, data: SelectionData) -> None:
         # Ranking a row's distance costs as much as eight columns.
         affordable = int(_MOST_DIFFERENCES / data.n_rows / (len(data.columns) + 8))

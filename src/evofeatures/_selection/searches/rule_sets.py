@@ -58,7 +58,10 @@ def live_conditions(rules: np.ndarray, features: np.ndarray) -> np.ndarray:
 def misclassified(
     rules: np.ndarray, met: np.ndarray, live: np.ndarray, window: Window
 ) -> np.ndarray:
-    """The first rule that a row meets labels it. The rest get their own commonest class."""
+    """Which rows a decision list gets wrong.
+
+    The first rule that a row meets labels it. The rest get their own commonest class.
+    """
     fires = (met | ~live[:, :, None]).all(axis=1) & live.any(axis=1, keepdims=True)
     is_left = ~fires.any(axis=0)
     default = np.bincount(window.labels, window.shares * is_left).argmax()
@@ -66,7 +69,7 @@ def misclassified(
 
 
 class Coevolution(Memetic):
-    """Each population has `population` members. The subsets evolve as in MBEGA."""
+    """Evolves `population` rule sets beside as many subsets, which evolve as in MBEGA."""
 
     def start(self, turn: Turn) -> None:
         window, data = _draw_window(turn), turn.stats.data
@@ -153,7 +156,7 @@ class Coevolution(Memetic):
         return rules[: self.max_rules]
 
     def _conclude(self, turn: Turn) -> None:
-        """The result is the part of the best subset that the best rule set reads."""
+        """Set the answer to the part of the best subset that the best rule set reads."""
         data, best = turn.stats.data, self.masks[self.ranking(turn)[0]]
         (features,) = data.feature_masks(best[None])
         uses = [

@@ -37,7 +37,7 @@ class RuleSettings(SearchSettings, frozen=True, kw_only=True):
 
 
 class RuleLearner(SubsetSearch):
-    """`population` caps the number of rules, copies included."""
+    """Learns if-then rules one row at a time. `population` caps their number, copies included."""
 
     def start(self, turn: Turn) -> None:
         self.rules = np.zeros(self.population + 3, _RULE)
@@ -55,6 +55,7 @@ class RuleLearner(SubsetSearch):
         self.answer = turn.scored(turn.space.best_of(weights >= weights.mean(), weights))
 
     def _learn(self, values: np.ndarray, label: int, rng: np.random.Generator) -> None:
+        """Update the rules that match one row, and breed among the correct ones if it is time."""
         rules = self.rules
         self.clock += 1
         alive = np.flatnonzero(rules["copies"])
@@ -81,6 +82,7 @@ class RuleLearner(SubsetSearch):
             self._delete_one(rng)
 
     def _cover(self, values: np.ndarray, rng: np.random.Generator) -> Condition:
+        """A random condition that a row with these values meets."""
         rate = min(self.settings.specify_rate, _COVERED_FEATURES / len(values))
         count = np.clip(rng.binomial(len(values), rate), 1, _MOST_FEATURES)
         features = rng.choice(len(values), count, replace=False).tolist()
@@ -103,8 +105,8 @@ class RuleLearner(SubsetSearch):
             child = self._mutated(condition, values, rng)
             if not 0 < len(child) <= _MOST_FEATURES:
                 continue
-            if (holder := self._holder_of(child, correct)) is not None:
-                rules["copies"][holder] += 1
+            if (subsumer := self._subsumer_of(child, correct)) is not None:
+                rules["copies"][subsumer] += 1
             else:
                 accuracy, niche_size = (
                     rules["accuracy"][parents].mean(),
@@ -130,7 +132,7 @@ class RuleLearner(SubsetSearch):
                 child[feature] = _interval_around(values[feature], rng)
         return child
 
-    def _holder_of(self, child: Condition, correct: np.ndarray) -> int | None:
+    def _subsumer_of(self, child: Condition, correct: np.ndarray) -> int | None:
         """A rule equal to `child`, or an accurate, experienced one that is more general."""
         rules = self.rules[correct]
         subsumes = (rules["accuracy"] >= _SUBSUMER_ACCURACY) & (rules["matched"] > _EXPERIENCED)
@@ -156,7 +158,7 @@ class RuleLearner(SubsetSearch):
         return slot
 
     def _delete_one(self, rng: np.random.Generator) -> None:
-        """Crowded niches lose a rule, and unfit rules go first."""
+        """Delete one copy of a rule by roulette, favouring crowded niches and unfit rules."""
         rules = self.rules
         fitness = np.maximum(rules["accuracy"] ** self.settings.fitness_power, 1e-6)
         mean = fitness @ rules["copies"] / rules["copies"].sum()

@@ -75,6 +75,7 @@ class Sequential(SubsetSearch):
     def _best_move(
         self, add: bool, turn: Turn, spared: int | None = None
     ) -> tuple[int | None, Subset]:
+        """The best unit to add or remove, other than `spared`, and the subset that results."""
         units = np.flatnonzero(self._movable(add, turn))
         units = units[units != spared]
         if len(units) == 0:

@@ -47,7 +47,10 @@ class EliminationSettings(ContinuousSettings, frozen=True, kw_only=True):
 
 
 class FlipSettings(SwarmSettings, frozen=True, kw_only=True):
-    """The slides give no values or start: these come nearest to the published table."""
+    """PBPSO's settings. The defaults are those that come nearest to the published table.
+
+    Zhang and Xue's tutorial, our source for the method, gives no values and no start.
+    """
 
     p0: Probability = 0.05
     p1: Probability = 0.35
@@ -66,7 +69,10 @@ class ClusterSettings(VelocitySettings, frozen=True, kw_only=True):
 
 
 def starting_masks(start: Start, population: int, turn: Turn) -> np.ndarray:
-    """Small subsets hold a tenth of the units, large ones half or more; mixed is 2 small to 1."""
+    """The masks of a swarm's first particles.
+
+    Small subsets hold a tenth of the units, large ones half or more; mixed is 2 small to 1.
+    """
     if start == "random":
         return turn.coin_flips(population)
     n_units, rng = turn.space.n_units, turn.rng
@@ -144,7 +150,10 @@ class Swarm(SubsetSearch):
                 self._offer_as_answer()
 
     def _offer_as_answer(self) -> None:
-        """Two rules give up accuracy on purpose, so the archive's best is not their result."""
+        """Make gbest the answer, under the two update rules that trade accuracy for size.
+
+        Under the others, the result is the archive's best subset.
+        """
         held, new = self.answer, Subset(self.mask_of_best(), self.best_loss, self.best_size)
         if self.settings.update in ("no-larger", "compromise") and (
             held is None or self._beats(new.loss, new.size, held.loss, held.size)
@@ -158,6 +167,8 @@ class Swarm(SubsetSearch):
 
 
 class ContinuousSwarm(Swarm):
+    """Positions run from 0 to 1, and a unit is selected where they reach the threshold."""
+
     def place(self, turn: Turn) -> np.ndarray:
         threshold = self.settings.threshold
         self.positions = draws = turn.rng.random((self.population, turn.space.n_units))
@@ -196,6 +207,8 @@ class EliminatingSwarm(ContinuousSwarm):
 
 
 class BinarySwarm(Swarm):
+    """Each bit is drawn with the sigmoid of its velocity as its probability."""
+
     def place(self, turn: Turn) -> np.ndarray:
         self.positions = turn.coin_flips(self.population)
         return self.positions
@@ -222,6 +235,8 @@ class FlippingSwarm(Swarm):
 
 
 class ClusterSwarm(Swarm):
+    """Selects from each cluster of correlated units, guided by their velocities."""
+
     def place(self, turn: Turn) -> np.ndarray:
         settings = self.settings
         self.clusters = decoders.cluster_members(

@@ -25,7 +25,7 @@ class RankSettings(EmbeddedSettings, frozen=True, kw_only=True):
 
 
 class Embedded(SubsetSearch):
-    """One run, of which an iteration is a generation."""
+    """Selects the leaves of one GP run's best trees. An iteration is a generation."""
 
     def start(self, turn: Turn) -> None:
         self.seed = _new_seed(turn)
@@ -43,7 +43,10 @@ class Embedded(SubsetSearch):
 
 
 class TreeRanking(SubsetSearch):
-    """Iteration 0 chooses the terminals, and each later one is a whole run."""
+    """Ranks units by how often they are leaves of the best trees of many GP runs.
+
+    Iteration 0 chooses the terminals, and each later one is a whole run.
+    """
 
     def start(self, turn: Turn) -> None:
         data, top = turn.stats.data, self.settings.top

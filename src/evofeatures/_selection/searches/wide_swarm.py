@@ -56,7 +56,7 @@ def _climb_personal_bests(
 
 
 class ResettingSwarm(ContinuousSwarm):
-    """PSO-LSRG. A stalled gbest is reset to the empty subset for one move.
+    """PSO-LSRG: random local search, and a stalled gbest is reset to empty for one move.
 
     The best of the particles so moved is the next gbest. The best subset ever seen stays in the
     archive, and each particle keeps its own best.
@@ -80,7 +80,7 @@ class ResettingSwarm(ContinuousSwarm):
 
 
 class UncertaintySwarm(ContinuousSwarm):
-    """PSO-LSSU."""
+    """PSO-LSSU: local search on new personal bests, guided by symmetrical uncertainty."""
 
     def refine_personal(self, improved: np.ndarray, turn: Turn) -> None:
         if (

@@ -1,4 +1,4 @@
-"""The default judge, which scores a subset by the blend of ridge and boosting."""
+"""The default criterion, which scores a subset by the blend of ridge and boosting."""
 
 import math
 from dataclasses import replace
@@ -12,7 +12,7 @@ from evofeatures._core.routing import score_routed
 from evofeatures._core.threads import Threads
 from evofeatures._measures.moments import standardised
 from evofeatures._selection.auto.blend import BlendFit
-from evofeatures._selection.auto.judge import Judge
+from evofeatures._selection.auto.criterion import Criterion
 from evofeatures._selection.auto.lookup import LookupLoss
 from evofeatures._selection.auto.shortlist import AutoSelectionSettings, ShortlistedJob
 from evofeatures._selection.objectives import compiled
@@ -21,11 +21,11 @@ from evofeatures._selection.objectives.base import Objective
 from evofeatures._selection.objectives.metrics import make_metric
 from evofeatures._selection.statistics import Statistics
 
-_GUIDE_SLACK = 0.05  # Of the loss of a constant.
+_SURROGATE_SLACK = 0.05  # Of the loss of a constant.
 
 
-class BlendJudge(Judge):
-    """Judges by the blend: its share of the squared error, or the user's scorer."""
+class BlendCriterion(Criterion):
+    """The loss is the blend's squared error over a constant's, or comes from the user's scorer."""
 
     def __init__(
         self, job: ShortlistedJob, stats: Statistics, settings: AutoSelectionSettings
@@ -34,8 +34,8 @@ class BlendJudge(Judge):
         self._row_losses: dict[bytes, np.ndarray] = {}
         self._ridge_penalties: dict[bytes, float | None] = {}
         if job.asked.scoring is not None:
-            guessing = self._score(np.zeros(job.space.n_units, bool), 0.0)
-            self.ceiling, self.scale = loss_scale(job.asked.scoring, guessing)
+            null_score = self._score(np.zeros(job.space.n_units, bool), 0.0)
+            self.ceiling, self.scale = loss_scale(job.asked.scoring, null_score)
 
     def losses(self, masks: np.ndarray, threads: Threads) -> np.ndarray:
         if self.job.asked.scoring is None:
@@ -44,23 +44,23 @@ class BlendJudge(Judge):
         return (self.ceiling - scores) / self.scale
 
     def ridge_penalty(self, mask: np.ndarray) -> float | None:
-        """If ridge alone explains something with this subset, and as much as the trees do."""
+        """The subset's best ridge penalty; None unless ridge beats both trees and a constant."""
         self._by_row(mask)
         return self._ridge_penalties[mask.tobytes()]
 
-    def _make_guide(self, start: np.ndarray) -> Objective:
-        """The blend is too slow for thousands of subsets, so ridge or a lookup table stands in."""
-        penalty, data = self.ridge_penalty(start), self._guiding_data(self._settings.max_rows)
+    def _make_surrogate(self, start: np.ndarray) -> Objective:
+        """Ridge or a lookup table, since the blend is too slow for thousands of subsets."""
+        penalty, data = self.ridge_penalty(start), self._surrogate_data(self._settings.max_rows)
         if penalty is None or self.data.n_outputs > 2:
-            return LookupLoss(data, list(self._guide_folds(data).splits()))
-        folds = self._guide_folds(data)
+            return LookupLoss(data, list(self._surrogate_folds(data).splits()))
+        folds = self._surrogate_folds(data)
         data = replace(data, classes=None, target=data.target * 1.0)
         ridge, metric = compiled.Ridge(penalty * data.n_rows), make_metric("r2", data, folds)
         return compiled.CompiledWrapper(data, folds, ridge, metric, "standard")
 
-    def is_promising(self, guide_loss: float, holder: np.ndarray) -> bool:
-        """The guide flatters a subset that it chose, so it must about match the blend."""
-        return bool(guide_loss < self._by_row(holder).mean() + _GUIDE_SLACK)
+    def is_promising(self, surrogate_loss: float, incumbent: np.ndarray) -> bool:
+        """Whether the surrogate's loss, which is optimistic, about matches the incumbent's."""
+        return bool(surrogate_loss < self._by_row(incumbent).mean() + _SURROGATE_SLACK)
 
     def block_losses(self, mask: np.ndarray) -> np.ndarray:
         by_row = np.bincount(self.blend.rows, self._by_row(mask), self.data.n_rows)
@@ -80,6 +80,7 @@ class BlendJudge(Judge):
         return self._row_losses[mask.tobytes()]
 
     def _recorded_fit(self, mask: np.ndarray) -> BlendFit:
+        """Fit the subset, and cache its row losses and its ridge penalty."""
         fit, key = self.blend_fit(mask), mask.tobytes()
         linear, boosted = (self.blend.row_losses(own).mean() for own in (fit.linear, fit.boosted))
         is_linear = linear < min(boosted, 1 - 3 * self.least_gains(1.0)[mask].sum())
@@ -94,7 +95,7 @@ class BlendJudge(Judge):
             _, mean, spread = standardised(data.target)
             model, y = _GivenNumbers(mean + spread * outputs[:, 0]), data.target[rows]
         else:
-            model, y = _GivenChances(outputs, data.classes), data.classes[data.target[rows]]
+            model, y = _GivenProbabilities(outputs, data.classes), data.classes[data.target[rows]]
         table = data.columns[data.feature_masks(mask[None])[0]].T[rows]
         scorer = get_scorer(self.job.asked.scoring)
         weights = None if data.weights is None else data.weights[rows]
@@ -113,15 +114,17 @@ class _GivenNumbers(RegressorMixin, BaseEstimator):
         return self.numbers
 
 
-class _GivenChances(ClassifierMixin, BaseEstimator):
+class _GivenProbabilities(ClassifierMixin, BaseEstimator):
     def __init__(self, outputs: np.ndarray, classes: np.ndarray) -> None:
         self.outputs, self.classes, self.classes_ = outputs, classes, classes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         is_binary = len(self.classes_) == 2
-        chances = np.hstack([1 - self.outputs, self.outputs]) if is_binary else self.outputs
-        chances = np.maximum(chances, 1e-3)  # A line may reach 0, which no class deserves.
-        return chances / chances.sum(axis=1, keepdims=True)
+        probabilities = np.hstack([1 - self.outputs, self.outputs]) if is_binary else self.outputs
+        probabilities = np.maximum(
+            probabilities, 1e-3
+        )  # A line may reach 0, which no class deserves.
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -1,4 +1,4 @@
-"""The judges for an estimator, a filter or a function that the user gave."""
+"""The criteria for an estimator, a filter or a function that the user gave."""
 
 import functools
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from evofeatures._core.threads import Threads
 from evofeatures._measures.row_losses import BRIER
-from evofeatures._selection.auto.judge import GUIDE_FOLDS, Judge
+from evofeatures._selection.auto.criterion import SURROGATE_FOLDS, Criterion
 from evofeatures._selection.auto.shortlist import AutoSelectionSettings, ShortlistedJob
 from evofeatures._selection.dataset import SelectionData
 from evofeatures._selection.objectives import compiled, plans
@@ -19,7 +19,7 @@ from evofeatures._selection.objectives.metrics import make_metric
 from evofeatures._selection.statistics import Statistics
 
 
-class _Delegating(Judge):
+class _Delegating(Criterion):
     """Takes its losses from another objective."""
 
     def _delegate_to(self, objective: Objective) -> None:
@@ -35,8 +35,8 @@ class _Delegating(Judge):
         return self._objective.score(loss, mask)
 
 
-class LearnerJudge(_Delegating):
-    """Judges by the user's estimator, or a built-in one, on the rows of `sampled`."""
+class LearnerCriterion(_Delegating):
+    """Cross-validates the user's estimator, or a built-in one, on the rows of `sampled`."""
 
     def __init__(
         self,
@@ -52,10 +52,10 @@ class LearnerJudge(_Delegating):
             objective = Guided(objective, self.wrapping(self.data))
         self._delegate_to(objective)
 
-    def _make_guide(self, start: np.ndarray) -> Objective:
-        data = self._guiding_data(self.data.n_rows)
-        n_splits = len(self.wrapping.folds.listed or range(GUIDE_FOLDS))
-        folds = self._guide_folds(data, min(max(n_splits, 2), GUIDE_FOLDS))
+    def _make_surrogate(self, start: np.ndarray) -> Objective:
+        data = self._surrogate_data(self.data.n_rows)
+        n_splits = len(self.wrapping.folds.listed or range(SURROGATE_FOLDS))
+        folds = self._surrogate_folds(data, min(max(n_splits, 2), SURROGATE_FOLDS))
         return self._smoothed(replace(self.wrapping, folds=folds), data)
 
     def block_losses(self, mask: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ class LearnerJudge(_Delegating):
         return [self._smoothed(replace(wrapping, folds=own), data) for own in folds]
 
     def _smoothed(self, wrapping: Wrapping, data: SelectionData) -> Objective:
-        """Unless a scorer is named, kNN's loss is the squared error of its votes, tied ones too.
+        """The wrapper's objective; for kNN with no scorer named, the Brier score of its votes.
 
         That moves with every neighbour, where accuracy moves only with the majority.
         """
@@ -86,8 +86,8 @@ class LearnerJudge(_Delegating):
         return compiled.CompiledWrapper(data, wrapping.folds, learner, metric, wrapping.scaling)
 
 
-class DirectJudge(_Delegating):
-    """Judges by a filter or the user's function, which has no rows to hold out and guides too."""
+class DirectCriterion(_Delegating):
+    """Scores by a filter or the user's function. It holds out no rows, and needs no surrogate."""
 
     can_hold_out = True
 
@@ -101,10 +101,10 @@ class DirectJudge(_Delegating):
         super().__init__(job, stats, settings)
         self._delegate_to(objective)
 
-    def _make_guide(self, start: np.ndarray) -> Objective:
+    def _make_surrogate(self, start: np.ndarray) -> Objective:
         return self
 
-    def confirms(self, challenger: np.ndarray, holder: np.ndarray) -> bool:
+    def confirms(self, challenger: np.ndarray, incumbent: np.ndarray) -> bool:
         return True
 
     def penalised(self, losses: Any, masks: np.ndarray, n_rows: int | None = None) -> Any:

@@ -1,4 +1,4 @@
-"""How the default method scores subsets: to choose among them, to guide evolution, to test it."""
+"""The default method's selection criterion: a loss, a penalty per unit and a held-out test."""
 
 import functools
 import math
@@ -22,17 +22,18 @@ _MOST_SPLITS = 10
 _PENALTY_IF_SUPPORTED, _LEAST_PENALTY = 1.0, 2.0
 # With more rows, the penalty would fall below the change in loss that refitting trees makes.
 _MOST_COUNTED_ROWS = 4000
-GUIDE_FOLDS = 5
+SURROGATE_FOLDS = 5
 _HELD_OUT_PART, _MOST_BLOCKS, _BLOCK_ROWS = 4, 10, 6
 # By how many standard errors a challenger must win on the held-out rows, which the start has the
 # advantage of having seen. Among more columns than rows, it must be the margin of a test.
 _MARGIN, _MARGIN_IF_WIDE = 1.0, 3.0
 
 
-class Judge(Objective):
-    """An objective that also says what a column must gain, and whether a challenger has won.
+class Criterion(Objective):
+    """An objective that also penalises size, and tests a new subset against the best so far.
 
-    A quarter of the rows is held out from evolution, which sees only the loss of a guide.
+    A quarter of the rows is held out from evolution, which sees only a surrogate: a faster loss on
+    the other rows.
     """
 
     is_compiled = False
@@ -42,16 +43,16 @@ class Judge(Objective):
     ) -> None:
         self.job, self._stats, self._settings = job, stats, settings
         self.data = job.data  # The rows that its losses are of.
-        self.n_guiding_rows = job.data.n_rows
+        self.n_surrogate_rows = job.data.n_rows
         self._last_fit: BlendFit | None = None
-        self._guide: Objective | None = None
+        self._surrogate: Objective | None = None
 
-    def guide_from(self, start: Any) -> Objective:
-        """The loss for evolution from the subset `start`. It never sees the held-out rows."""
-        self._guide = self._guide or self._make_guide(start)
-        return self._guide
+    def surrogate_from(self, start: Any) -> Objective:
+        """The loss that evolution from the subset `start` minimises, without the held-out rows."""
+        self._surrogate = self._surrogate or self._make_surrogate(start)
+        return self._surrogate
 
-    def _make_guide(self, start: np.ndarray) -> Objective:
+    def _make_surrogate(self, start: np.ndarray) -> Objective:
         raise NotImplementedError
 
     def block_losses(self, mask: np.ndarray) -> np.ndarray:
@@ -59,29 +60,29 @@ class Judge(Objective):
         raise NotImplementedError
 
     def standard_error(self, first: np.ndarray, second: np.ndarray) -> float:
-        """That of the difference between two subsets' losses; 0 if it is not known."""
+        """The standard error of the difference between two subsets' losses; 0 if not known."""
         return 0.0
 
-    def is_promising(self, guide_loss: float, holder: np.ndarray) -> bool:
-        """Whether a subset with this loss under the guide is worth judging."""
+    def is_promising(self, surrogate_loss: float, incumbent: np.ndarray) -> bool:
+        """Whether a subset with this surrogate loss is worth a full evaluation."""
         return True
 
     @property
     def can_hold_out(self) -> bool:
         return len(self._blocks) >= 2
 
-    def confirms(self, challenger: np.ndarray, holder: np.ndarray) -> bool:
+    def confirms(self, challenger: np.ndarray, incumbent: np.ndarray) -> bool:
         """Whether `challenger` is clearly better on the held-out rows, by a paired t statistic.
 
         A smaller subset is credited with the penalty of the units that it spares.
         """
-        losses = self.block_losses(holder)
+        losses = self.block_losses(incumbent)
         gains = losses - self.block_losses(challenger)
         losses, gains = losses[np.isfinite(gains)], gains[np.isfinite(gains)]
         if len(gains) < 2:
             return False
         penalties = self.least_gains(abs(losses.mean()))
-        gains += max(penalties[holder].sum() - penalties[challenger].sum(), 0)
+        gains += max(penalties[incumbent].sum() - penalties[challenger].sum(), 0)
         margin = _MARGIN_IF_WIDE if self.job.starts_from_panel else _MARGIN
         return bool(gains.mean() > margin * gains.std(ddof=1) / math.sqrt(len(gains)) + 1e-12)
 
@@ -99,7 +100,7 @@ class Judge(Objective):
 
     @functools.cached_property
     def _penalties(self) -> np.ndarray:
-        """A unit that no test supports pays about what the best of many would gain by chance."""
+        """Each unit's penalty. If unsupported, it is what the best of many gains by chance."""
         by_chance = math.log(max(self.job.n_candidates, 1)) / max(self.data.n_outputs - 1, 1)
         repeats = 1.0
         if (groups := self.data.groups) is not None and not self.job.varies_within_groups:
@@ -122,6 +123,7 @@ class Judge(Objective):
         return self._last_fit
 
     def _blend_splits(self) -> list[Split]:
+        """The blend's cross-validation splits: the user's, merged down to ten, or our own."""
         data, rng = self.job.data, generator(self.job.seed, FOLD_STREAM)
         if self.job.asked.cv is None:
             if data.groups is not None and len(np.unique(data.groups)) < 2:
@@ -150,12 +152,13 @@ class Judge(Objective):
         held_out = np.unique(folds)[_HELD_OUT_PART - 1 :: _HELD_OUT_PART]
         return [np.flatnonzero(folds == fold) for fold in held_out]
 
-    def _guiding_data(self, most_rows: int) -> SelectionData:
+    def _surrogate_data(self, most_rows: int) -> SelectionData:
+        """A sample of the rows that are not held out."""
         rows = np.setdiff1d(np.arange(self.data.n_rows), np.concatenate(self._blocks))
         data = self.data.with_rows(rows)
         data = data.with_rows(sample_rows(data, most_rows, generator(self.job.seed, SCREEN_STREAM)))
-        self.n_guiding_rows = data.n_rows
+        self.n_surrogate_rows = data.n_rows
         return data
 
-    def _guide_folds(self, data: SelectionData, count: int = GUIDE_FOLDS) -> Any:
+    def _surrogate_folds(self, data: SelectionData, count: int = SURROGATE_FOLDS) -> Any:
         return shuffled_folds(data, generator(self.job.seed, FOLD_STREAM, 2), count)
