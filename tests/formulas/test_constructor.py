@@ -45,5 +45,6 @@ def test_noise_still_gives_a_feature():
 
 def test_passthrough_never_repeats_a_column_of_a_wide_table():
     table = np.random.default_rng(0).normal(size=(40, 30))
-    model = quick("passthrough").fit(table, table[:, 0] + 2 * table[:, 1])
+    model = quick("passthrough").fit(table, table[:, 0] + 2 * table[:, 1] + 2 * table[:, 2] ** 2)
+    assert any("x2" in text for text in model.expressions_)
     assert not {"x0", "x1"} & set(model.expressions_)

@@ -166,13 +166,15 @@ def test_a_constant_target_and_a_single_group_give_no_feature():
 
 @pytest.mark.parametrize(("unit", "target_unit"), [(1e-5, 1e100), (1e20, 1e-5)])
 def test_units_do_not_matter(unit, target_unit):
-    plain = quick().fit(X, y).search_score_
-    assert quick().fit(X * unit, y * target_unit).search_score_ == pytest.approx(plain, abs=0.05)
+    plain, rescaled = quick().fit(X, y), quick().fit(X * unit, y * target_unit)
+    assert rescaled.search_score_ == pytest.approx(plain.search_score_, abs=0.05)
+    assert rescaled.search_score_ > rescaled.pareto_front_.score[0] + 0.1
 
 
 def test_the_order_of_the_rows_does_not_matter():
     order = np.argsort(y.to_numpy())
-    assert quick().fit(X.iloc[order], y.iloc[order]).expressions_ == quick().fit(X, y).expressions_
+    shuffled = quick().fit(X.iloc[order], y.iloc[order])
+    assert shuffled.expressions_ == quick().fit(X, y).expressions_ != []
 
 
 def test_groups_stay_together_so_a_group_is_no_feature():
@@ -300,7 +302,8 @@ def test_levels_beyond_the_limit_on_memory_reach_a_linear_model_as_an_effect(mon
 def test_the_papers_constructors_give_the_features_of_its_regressors(method):
     budget = {"population_size": 20, "max_iter": 2, "random_state": 0}
     regressor = EvolutionaryRegressor(method, **budget).fit(X, y)
-    assert FeatureConstructor(method, **budget).fit(X, y).expressions_ == regressor.expressions_
+    constructor = FeatureConstructor(method, **budget).fit(X, y)
+    assert constructor.expressions_ == regressor.expressions_ != []
 
 
 @pytest.mark.parametrize("labels", [TWO, THREE])

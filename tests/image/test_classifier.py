@@ -81,7 +81,8 @@ def test_class_weights_decide_what_cannot_be_told_apart(method):
 def test_ds_gp_never_moves_its_regions():
     boxes = [(14, 3, 6, 6), (0, 0, 5, 5)]
     model = quick("ds-gp", method_params={"boxes": boxes}).fit(X, y)
-    assert {region[1:] for region in model._model.regions} <= set(boxes)
+    assert set() < {region[1:] for region in model._model.regions} <= set(boxes)
+    assert model.score(X, y) > 0.85
     with pytest.raises(ValueError, match="does not fit"):
         quick("ds-gp", method_params={"boxes": [(20, 0, 9, 9)]}).fit(X, y)
 

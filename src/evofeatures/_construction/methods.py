@@ -32,10 +32,10 @@ class ClassWeights(NamedTuple):
 
 
 class FormulaMethod(NamedTuple):
-    """`run(job, settings, warm_state)` gives a `FormulaResult`.
+    """A method, whose `run(job, settings, warm_state)` gives a `FormulaResult`.
 
-    Before `warm_state`, a classifier's takes `ClassWeights`, and a constructor's `passthrough`.
-    The default constructor's then also takes its `Learner`, or None.
+    Before `warm_state`, a classifier's takes `ClassWeights`, and a constructor's `passthrough`. The
+    default constructor's then also takes its `Learner`, or None.
     """
 
     info: MethodInfo

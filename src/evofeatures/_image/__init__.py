@@ -1,1 +1,1 @@
-"""Image GP: measurements of regions below, ordinary trees above, and the searches over both."""
+"""Genetic programming on images: trees whose leaves measure regions, and their searches."""

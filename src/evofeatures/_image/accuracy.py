@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from evofeatures._core.seeds import generator
-from evofeatures._image.job import FITNESS_DIGITS, MARKING, ImageJob
+from evofeatures._image.job import FITNESS_DIGITS, HASHING, ImageJob
 
 N_SUMS = 6
 _SMOOTHED_DIGITS = 4  # A smaller gain is a tie, which the smaller tree wins.
@@ -20,8 +20,8 @@ class Scores(NamedTuple):
     behaviour: np.ndarray  # A hash of the tree's answers.
 
 
-class Contest:
-    """One class against the rest."""
+class OneVsRest:
+    """The accuracy of trees that tell one class from the rest."""
 
     def __init__(self, job: ImageJob, label: int) -> None:
         sides = np.column_stack([job.labels != label, job.labels == label]) * job.weights[:, None]
@@ -29,8 +29,8 @@ class Contest:
         self._sides = sides / totals
         # Among many classes, always saying "rest" is hard to beat unless the sides weigh alike.
         self._shares = totals / totals.sum() if job.n_classes == 2 else np.full(2, 0.5)
-        marks = generator(job.seed, MARKING).integers(2**53 // len(sides), size=len(sides))
-        self._if_above_zero = np.column_stack([self._sides @ (self._shares * [-1, 1]), marks])
+        hash_keys = generator(job.seed, HASHING).integers(2**53 // len(sides), size=len(sides))
+        self._if_above_zero = np.column_stack([self._sides @ (self._shares * [-1, 1]), hash_keys])
 
     def sums(self, outputs: np.ndarray, part: slice) -> np.ndarray:
         """`N_SUMS` numbers for each tree, which add up over the parts of the images."""

@@ -69,6 +69,7 @@ class AutoSearch:
         return state, {"best_fitness": state.fitness, "regions": len(regions)}
 
     def _newcomers(self, members: np.ndarray, generation: int) -> np.ndarray:
+        """This generation's candidate measurements, none of them a member already."""
         job, size = self._job, self.stack.size
         rng = generator(job.seed, BREEDING, generation)
         rows = random_rows(rng, job.population_size, job.language.kinds, ["rectangle"], size)
@@ -89,7 +90,7 @@ class AutoSearch:
         yield [from_row(row).text() for row in state.rows]
 
     def model(self, state: Members) -> ImageModel:
-        """The head is fitted on every image, if there is time."""
+        """Fit and calibrate the head, on every image if there is time."""
         values, targets = _features(self.stack, state.rows), self._targets
         if self._whole is not self._job and not self._whole.budget.cut_short:
             whole = self._whole.stack(cache_bytes=0)
@@ -109,7 +110,10 @@ class AutoSearch:
         return make_model(self.stack, features, weights[:, order], intercepts, "probability")
 
     def _held_out_shrinkage(self, prior: np.ndarray) -> float:
-        """Regions look better on the images that chose them, so the search is repeated in folds."""
+        """The factor that shrinks the log odds, found by repeating the search in folds.
+
+        Regions look better on the images that chose them than on new ones.
+        """
         job, scores, held_out = self._job, list[np.ndarray](), list[int]()
         has_others = np.bincount(job.labels)[job.labels] > 1
         folds = np.where(has_others, job.class_ranks() % _FOLDS, -1)
@@ -138,7 +142,10 @@ def _targets(job: ImageJob) -> Targets:
 
 
 def _features(stack: ImageStack, rows: np.ndarray) -> np.ndarray:
-    """The square root evens out shares and deviations, which crowd near zero."""
+    """The measurements of each image, as (rows, images). All but means are square-rooted.
+
+    That evens out shares and deviations, which crowd near zero.
+    """
     values, is_rooted = np.empty((len(rows), len(stack))), (rows[:, KIND] != MEAN)[:, None]
 
     def fill(_: int, part: slice, chunk: Chunk) -> None:

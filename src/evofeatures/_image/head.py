@@ -16,6 +16,8 @@ _MOST_CALIBRATION_ROWS = 20_000
 
 
 class Targets(NamedTuple):
+    """The images' classes and weights."""
+
     labels: np.ndarray
     weights: np.ndarray  # They sum to 1.
     n_classes: int
@@ -35,7 +37,7 @@ class Targets(NamedTuple):
 
 
 def unit_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Rows of unit length, scaled as `Targets.coded` is; their means; and what multiplied them."""
+    """Standardise weighted features to length 1. Returns them, their means and their factors."""
     scores, means, spreads = standardised(values.T, weights)
     varies = spreads > _LEAST_SPREAD
     rows = scores.T * np.sqrt(weights) * varies[:, None]
@@ -45,7 +47,9 @@ def unit_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]
 def exchange(
     values: np.ndarray, targets: Targets, n_members: int, joining: int, room: int
 ) -> tuple[np.ndarray, float]:
-    """Add the best rows to the first `n_members` one by one, then drop the worst down to `room`.
+    """Forward selection of up to `joining` features, then backward elimination down to `room`.
+
+    Each row of `values` is a feature, and the first `n_members` are in from the start.
 
     Returns the rows kept, and the share of the variance that they explain after the penalty.
     """
@@ -94,9 +98,9 @@ def calibrated_head(values: np.ndarray, targets: Targets) -> tuple[np.ndarray, .
     slopes = inverse @ (features @ coded)
     leverage = np.einsum("ij,ij->j", features, inverse @ features) + targets.weights
     errors = (coded - features.T @ slopes) / np.maximum(1 - leverage, _LEAST_SPREAD)[:, None]
-    left_out = (coded - errors) / np.sqrt(targets.weights)[:, None]
-    sharpness, offsets = _calibration(left_out, targets)
-    weights = sharpness * slopes.T * factors
+    leave_one_out = (coded - errors) / np.sqrt(targets.weights)[:, None]
+    slope, offsets = _calibration(leave_one_out, targets)
+    weights = slope * slopes.T * factors
     intercepts = offsets - weights @ means
     if targets.n_classes == 2:
         weights, intercepts = np.diff(weights, axis=0), np.diff(intercepts)
@@ -104,7 +108,7 @@ def calibrated_head(values: np.ndarray, targets: Targets) -> tuple[np.ndarray, .
 
 
 def shrinkage(scores: np.ndarray, held_out: Targets, prior: np.ndarray) -> float:
-    """What multiplies the distance of `scores` from the `prior` to fit held-out labels best."""
+    """The factor that shrinks `scores` towards the `prior` with the least held-out log loss."""
     if scores.shape[1] == 1:
         scores, prior = np.pad(scores, ((0, 0), (1, 0))), np.append(0.0, prior)
     rows = np.arange(len(scores))
@@ -117,20 +121,22 @@ def shrinkage(scores: np.ndarray, held_out: Targets, prior: np.ndarray) -> float
 
 
 def _calibration(scores: np.ndarray, targets: Targets) -> tuple[float, np.ndarray]:
-    """One factor, and an offset for each class, that turn left-out `scores` into log odds."""
+    """Platt scaling: a factor, and an offset per class, that turn `scores` into log odds."""
     some = slice(None, None, len(scores) // _MOST_CALIBRATION_ROWS + 1)
     labels, n_classes = targets.labels[some], targets.n_classes
     scores, weights = scores[some], targets.weights[some, None] / targets.weights[some].sum()
-    # As in Platt scaling, doubt worth one image keeps separable classes from infinite odds.
-    doubt, prior = 1 / (len(labels) + 1), np.log(targets.shares)
-    aims = (1 - doubt) * (labels[:, None] == np.arange(n_classes)) + doubt * targets.shares
+    # Label smoothing worth one image keeps separable classes from infinite odds.
+    smoothing, prior = 1 / (len(labels) + 1), np.log(targets.shares)
+    smoothed_labels = (1 - smoothing) * (
+        labels[:, None] == np.arange(n_classes)
+    ) + smoothing * targets.shares
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         shifts = point[1:]
         logs = log_softmax(point[0] * scores + prior + shifts, axis=1)
-        excess = weights * (np.exp(logs) - aims)
-        value = doubt * shifts @ shifts / 2 - np.sum(weights * aims * logs)
-        return value, np.append(np.sum(excess * scores), excess.sum(axis=0) + doubt * shifts)
+        excess = weights * (np.exp(logs) - smoothed_labels)
+        value = smoothing * shifts @ shifts / 2 - np.sum(weights * smoothed_labels * logs)
+        return value, np.append(np.sum(excess * scores), excess.sum(axis=0) + smoothing * shifts)
 
     # The factor stays above zero, so that the head never says the opposite of the ridge.
     bounds = [(1.0, None)] + [(None, None)] * n_classes

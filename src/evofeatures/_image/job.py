@@ -15,7 +15,7 @@ from evofeatures._image.stack import SEARCH_CACHE_BYTES, ImageStack
 from evofeatures._search.loop import Budget, Record
 
 # The first part of each random stream's name.
-BREEDING, SAMPLING, MARKING = range(3)
+BREEDING, SAMPLING, HASHING = range(3)
 FITNESS_DIGITS = 9  # Sums that differ only by rounding must tie, so that the smaller tree wins.
 
 
@@ -60,16 +60,16 @@ class ImageJob:
 
 
 class RegionSearch(Protocol):
-    """A search keeps no progress of its own: each step makes a new state from the last."""
+    """A search, which keeps no progress: each step makes a new state from the last."""
 
     stack: ImageStack
 
     def __init__(self, job: ImageJob) -> None: ...
 
     def step(self, state: Any, generation: int) -> tuple[Any, Record]:
-        """In generation 0, `state` is None."""
+        """The next state, and its record for the history. In generation 0, `state` is None."""
 
     def candidates(self, state: Any) -> Iterator[list[str]]:
-        """For a callback, best first."""
+        """The individuals as text, best first, for a callback."""
 
     def model(self, state: Any) -> ImageModel: ...

@@ -29,7 +29,7 @@ Rule = Literal["sign", "probability", "vote"]
 
 
 class ImageModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """`weights` has a row for each class or, of two classes, one for the second."""
+    """A fitted image classifier. `weights` has a row for each class or, of two, for the second."""
 
     height: int
     width: int
@@ -71,7 +71,7 @@ def make_model(
     intercepts: np.ndarray,
     rule: Rule = "sign",
 ) -> ImageModel:
-    """Each of `features` is an expression, with the measurements that its variables index."""
+    """A model of `features`: each an expression, with the measurements that its variables index."""
     places: dict[Measurement, int] = {}
 
     def program(expression: Expression, own: Sequence[Measurement]) -> Program:
@@ -99,7 +99,7 @@ def _plain(
 
 
 def measure(model: ImageModel, images: np.ndarray, threads: Threads) -> np.ndarray:
-    """A row for each image, and a column for each of `column_names`."""
+    """The model's measurements: a row for each image, and a column for each of `column_names`."""
     stack, rows = _stack(model, images, threads), to_rows(model.measurements)
     result = np.empty((len(images), len(rows) * (LENGTH if model.rule == "vote" else 1)))
 
@@ -115,7 +115,7 @@ def measure(model: ImageModel, images: np.ndarray, threads: Threads) -> np.ndarr
 
 
 def class_scores(model: ImageModel, images: np.ndarray, threads: Threads) -> np.ndarray:
-    """A column for each row of weights. The largest wins; a lone one wins when above zero."""
+    """Each image's score for each row of weights. The largest wins; a lone one, when above zero."""
     stack, rows = _stack(model, images, threads), to_rows(model.measurements)
     trees = to_nodes([from_postfix(program) for program in model.programs])
     weights, intercepts = np.array(model.weights), np.array(model.intercepts)

@@ -33,11 +33,13 @@ _CONSTANT_SHARE = 0.2
 
 @stored("image-population")
 class RegionPopulation(NamedTuple):
+    """Trees, and the measurements at their leaves."""
+
     trees: np.ndarray  # Their variables index `rows`. Once scored, the best tree is first.
     rows: np.ndarray
 
     def order(self, fitness: np.ndarray, behaviours: np.ndarray) -> np.ndarray:
-        """Fitter trees first, and of equals the smaller. Repeats of a behaviour come last.
+        """Rank the trees by fitness and then size. Those that answer as a better one come last.
 
         Otherwise copies of one tree fill the population, and progress ends.
         """
@@ -61,7 +63,7 @@ class RegionPopulation(NamedTuple):
 
 
 class Breeder:
-    """`fixed` measurements, if there are any, are the only ones and never vary."""
+    """Makes each generation. `fixed` measurements, if given, are the only ones and never vary."""
 
     def __init__(self, job: ImageJob, fixed: Sequence[Measurement] = ()) -> None:
         language, settings, count = job.language, job.settings, job.population_size

@@ -1,4 +1,4 @@
-"""Runs any image method through the one loop."""
+"""Runs any image method to its end, on as many images as `max_time` allows."""
 
 import math
 import warnings

@@ -20,6 +20,8 @@ _DESCRIPTOR_CACHE_BYTES = 2**27
 
 
 class SurfSearch:
+    """Evolves sets of regions, by the cross-validated accuracy of their SVM's vote."""
+
     def __init__(self, job: ImageJob) -> None:
         # Every tree reads every image, so the integral images, 12 bytes a pixel, are all kept.
         self._job, self.stack = job, job.stack(math.inf)

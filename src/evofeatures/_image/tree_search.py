@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evofeatures._image.accuracy import N_SUMS, Contest, Scores
+from evofeatures._image.accuracy import N_SUMS, OneVsRest, Scores
 from evofeatures._image.integrals import Chunk
 from evofeatures._image.job import BREEDING, ImageJob
 from evofeatures._image.model import ImageModel, make_model
@@ -17,7 +17,7 @@ _LEAST_SCALE = 1e-12
 
 
 class RegionTreeSearch:
-    """Of more than two classes, each has a population that tells it from the rest."""
+    """Evolves one tree for two classes; for more, a population for each class against the rest."""
 
     def __init__(self, job: ImageJob) -> None:
         self._job, self.stack = job, job.stack()
@@ -27,24 +27,24 @@ class RegionTreeSearch:
             fixed = [Measurement(kind, 0, (r,)) for r in regions for kind in job.language.kinds]
         self._breeder = Breeder(job, fixed)
         labels = range(job.n_classes) if job.n_classes > 2 else [1]
-        self._contests = [Contest(job, label) for label in labels]
+        self._fitnesses = [OneVsRest(job, label) for label in labels]
 
     def scores(self, populations: list[RegionPopulation]) -> list[Scores]:
         sums = np.zeros((self.stack.n_groups, len(populations), len(populations[0].trees), N_SUMS))
 
         def add(group: int, part: slice, chunk: Chunk) -> None:
-            for own, contest, each in zip(sums[group], self._contests, populations, strict=True):
-                own += contest.sums(self.stack.outputs(chunk, each.trees, each.rows), part)
+            for own, fitness, each in zip(sums[group], self._fitnesses, populations, strict=True):
+                own += fitness.sums(self.stack.outputs(chunk, each.trees, each.rows), part)
 
         self.stack.sweep(add)
-        return list(map(Contest.scores, self._contests, sums.sum(axis=0)))
+        return list(map(OneVsRest.scores, self._fitnesses, sums.sum(axis=0)))
 
     def step(
         self, state: list[RegionPopulation] | None, generation: int
     ) -> tuple[list[RegionPopulation], Record]:
         children = [
             self._breeder.offspring(state[index] if state else None, BREEDING, generation, index)
-            for index in range(len(self._contests))
+            for index in range(len(self._fitnesses))
         ]
         ranked, records = [], []
         for population, scores in zip(children, self.scores(children), strict=True):

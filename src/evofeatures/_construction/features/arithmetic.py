@@ -12,7 +12,7 @@ from evofeatures._trees.numbers import round_to
 from evofeatures._trees.primitives import LIMIT, TINY
 
 LONGEST = 15  # In nodes.
-_LIKE = 6.0  # Two numbers may be in one unit if their spreads are within this factor.
+_SIMILAR_SPREAD = 6.0  # Two numbers may be in one unit if their spreads are within this factor.
 _NARROW = 12.0  # In standard deviations from zero.
 _SLOPES = (0.4, 1.0, 2.5)  # Of a rotation, on z-scores: about 22, 45 and 68 degrees.
 _EXTENDED = 6  # So many of the best results are combined with a third number.
@@ -27,7 +27,7 @@ class Number(NamedTuple):
     expression: Expression
     mean: float
     spread: float
-    divisor: Expression | None  # What stands for it below the line, if it keeps one sign.
+    divisor: Expression | None  # Its form as a divisor, if it keeps one sign.
     is_date: bool
 
     @property
@@ -74,8 +74,9 @@ def uses_only(expression: Expression, operators: Container[str]) -> bool:
 
 
 def _of_two(a: Number, b: Number) -> Iterator[Expression]:
+    """The products, ratios, sums and differences that make sense for these two numbers."""
     x, y = a.expression, b.expression
-    is_like = 1 / _LIKE < a.spread / b.spread < _LIKE
+    is_similar = 1 / _SIMILAR_SPREAD < a.spread / b.spread < _SIMILAR_SPREAD
     if a.is_date and b.is_date:
         yield ("sub", x, y) if a.mean > b.mean else ("sub", y, x)
     if a.is_date or b.is_date or variables(x) & variables(y):
@@ -87,11 +88,11 @@ def _of_two(a: Number, b: Number) -> Iterator[Expression]:
         if a.divisor is not None:
             yield ("div", y, a.divisor)
     if not (_is_linear(x) and _is_linear(y)):
-        if is_like and not (_is_linear(x) or _is_linear(y)):
+        if is_similar and not (_is_linear(x) or _is_linear(y)):
             yield from (("add", x, y), ("sub", x, y))
         return
     factors = [round_to(slope * a.spread / b.spread, 2) for slope in _SLOPES]
-    if is_like:  # The plain sum takes the place of the rotation that is nearest to it.
+    if is_similar:  # The plain sum takes the place of the rotation that is nearest to it.
         factors[int(np.abs(np.log(factors)).argmin())] = 1.0
     for factor, sign in itertools.product(factors, ("add", "sub")):
         if factor < LIMIT:
@@ -99,10 +100,10 @@ def _of_two(a: Number, b: Number) -> Iterator[Expression]:
 
 
 def _sums_of_three(numbers: Sequence[Number]) -> Iterator[Expression]:
-    """A total of like columns may matter though no two of them show it."""
+    """Sums of three columns of similar spread, which may matter though no two of them show it."""
     columns = [own for own in numbers if isinstance(own.expression, Var) and not own.is_date]
     for a, b, c in itertools.combinations(columns, 3):
-        if max(a.spread, b.spread, c.spread) < _LIKE * min(a.spread, b.spread, c.spread):
+        if max(a.spread, b.spread, c.spread) < _SIMILAR_SPREAD * min(a.spread, b.spread, c.spread):
             yield ("add", ("add", a.expression, b.expression), c.expression)
 
 
@@ -127,7 +128,10 @@ def _numbers(operands: Sequence[Expression], columns: Columns) -> list[Number]:
 
 
 def _divisor(operand: Expression, values: np.ndarray) -> Expression | None:
-    """An amount that can be zero has a little added: 1, if it is a count."""
+    """The operand as a divisor, or None if it can be negative or is a difference.
+
+    An amount that can be zero has a little added: 1, if it is a count.
+    """
     is_difference = any(isinstance(node, tuple) and node[0] == "sub" for node in subtrees(operand))
     if is_difference or values.min() < 0:
         return None

@@ -23,13 +23,13 @@ _ALIKE = 0.98  # The correlation of ranks from which two features count as one.
 
 
 def by_steps(
-    pool: Sequence[Feature], held: Sequence[Feature], residuals: np.ndarray, training: Training
+    pool: Sequence[Feature], accepted: Sequence[Feature], residuals: np.ndarray, training: Training
 ) -> list[Feature]:
-    """Unlike features whose bins explain the residuals."""
+    """A few dissimilar features whose step functions best explain the residuals."""
     pool = list(filter(_gives_new_splits, pool))
     if not pool:
         return []
-    values = np.array([training.values(own) for own in (*pool, *held)])
+    values = np.array([training.values(own) for own in (*pool, *accepted)])
     ranks = standardised(rankdata(values, axis=1).T)[0]
     is_alike = np.abs(ranks.T @ ranks)[:, : len(pool)] > _ALIKE * len(ranks)
     is_closed, discounts = is_alike[len(pool) :].any(axis=0), _discounts(pool)
@@ -46,13 +46,13 @@ def by_steps(
 
 
 def by_slopes(
-    pool: Sequence[Feature], held: Sequence[Feature], residuals: np.ndarray, training: Training
+    pool: Sequence[Feature], accepted: Sequence[Feature], residuals: np.ndarray, training: Training
 ) -> list[Feature]:
-    """Those that a linear fit of the residuals would take, beside what the learner has."""
+    """A few features that a linear fit of the residuals would add to what the learner has."""
     if not pool:
         return []
     values = np.column_stack([training.values(own) for own in pool])
-    given = np.column_stack([training.passed, *map(training.values, held)])
+    given = np.column_stack([training.passed, *map(training.values, accepted)])
     is_narrow = 2 * given.shape[1] < len(given)
     forward = ForwardSelection(values, residuals.T, training.weights, given if is_narrow else None)
     discounts, batch = _discounts(pool), list[Feature]()
@@ -66,11 +66,14 @@ def by_slopes(
 
 
 def _gives_new_splits(feature: Feature) -> bool:
-    """A function of one column gives a tree none, and a curve none that its subject does not."""
+    """Whether a tree could split on this feature in a way that it cannot on simpler ones.
+
+    A function of one column adds no split, and nor does a curve along another feature.
+    """
     n_columns = len({source.feature for source in feature.inputs})
     return bool(feature.term.tables) or (n_columns > 1 and not feature.term.lookup)
 
 
 def _discounts(pool: Sequence[Feature]) -> np.ndarray:
-    """Of two features with about one gain, the shorter goes first."""
+    """A factor on each feature's gain that falls with its length, to favour short ones."""
     return _PER_NODE ** np.minimum([sum(map(len, own.term.programs)) for own in pool], LONGEST)

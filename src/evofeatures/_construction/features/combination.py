@@ -24,7 +24,7 @@ _SWEEPS, _DIGITS = 6, 3
 def combinations(
     training: Training, numbers: Sequence[int], categories: Sequence[int], operators: Container[str]
 ) -> Iterator[Feature]:
-    """For each response, one of numbers or their logs, and one that adds effects of categories."""
+    """For each response, a linear combination of numbers or logs; and one plus category effects."""
     if not (numbers and "add" in operators and "mul" in operators):
         return
     operands: list[Expression] = list(map(Var, numbers))
@@ -49,6 +49,7 @@ def _spans_magnitudes(feature: int, training: Training) -> bool:
 
 
 def _forward(values: np.ndarray, response: np.ndarray, weights: np.ndarray) -> list[int]:
+    """The columns that forward selection takes, until none adds enough."""
     forward, picked = ForwardSelection(values, response[:, None], weights), list[int]()
     least = max(_LEAST_CHI_SQUARE / len(response), _LEAST_SHARE)
     while len(picked) < _MOST_NUMBERS and forward.unexplained > 1e-12:
@@ -60,7 +61,7 @@ def _forward(values: np.ndarray, response: np.ndarray, weights: np.ndarray) -> l
 
 
 class _Backfit:
-    """Least squares on all rows: some numbers together, and each category's effects in turn."""
+    """Backfitting on all rows: the slopes together, then each category's effects in turn."""
 
     def __init__(
         self, training: Training, operands: list[Expression], response: np.ndarray
@@ -73,6 +74,7 @@ class _Backfit:
         self._fit_slopes()
 
     def add_effects(self, categories: Sequence[int]) -> bool:
+        """Add the categories that explain enough of the residual. True if there are any."""
         least = max(_LEAST_CHI_SQUARE / len(self._residual), _LEAST_SHARE)
         for _ in range(_MOST_CATEGORIES):
             gains = {j: self._share_explained(j) for j in categories if j not in self._effects}
@@ -111,7 +113,10 @@ class _Backfit:
             self._residual = partial - self._effects[j]
 
     def _share_explained(self, feature: int) -> float:
-        """The variance of shrunken effects is about what they explain in new rows."""
+        """The share of the residual's variance that a category would explain in new rows.
+
+        That is about the variance of its shrunken effects.
+        """
         category = self._training.category(feature)
         effects = category.effects(self._residual)[category.codes]
         return float(self._weights @ effects**2 / (self._weights @ self._residual**2 + 1e-300))

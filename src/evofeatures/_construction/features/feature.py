@@ -23,7 +23,7 @@ stored("formula-input")(Input)
 
 @stored("constructed-feature")
 class Feature(NamedTuple):
-    """A term over its own inputs."""
+    """A constructed feature: a term, with the inputs that it reads."""
 
     term: Term
     inputs: tuple[Input, ...]
@@ -57,7 +57,10 @@ def of_expression(
     offsets: tuple[Table, ...] = (),
     response: int | None = None,
 ) -> Feature:
-    """A column that is divided by, or under a log, keeps in new rows the sign that it had."""
+    """An expression, plus any tables in `offsets`, as a feature.
+
+    A column that is divided by, or under a log, keeps in new rows the sign that it had.
+    """
     nodes = (node for node in subtrees(expression) if isinstance(node, tuple))
     signed = {j for node in nodes if node[0] in SIGNED for j in variables(node[SIGNED[node[0]]])}
     used = sorted(variables(expression))
@@ -68,7 +71,7 @@ def of_expression(
 
 
 def guarded(feature: Feature, features: np.ndarray) -> Feature:
-    """A ratio is held near its range on these rows, since a small divisor would make it huge."""
+    """Clip a ratio to near its range on these rows, since a small divisor would make it huge."""
     if "div" not in feature.term.program or feature.term.tables:
         return feature
     values = feature.values(features)

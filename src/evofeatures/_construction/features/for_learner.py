@@ -65,12 +65,12 @@ def run_for_learner(
 
 
 def _result(training: Training, state: State, stop_reason: StopReason) -> FormulaResult:
-    """The front has a row for the columns alone, and one for each accepted set that is sure."""
+    """The front: the columns alone, and each accepted set that is significantly better."""
     rows, features = [], list[Feature]()
     for trial in state.accepted:
         # A learner that stays worse than a constant has only been made to overfit less.
-        is_sure = trial.error < 1 and _leads(trial, state.accepted[0], _FINAL_Z, training)
-        if is_sure or not trial.features:
+        is_significant = trial.error < 1 and _beats(trial, state.accepted[0], _FINAL_Z, training)
+        if is_significant or not trial.features:
             order = np.argsort(trial.importances, kind="stable")[::-1].tolist()
             features = [guarded(trial.features[at], training.job.features) for at in order]
             gains = [max(trial.importances[at], 1e-12) for at in order]
@@ -101,17 +101,17 @@ class _Search:
             alone = self._try([])
             self.state = State((alone,), self._proposals.default_terms())
             return self._record(mean_rates([]))
-        now = state.accepted[-1]
-        if state.n_failures >= _PATIENCE or now.error < 1e-12:
+        current = state.accepted[-1]
+        if state.n_failures >= _PATIENCE or current.error < 1e-12:
             return None
-        largest = np.argsort(-now.residuals.var(axis=1), kind="stable")[:_MOST_OUTPUTS]
-        residuals = now.residuals[largest]
-        pool, rates = self._candidates(now, residuals, number)
-        batches = [by(pool, now.features, residuals, training) for by in (by_steps, by_slopes)]
+        largest = np.argsort(-current.residuals.var(axis=1), kind="stable")[:_MOST_OUTPUTS]
+        residuals = current.residuals[largest]
+        pool, rates = self._candidates(current, residuals, number)
+        batches = [by(pool, current.features, residuals, training) for by in (by_steps, by_slopes)]
         if number == 1:  # These predict the target itself, so no residual shows their worth.
             batches += [self._initial, self._proposals.combinations]
-        best = self._best_trial(batches, now)
-        if _leads(best, now, _ROUND_Z, training):
+        best = self._best_trial(batches, current)
+        if _beats(best, current, _ROUND_Z, training):
             self.state = state._replace(accepted=(*state.accepted, best), n_failures=0)
         else:
             rejected = (*state.rejected, *(feature for batch in batches for feature in batch))
@@ -119,15 +119,16 @@ class _Search:
         return self._record(rates)
 
     def _candidates(
-        self, now: Trial, residuals: np.ndarray, number: int
+        self, current: Trial, residuals: np.ndarray, number: int
     ) -> tuple[list[Feature], Record]:
+        """This round's pool of new features, and the success rates of its evolution."""
         proposals, weighted = self._proposals, residuals * self._training.weights
 
         def measure(values: np.ndarray) -> np.ndarray:
             self._job.budget.check()
             return step_gains(values, weighted)
 
-        nested = [own.arithmetic for own in now.features if own.arithmetic is not None]
+        nested = [own.arithmetic for own in current.features if own.arithmetic is not None]
         operands = [*proposals.operands(weighted), *nested]
         residual, seed = residuals[(number - 1) % len(residuals)], derive(self._job.seed, number)
         evolved, rates = proposals.evolved(operands, residual, measure, seed)
@@ -139,29 +140,32 @@ class _Search:
             *self.state.offered,
             *evolved,
         ]
-        closed = {*now.features, *self.state.rejected}
-        room = (self._job.max_size or math.inf) - sum(own.size for own in now.features)
-        pool = [own for own in dict.fromkeys(pool) if own not in closed]
+        excluded = {*current.features, *self.state.rejected}
+        room = (self._job.max_size or math.inf) - sum(own.size for own in current.features)
+        pool = [own for own in dict.fromkeys(pool) if own not in excluded]
         return [own for own in pool if room == math.inf or own.size <= room], rates
 
-    def _best_trial(self, batches: list[list[Feature]], now: Trial) -> Trial:
+    def _best_trial(self, batches: list[list[Feature]], current: Trial) -> Trial:
         """Tries each batch, then those that help together, then the best without idle features."""
-        sets = dict.fromkeys(self._extended(now, batch) for batch in batches)
-        trials = [self._try(own) for own in sets if own != now.features]
-        helpful = sorted((own for own in trials if own.error < now.error), key=_error)
+        sets = dict.fromkeys(self._extended(current, batch) for batch in batches)
+        trials = [self._try(own) for own in sets if own != current.features]
+        helpful = sorted((own for own in trials if own.error < current.error), key=_error)
         if len(helpful) > 1:
             used = (feature for trial in helpful for feature in _used(trial))
-            helpful.append(self._try(self._extended(now, used)))
-        best, most = min(helpful, key=_error, default=now), self._job.n_components or N_COMPONENTS
-        if best is now or len(kept := _used(best)[:most]) == len(best.features):
+            helpful.append(self._try(self._extended(current, used)))
+        best, most = (
+            min(helpful, key=_error, default=current),
+            self._job.n_components or N_COMPONENTS,
+        )
+        if best is current or len(kept := _used(best)[:most]) == len(best.features):
             return best
         pruned = self._try(kept)
-        is_missed = _leads(best, pruned, _ROUND_Z, self._training)
-        return best if is_missed and len(best.features) <= most else pruned
+        is_pruning_worse = _beats(best, pruned, _ROUND_Z, self._training)
+        return best if is_pruning_worse and len(best.features) <= most else pruned
 
-    def _extended(self, now: Trial, batch: Iterable[Feature]) -> tuple[Feature, ...]:
+    def _extended(self, current: Trial, batch: Iterable[Feature]) -> tuple[Feature, ...]:
         """The accepted features, and those of the batch for which `max_size` has room."""
-        features, max_size = now.features, self._job.max_size
+        features, max_size = current.features, self._job.max_size
         for feature in batch:
             wider = (*features, feature)
             if feature not in features and sum(own.size for own in wider) <= (max_size or math.inf):
@@ -169,12 +173,12 @@ class _Search:
         return features
 
     def _record(self, rates: Record) -> Record:
-        now = self.state.accepted[-1]
-        return {"best_fitness": now.error, "size": len(now.features), **rates}
+        current = self.state.accepted[-1]
+        return {"best_fitness": current.error, "size": len(current.features), **rates}
 
 
-def _leads(trial: Trial, other: Trial, z: float, training: Training) -> bool:
-    """By `z` standard errors of a paired test over the rows, or over their groups."""
+def _beats(trial: Trial, other: Trial, z: float, training: Training) -> bool:
+    """Whether `trial` beats `other` by `z` standard errors, paired over rows or groups."""
     drops = other.errors - trial.errors
     drops = drops if training.groups is None else np.bincount(training.groups, drops)
     least = z * drops.std() * math.sqrt(len(drops)), _LEAST_DROP * other.errors.sum()

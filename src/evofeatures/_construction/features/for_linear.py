@@ -49,7 +49,10 @@ def run_for_linear(
 def _front(
     job: FormulaJob, settings: AutoSettings, formulas: list[Formula], passthrough: bool
 ) -> tuple[tuple[Scored, ...], dict[int, np.ndarray]]:
-    """A row after each pick; and the cross-fitted values of the features that have effects."""
+    """Pick features by forward selection, with a row of the front after each pick.
+
+    Also returns the cross-fitted values of the features that have effects.
+    """
     training, empty = Training(job), (Scored(joined([], []), 0.0),)
     if not np.ptp(job.target):
         return empty, {}
@@ -67,7 +70,7 @@ def _front(
         pool += [of_expression(Var(j), training.columns) for j in proposals.leading_numbers()]
     if not (pool := list(dict.fromkeys(pool))):
         return empty, {}
-    given = _given(training) if passthrough else None
+    given = _passed_through(training) if passthrough else None
     values = np.column_stack([own.values(training.sample.features) for own in pool])
     forward = ForwardSelection(values, (fitted + residuals)[rows], weights, given)
     sizes, room = np.array([own.size for own in pool]), job.max_size or math.inf
@@ -94,8 +97,8 @@ def _front(
     return tuple(front) or empty, training.cross_fitted(picked)
 
 
-def _given(training: Training) -> np.ndarray | None:
-    """What `passthrough` gives, or less of it: too many columns would explain everything."""
+def _passed_through(training: Training) -> np.ndarray | None:
+    """The columns that `passthrough` gives, or fewer if so many would explain everything."""
     job, features = training.job, training.sample.features
     levels, most = (
         indicated_levels(job.encoding, job.features),

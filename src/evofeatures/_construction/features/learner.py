@@ -40,6 +40,8 @@ class Trial(NamedTuple):
 
 
 class CrossValidation:
+    """Fits the user's learner on each of the training sample's folds."""
+
     def __init__(self, learner: Learner, training: Training) -> None:
         self._training, self._classes = training, learner.classes
         seed = derive(training.job.seed, _LEARNER_STREAM) % 2**31
@@ -58,6 +60,7 @@ class CrossValidation:
         )
 
     def trial(self, features: Sequence[Feature]) -> Trial:
+        """The out-of-fold errors with these features, and each one's permutation importance."""
         training = self._training
         residuals, rises = np.empty(self._truth.shape), np.zeros(len(features))
         for fold in np.unique(training.folds).tolist():
@@ -72,9 +75,9 @@ class CrossValidation:
                 predicted = self._predict(model, tests).reshape(
                     len(features) + 1, is_test.sum(), -1
                 )
-            misses = self._truth[is_test] / self._unit - predicted / self._unit
-            totals = np.square(misses).sum(axis=2) @ training.weights[is_test]
-            residuals[is_test] = misses[0]
+            fold_residuals = self._truth[is_test] / self._unit - predicted / self._unit
+            totals = np.square(fold_residuals).sum(axis=2) @ training.weights[is_test]
+            residuals[is_test] = fold_residuals[0]
             rises += (totals[1:] - totals[0]) / len(residuals)
         if not np.isfinite(residuals).all():
             raise ValueError("The estimator predicted a value that is not a finite number.")
@@ -96,14 +99,14 @@ class CrossValidation:
         if self._classes is None:
             return np.asarray(model.predict(design), float)
         if hasattr(model, "predict_proba"):
-            shares = model.predict_proba(design)
+            probabilities = model.predict_proba(design)
         elif hasattr(model, "decision_function"):
             scores = model.decision_function(design).reshape(len(design), -1)
-            shares = softmax(every_score(scores), axis=1)
+            probabilities = softmax(every_score(scores), axis=1)
         else:
-            shares = np.asarray(model.predict(design))[:, None] == model.classes_
+            probabilities = np.asarray(model.predict(design))[:, None] == model.classes_
         # A fold's training rows may lack a rare class.
-        return shares @ (1.0 * (np.asarray(model.classes_)[:, None] == self._classes))
+        return probabilities @ (1.0 * (np.asarray(model.classes_)[:, None] == self._classes))
 
 
 def _with_each_shuffled(design: np.ndarray, n_features: int, seed: int) -> np.ndarray:

@@ -13,7 +13,7 @@ _MOST_CELLS, _FEWEST_LEVELS = 50_000_000, 64
 
 
 def most_indicators(n_rows: int) -> int:
-    """For one column."""
+    """The most indicators that one category may have in a table of so many rows."""
     return max(_MOST_CELLS // n_rows, _FEWEST_LEVELS)
 
 
@@ -31,7 +31,7 @@ def indicated_levels(encoding: Encoding, features: np.ndarray) -> tuple[Level, .
 def passed_columns(
     encoding: Encoding, features: np.ndarray, levels: Sequence[Level], n_spare: int = 0
 ) -> np.ndarray:
-    """In the table's order, and followed by `n_spare` columns for the caller to fill."""
+    """The numbers and indicators in the table's order, then `n_spare` columns left unfilled."""
     layout = _layout(encoding, levels)
     result = np.empty((len(features), len(layout) + n_spare), order="F")
     for at, own in enumerate(layout):
@@ -43,7 +43,7 @@ def passed_columns(
 
 
 def passed_names(encoding: Encoding, levels: Sequence[Level], columns: Sequence[str]) -> list[str]:
-    """A number keeps its name in `columns`. The rest are named as formulas show them."""
+    """The names of `passed_columns`: a number's from `columns`, the rest as formulas show them."""
 
     def name(own: int | Level) -> str:
         if isinstance(own, Level):

@@ -38,7 +38,7 @@ _EVOLVED_ROWS = 2000
 
 
 class Proposals:
-    """Only the columns that go best with the target, or with a residual, are combined."""
+    """Lists candidates from the columns that best predict the target, or a residual."""
 
     def __init__(self, training: Training, settings: AutoSettings) -> None:
         self._training, self._settings, self._sample = training, settings, training.sample
@@ -117,6 +117,7 @@ class Proposals:
         return tuple(of_term(term, formula.inputs) for term in found)
 
     def leading_numbers(self) -> list[int]:
+        """The numeric features that best predict the target on their own, best first."""
         return sorted(self._relevance, key=self._relevance.__getitem__, reverse=True)[:_COMBINED]
 
     def operands(self, residuals: np.ndarray | None = None) -> list[Var]:
@@ -160,6 +161,7 @@ class Proposals:
         return self._shortlist(dict(sorted(gains.items(), key=lambda pair: -pair[1]))), record
 
     def _shortlist(self, ranked: dict[Expression, float]) -> list[Feature]:
+        """The first of the ranked expressions, with only a few of any one set of columns."""
         by_columns: dict[frozenset[int], int] = {}
         found: list[Feature] = []
         for expression in ranked:
@@ -173,7 +175,7 @@ class Proposals:
 
     @functools.cached_property
     def _categories(self) -> list[int]:
-        """Those whose effects on the first response vary most."""
+        """The categorical features whose effects on the first response vary most."""
         training = self._training
 
         def spread(feature: int) -> float:

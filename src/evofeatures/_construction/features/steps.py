@@ -1,14 +1,14 @@
-"""The cheap measure of a feature: how much of a residual some steps along it would explain."""
+"""Screens features cheaply, by how much of a residual a step function of each would explain."""
 
 import numpy as np
 
 _BINS = (32, 16, 8, 4)  # Each is half the last.
-_PRICE = 2.0  # Of a bin, in chi-square, as in Akaike's criterion.
+_BIN_PENALTY = 2.0  # In chi-square, as in Akaike's criterion.
 _BLOCK_CELLS = 1 << 18
 
 
 def step_gains(values: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """For each row of `values`, the chi-square of the residuals' means in its bins, less a price.
+    """For each row of `values`, the penalised chi-square of the residuals' means in its bins.
 
     Bins hold equal numbers of rows, and the best count of bins is taken. `residuals` has a row for
     each output. A bin's variance is half its own and half that of all rows, so that neither a few
@@ -28,7 +28,7 @@ def step_gains(values: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         )
         by_count = []
         for count in _BINS:
-            by_count.append((sums**2 / masses - _PRICE * (1 - 1 / count)).sum(axis=(0, 2)))
+            by_count.append((sums**2 / masses - _BIN_PENALTY * (1 - 1 / count)).sum(axis=(0, 2)))
             sums, masses = (own[:, :, ::2] + own[:, :, 1::2] for own in (sums, masses))
         gains[start : start + block] = np.max(by_count, axis=0)
     return gains

@@ -23,12 +23,16 @@ _N_FOLDS = 5
 _FOLD_STREAM = 2**31 + 2  # Apart from the iterations' streams.
 _MOST_RESPONSES = 6  # Of more classes, the commonest get effects and combinations of their own.
 _LEAST_INDICATED = 0.005  # The share of the rows that a level needs for the search to indicate it.
-_TAME = (1e-3, 1e9)  # The spreads of a target whose effects can be given in its own units.
+_MODERATE_SPREADS = (
+    1e-3,
+    1e9,
+)  # The spreads of a target whose effects can be given in its own units.
 
 
 class Training:
-    """Tables of levels are fitted on all rows. The search runs on `rows`, a sample of a long table.
+    """The job's rows, with their folds and the sample that is searched.
 
+    Tables of levels are fitted on all rows. The search runs on `rows`, a sample of a long table.
     `responses` are what effects are fitted to: the target, or the indicators of classes.
     """
 
@@ -60,27 +64,29 @@ class Training:
         return passed_columns(job.encoding, features, common)
 
     def values(self, feature: Feature, test_fold: int | None = None) -> np.ndarray:
-        """On the sample. No row's effects come from its own fold, or from `test_fold`."""
+        """A feature's values on the sample, with no effect from a row's fold or `test_fold`."""
         rest, effects = self._in_sample(feature)
         other = self.folds if test_fold is None else test_fold
         return rest + sum(own[self.folds, other, codes[self.rows]] for codes, own in effects)
 
     def cross_fitted(self, features: Sequence[Feature]) -> dict[int, np.ndarray]:
-        """By its place, each feature with effects on all rows, none from a row's own fold."""
+        """The out-of-fold values on all rows of each feature that has effects, by its position."""
         folds, values = self._all_folds, {}
         for place, feature in enumerate(features):
             if feature.response is not None:
-                rest, effects = self._taken_apart(feature)
+                rest, effects = self._split_off_effects(feature)
                 values[place] = rest + sum(own[folds, folds, codes] for codes, own in effects)
         return values
 
     def _sample_values(self, feature: Feature) -> tuple[np.ndarray, list[tuple[np.ndarray, ...]]]:
         if feature.response is None:
             return feature.values(self.sample.features), []
-        rest, effects = self._taken_apart(feature)
+        rest, effects = self._split_off_effects(feature)
         return rest[self.rows], effects
 
-    def _taken_apart(self, feature: Feature) -> tuple[np.ndarray, list[tuple[np.ndarray, ...]]]:
+    def _split_off_effects(
+        self, feature: Feature
+    ) -> tuple[np.ndarray, list[tuple[np.ndarray, ...]]]:
         """The feature without its effects; and for each table, the codes and held-out effects."""
         features, parts = self.job.features, list[tuple[np.ndarray, ...]]()
         rest = feature.values(features)
@@ -109,6 +115,8 @@ def _responses(target: np.ndarray, is_classes: bool) -> list[np.ndarray]:
         commonest = np.argsort(-counts, kind="stable")[:_MOST_RESPONSES]
         return [1.0 * (target == code) for code in (sorted(commonest) if len(counts) > 2 else [1])]
     scores, _, spread = standardised(target)
-    responses = [scores * spread if _TAME[0] < spread < _TAME[1] else scores]
+    responses = [
+        scores * spread if _MODERATE_SPREADS[0] < spread < _MODERATE_SPREADS[1] else scores
+    ]
     # Effects on a target that spans several magnitudes tend to multiply.
     return responses + ([np.log(target)] if 0 < target.min() < target.max() / 10 else [])

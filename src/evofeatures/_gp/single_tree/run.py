@@ -74,7 +74,7 @@ def evolve(job: FormulaJob, recipe: SingleTreeMethod, warm: WarmState | None) ->
         sampled = dataclasses.replace(
             job, features=job.features[rows], target=job.target[rows], weights=weights
         )
-    sample, own = sampled.prepare(auto_inputs(sampled.features, sampled.weights)[:n_columns])
+    sample, own = sampled.prepare(auto_inputs(sampled.features, sampled.weights))
     plan = tree_plan(
         recipe.settings,
         n_columns,
