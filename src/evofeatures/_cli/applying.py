@@ -34,11 +34,12 @@ class Request(NamedTuple):
 
 
 def needed_columns(estimator: str, formula: Formula, encoding: Encoding) -> list[str] | None:
-    """A panel is measured without the other columns."""
+    """The columns that new rows must have: a selector's own, or None for all that were fitted."""
     return formula_columns(formula, encoding) if estimator == "FeatureSelector" else None
 
 
 def formula_columns(formula: Formula, encoding: Encoding) -> list[str]:
+    """The names of the columns that the formula reads."""
     return [encoding.names[column] for column in sorted(used_columns(formula, encoding))]
 
 
@@ -49,9 +50,10 @@ def apply_to_table(
     needed: list[str] | None = None,
     used: Collection[str] = (),
 ) -> None:
-    """Write `compute` of each block. By default, every column that the fit used is needed.
+    """Read the table in blocks, and write the result of `compute` for each.
 
-    If `compute` looks only at some that are `used`, the rest need only be there.
+    The table must have the `needed` columns: by default, all that the fit used. If `used` names
+    those that `compute` reads, the others need only be present.
     """
     if request.resize:
         raise ValueError("--resize is for a model of images.")
@@ -78,6 +80,7 @@ def apply_to_table(
 
 
 def apply_to_images(model: Any, compute: Callable[[Any], pd.DataFrame], request: Request) -> None:
+    """Read the images in blocks, and write the result of `compute` for each."""
     from evofeatures._cli import images
 
     options.refuse_given("is for tables, and this is a model of images", request.layout)
@@ -88,7 +91,7 @@ def apply_to_images(model: Any, compute: Callable[[Any], pd.DataFrame], request:
 
 
 def _write(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
-    """The format follows the file's name. A file appears only once it is complete."""
+    """Write blocks in the format of the file's name. The file appears only once it is complete."""
     path = None if str(path) == "-" else path
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
     if suffixes[-1:] in ([".xlsx"], [".xls"]):

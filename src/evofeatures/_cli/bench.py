@@ -19,7 +19,7 @@ Scheduler = Annotated[
 
 @dataclasses.dataclass(frozen=True)
 class Runs:
-    """Each field is the argument of that name of `evofeatures.bench.run`."""
+    """How to run a benchmark. Each field is the argument of that name of `bench.run`."""
 
     protocol: Annotated[
         str, Option(metavar="NAME", help="srbench, 80:20, a number of folds, or a JSON of splits.")
@@ -29,7 +29,7 @@ class Runs:
     ] = Path("bench-results")
     target: Target = "target"
     downstream: Annotated[
-        str | None, Option(metavar="LEARNER", help="Scores selectors and constructors.")
+        str | None, Option(metavar="LEARNER", help="The learner that scores a transformer.")
     ] = None
     fill_missing: Annotated[
         float | None, Option(metavar="NUMBER", help="Put this in every empty numeric cell.")
@@ -80,7 +80,7 @@ def bench(
         float | None, Option(metavar="NUMBER", help="Raise lower medians to this in the mean.")
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FOLDER", help="For Markdown, CSV and plots.")
+        Path | None, Option("--output", "-o", metavar="FOLDER", help="Write the report here.")
     ] = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print no line per run.")] = False,
     as_json: Json = False,
@@ -112,6 +112,7 @@ def bench(
 
 
 def _sources(data: list[str]) -> dict[str, Any]:
+    """Each data set's file by its name, from folders, files and NAME=FILE."""
     from evofeatures._evaluation.datasets import find_datasets
 
     renamed = [place for place in data if "=" in place and not Path(place).exists()]
@@ -121,6 +122,7 @@ def _sources(data: list[str]) -> dict[str, Any]:
 
 
 def _seeds(text: str) -> int | list[int]:
+    """Parse --seeds: a count, or a list of seeds and ranges."""
     if text.isdecimal():
         return int(text)
     spans = [re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part) for part in text.strip(",").split(",")]

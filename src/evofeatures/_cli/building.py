@@ -32,7 +32,10 @@ _FLAGS = {
 
 
 def find_task(y: Any, steering: Steering, method: str, is_constructing: bool = False) -> str:
-    """A loss or an exposure means a quantity, however few values it has."""
+    """The task that the options, the method and the target imply.
+
+    A loss or an exposure means regression, however few values the target has.
+    """
     task = steering.task
     if is_survival(y):
         if task not in ("auto", "survival"):
@@ -59,7 +62,7 @@ def new_estimator(
     search: SearchOptions,
     **more: Any,
 ) -> Any:
-    """An option that was given, and that this estimator has no argument for, is refused."""
+    """Build the estimator `name` from the options. Raise for one that it has no argument for."""
     model = getattr(evofeatures, name)(**search.params())
     given = shape.params() | _steering_params(steering, list(rows.X.columns)) | more
     for argument in ("fixed_features", "initial_features"):
@@ -76,7 +79,7 @@ def new_estimator(
 
 
 def _with_own_names(formula: str, columns: list[str]) -> str:
-    """A formula's columns match whatever their case and spacing, as in every other option."""
+    """Respell a formula's columns as in the table, ignoring case and spacing as options do."""
 
     def respelt(token: re.Match[str]) -> str:
         name = token["plain"] or (token["quoted"] or "").replace("``", "`")
@@ -87,6 +90,7 @@ def _with_own_names(formula: str, columns: list[str]) -> str:
 
 
 def _misplaced(argument: str, estimator: str) -> ValueError:
+    """The error for an option that does not apply to this estimator."""
     flag = _FLAGS.get(argument, f"--{argument.replace('_', '-')}")
     if argument == "class_weight" and estimator == PREDICTORS["regression"]:
         return ValueError(
@@ -103,6 +107,7 @@ def _misplaced(argument: str, estimator: str) -> ValueError:
 
 
 def _steering_params(steering: Steering, columns: list[str]) -> dict[str, Any]:
+    """The estimator's arguments for the loss, the exposure and the constraints."""
     for flag, loss in (("power", "tweedie"), ("quantile", "quantile")):
         if getattr(steering, flag) is not None and steering.loss != loss:
             raise ValueError(f"--{flag} is for --loss {loss}.")

@@ -26,6 +26,8 @@ _TRANSFORMERS = {"construct": "FeatureConstructor", "select": "FeatureSelector"}
 
 
 class Case:
+    """Reads the table, and loads or builds the model, for `assess` and `report`."""
+
     def __init__(
         self,
         files: list[str],
@@ -76,6 +78,7 @@ class Case:
             fit_whole(self.model, self.X, self.y, self.groups, self.weights)
 
     def assess(self) -> Assessment:
+        """Assess the model under the command's options."""
         validation = self._validation
         threads = 1 if validation.workers or validation.scheduler else self._search.jobs
         with compile_notice():
@@ -114,7 +117,7 @@ class Case:
 
 
 def _with_unused_columns(path: str, target: str, reading: Reading) -> pd.DataFrame:
-    """The table again, with every column of its sample sheet, or else with those it ignores."""
+    """Read the table again, with all columns of its sample sheet, or else those it ignores."""
     options, also = dataclasses.asdict(reading), []
     with warnings.catch_warnings(action="ignore"):  # They were given at the first reading.
         if reading.labels:
@@ -128,12 +131,14 @@ def _with_unused_columns(path: str, target: str, reading: Reading) -> pd.DataFra
 
 
 def _refuse_settings(subject: Subject, shape: FormulaOptions, search: SearchOptions) -> None:
+    """Raise ValueError if options that configure a search come with a saved model."""
     plain = SearchOptions(seed=search.seed, jobs=search.jobs, quiet=search.quiet)
     if (subject, shape, search) != (Subject(), FormulaOptions(), plain):
         raise ValueError("A saved model has its own settings: drop it or the search options.")
 
 
 def _columns_as_fitted(table: pd.DataFrame, encoding: Encoding) -> Any:
+    """Give the table the names, order and category types of the columns of a saved model."""
     if not encoding.named:
         return table.to_numpy()
     found = match_names(encoding.names, table.columns.tolist())
@@ -151,6 +156,7 @@ def _columns_as_fitted(table: pd.DataFrame, encoding: Encoding) -> Any:
 def _new_estimator(
     subject: Subject, shape: FormulaOptions, search: SearchOptions, rows: TrainingRows
 ) -> Any:
+    """Build the predictor, constructor or selector that the options ask for."""
     asked = subject.kind or ("construct" if subject.estimator else None)
     task = building.find_task(rows.y, subject, search.method, is_constructing=asked == "construct")
     estimators = {"fit": building.PREDICTORS[task], **_TRANSFORMERS}

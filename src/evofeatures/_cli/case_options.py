@@ -36,7 +36,9 @@ class Subject(options.Steering):
 
 @dataclasses.dataclass(frozen=True)
 class Validation(options.Roles):
-    cv: Annotated[int, Option(metavar="N", help="Outer folds.")] = 5
+    """How to make the outer folds, and what to measure on them."""
+
+    cv: Annotated[int, Option(metavar="N", help="The number of outer folds.")] = 5
     repeats: Annotated[int, Option(metavar="N", help="Draw the folds this many times.")] = 1
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="Train on the past and test on what follows.")
@@ -54,7 +56,7 @@ class Validation(options.Roles):
         bool, Option("--selection-bias", help="Also give what selecting on all rows would claim.")
     ] = False
     permutations: Annotated[
-        int, Option(metavar="N", help="Shuffled targets to run, for a p-value.")
+        int, Option(metavar="N", help="Repeat on this many permuted targets, for a p-value.")
     ] = 0
     workers: Annotated[
         int | None, Option(metavar="N", help="Run the folds in this many processes.")

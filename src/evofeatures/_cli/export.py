@@ -28,13 +28,13 @@ def export(
         float | None, Option(metavar="SCORE", help="The score at the --odds. Default: 600.")
     ] = None,
     odds: Annotated[
-        float | None, Option(metavar="N", help="Good to bad, at those --points. Default: 50.")
+        float | None, Option(metavar="N", help="The odds of --good at --points. Default: 50.")
     ] = None,
     doubling: Annotated[
         float | None, Option(metavar="N", help="The points that double the odds. Default: 20.")
     ] = None,
     good: Annotated[
-        str | None, Option(metavar="CLASS", help="What points speak for. Default: the commoner.")
+        str | None, Option(metavar="CLASS", help="The class of high scores. Default: the commoner.")
     ] = None,
 ) -> None:
     """Write a model as SQL, Python, SymPy or LaTeX, or as a CSV table of effects or of points."""
@@ -85,7 +85,7 @@ def _effect_table(model: Any) -> str:
 
 
 def _points(model: Any, scale: dict[str, Any]) -> str:
-    """The card, and below it rows that lead from a total to its probability."""
+    """The scorecard as CSV, followed by rows that convert a total to its probability."""
     import pandas as pd
 
     from evofeatures._tables.write import csv_text

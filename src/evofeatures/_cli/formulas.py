@@ -14,6 +14,7 @@ _LONGEST_LIST = 56
 
 
 def print_model(model: Any, target: str, as_json: bool) -> None:
+    """Print a fitted formula's summary, front and search score, as text or JSON."""
     predicts = hasattr(model, "predict")
     score_kind = model.pareto_front_["score_kind"].iloc[0]
     if as_json:
@@ -45,13 +46,13 @@ def print_model(model: Any, target: str, as_json: bool) -> None:
 
 
 def print_formula(model: Any, target: str) -> None:
-    """The prediction formula with rounded constants, a term to a line."""
+    """Print the prediction formula with rounded constants, a term to a line."""
     text = formula_text(model._formula, model._encoding, DIGITS, "\n    ")
     print(f"{target} = {text}")
 
 
 def _print_front(model: Any) -> None:
-    """What smaller and larger formulas score. A long front is thinned."""
+    """Print the size and score of the formulas of the front, or of a sample if it is long."""
     front, chosen = model._state.front, model._state.chosen
     if len(front) < 2:
         return
@@ -73,7 +74,7 @@ def _print_front(model: Any) -> None:
 
 
 def _columns(formula: Formula, encoding: Encoding) -> str:
-    """Those of the most important terms, as far as they fit on a line."""
+    """The columns of the most important terms, as many as fit on a line."""
     terms = sorted(formula.terms, key=lambda term: -term.importance)
     features = [feature for term in terms for feature in term_features(formula, term)]
     names = list(dict.fromkeys(encoding.names[column] for column in encoding.sources[features]))

@@ -18,10 +18,12 @@ _MOST_PRINTED = 20
 
 
 def load_training(folder: str, resize: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Read the images and labels of a folder that has a subfolder for each class."""
     return files.read_training_folder(Path(folder), _size(resize))
 
 
 def load_like_training(model: Any, path: Path, resize: str | None) -> np.ndarray:
+    """Read one image, and check that it has the shape that the model was fitted on."""
     image = files.read_image(path, _size(resize))
     files.require_shape(path, image, model.image_shape_, "the model was fitted on")
     return image
@@ -30,7 +32,7 @@ def load_like_training(model: Any, path: Path, resize: str | None) -> np.ndarray
 def results(
     model: Any, compute: Callable[[np.ndarray], pd.DataFrame], source: str, resize: str | None
 ) -> Iterator[pd.DataFrame]:
-    """`compute` of a file, or of a folder's images a block at a time, after each file's name."""
+    """Yield `compute` of an image, or of a folder's images in blocks, with each file's name."""
     paths, count = files.image_files([Path(source)]), _PIXELS_AT_ONCE // model.n_features_in_ + 1
     for start in range(0, len(paths), count):
         block = paths[start : start + count]

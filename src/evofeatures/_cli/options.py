@@ -3,7 +3,7 @@
 A command takes a whole group by annotating one parameter with its class:
 
     @grouped
-    def select(table: TableFile, target: Target, output: ModelOutput, search: Search,
+    def select(table: TableFile, target: Target, output: ModelOutput, search: SearchOptions,
                reading: Reading, task: Task = "auto", as_json: Json = False) -> None: ...
 """
 
@@ -73,7 +73,7 @@ Estimator = Annotated[
 ]
 Groups = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="Rows that share this are not independent, and never split."),
+    Option(metavar="COLUMN", help="Rows with one value here stay on one side of every split."),
 ]
 Keep = Annotated[
     list[str] | None,
@@ -105,7 +105,7 @@ class FormulaOptions:
 
 @dataclasses.dataclass(frozen=True)
 class Roles:
-    """Columns that describe the rows, and are no features."""
+    """The columns that describe the rows, and are not features."""
 
     event: Annotated[
         str | None,
@@ -121,7 +121,7 @@ class Roles:
 
 @dataclasses.dataclass(frozen=True)
 class Steering:
-    """What a formula is to predict, and what it must obey."""
+    """The options that define the problem: the task, the loss, constraints and a law's form."""
 
     task: Task = "auto"
     loss: Annotated[
@@ -131,10 +131,10 @@ class Steering:
         ),
     ] = None
     power: Annotated[
-        float | None, Option(metavar="P", help="Of --loss tweedie, from 1 to 2. Default: 1.5.")
+        float | None, Option(metavar="P", help="The Tweedie power, from 1 to 2. Default: 1.5.")
     ] = None
     quantile: Annotated[
-        float | None, Option(metavar="Q", help="Of --loss quantile. Default: 0.5.")
+        float | None, Option(metavar="Q", help="The quantile for --loss quantile. Default: 0.5.")
     ] = None
     exposure: Annotated[
         str | None, Option(metavar="COLUMN", help="Predictions are proportional to this.")
@@ -161,7 +161,7 @@ class Steering:
     ] = None
     form: Annotated[
         str | None,
-        Option(metavar="EQUATION", help="For --method law, your own, such as A*exp(-k*t)."),
+        Option(metavar="EQUATION", help="For --method law: your equation, such as A*exp(-k*t)."),
     ] = None
     bounds: Annotated[
         list[str] | None,
@@ -169,7 +169,7 @@ class Steering:
             "--bounds",
             "--bound",
             metavar="NAME=LOW:HIGH",
-            help="Of a constant of --form, such as k=0: or n=1:4. Repeatable.",
+            help="Limits on a constant of --form, such as k=0: or n=1:4. Repeatable.",
         ),
     ] = None
     by: Annotated[
@@ -182,7 +182,7 @@ class Steering:
     ] = None
     unit: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=UNIT", help="For --method law, such as mass=kg. Repeatable."),
+        Option(metavar="COLUMN=UNIT", help="For --method law: a unit, like mass=kg. Repeatable."),
     ] = None
 
 
@@ -221,7 +221,7 @@ class SearchOptions:
 
 @dataclasses.dataclass(frozen=True)
 class Resuming:
-    """Lets a long search outlive its process."""
+    """The options that let a long search continue after its process has ended."""
 
     checkpoint: Annotated[
         Path | None, Option(metavar="FILE", help="Keep the search's progress in this file.")
@@ -273,10 +273,10 @@ class Reading(FileOptions):
         Option(metavar="COLUMN=LOW,MID,HIGH", help="A category with an order. Repeatable."),
     ] = None
     numeric: Annotated[
-        list[str] | None, Option(metavar="COLUMNS", help="Must hold numbers. Repeatable.")
+        list[str] | None, Option(metavar="COLUMNS", help="These must hold numbers. Repeatable.")
     ] = None
     ignore: Annotated[
-        list[str] | None, Option(metavar="COLUMNS", help="Leave out. Repeatable.")
+        list[str] | None, Option(metavar="COLUMNS", help="Leave these columns out. Repeatable.")
     ] = None
 
 
@@ -313,6 +313,7 @@ def refuse_given(reason: str, *groups: Any) -> None:
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:
+    """Parse --param KEY=VALUE. The value is read as JSON if it can be, and otherwise as text."""
     key, equals, value = text.partition("=")
     if not equals:
         raise ValueError(f"--param takes KEY=VALUE; got {text!r}.")

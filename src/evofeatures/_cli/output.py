@@ -7,6 +7,7 @@ from typing import Any
 
 
 def note(message: str) -> None:
+    """Print a message to stderr."""
     print(message, file=sys.stderr)
 
 

@@ -110,7 +110,7 @@ def predict(
 
 
 def _times(text: str) -> dict[str, float]:
-    """Each time, by the name of its column."""
+    """Parse --times, as a dict from the name of each output column to its time."""
     try:
         return {f"survival_{part.strip()}": float(part) for part in text.split(",")}
     except ValueError:

@@ -1,4 +1,4 @@
-"""`evofeatures refit`: a saved model's lines, fitted to new rows."""
+"""`evofeatures refit`: a saved model's terms, fitted to new rows."""
 
 import dataclasses
 
@@ -27,7 +27,7 @@ def refit(
     as_json: Json = False,
     layout: FileOptions,
 ) -> None:
-    """Fit a saved model's lines, knots and groups to new rows, and show what that changes."""
+    """Refit a saved model to new rows, keeping its terms, knots and groups, and show changes."""
     import evofeatures
     from evofeatures._cli.compiling import compile_notice
     from evofeatures._cli.score import read_cohort

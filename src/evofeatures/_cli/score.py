@@ -38,7 +38,7 @@ def score(
     as_json: Json = False,
     layout: FileOptions,
 ) -> None:
-    """Try a saved model on new rows: its score, actual against expected, and shifts."""
+    """Score a saved model on new rows, with actual against expected and shifted columns."""
     import evofeatures
     from evofeatures._cli.compiling import compile_notice
     from evofeatures._evaluation.cohort import to_plain_data
@@ -72,7 +72,10 @@ def score(
 def read_cohort(
     model: Any, path: Path, data: str, target: str | None, reading: Reading, roles: Roles
 ) -> tuple[Any, Any, dict[str, Any]]:
-    """The table as the model takes it, though only the columns that it reads must be there."""
+    """Read new rows for a saved model, and return X, y and any weights and groups.
+
+    X has every column of the fit, but the file needs only those that the model reads.
+    """
     from evofeatures._cli.training import load_rows
     from evofeatures._model.surprises import used_columns
     from evofeatures._tables.names import listed, match_names

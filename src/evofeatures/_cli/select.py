@@ -55,7 +55,9 @@ def select(
     ] = None,
     normalise: Annotated[
         str,
-        Option(metavar="HOW", help="counts takes out sequencing depth; none does not; or auto."),
+        Option(
+            metavar="HOW", help="Correct raw counts for sequencing depth: counts, none or auto."
+        ),
     ] = "auto",
     fdr: Fdr = None,
     adjust: Adjust = None,
@@ -69,7 +71,7 @@ def select(
     scoring: Annotated[
         str | None, Option(metavar="NAME", help="A scikit-learn scorer, such as balanced_accuracy.")
     ] = None,
-    cv: Annotated[int | None, Option(metavar="N", help="Folds inside the search.")] = None,
+    cv: Annotated[int | None, Option(metavar="N", help="The number of inner folds.")] = None,
     fixed: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Always keep these. Repeatable.")
     ] = None,
@@ -148,6 +150,7 @@ def _markers(selector: Any) -> Any:
 
 
 def _report(selector: Any, show_front: bool, as_json: bool) -> None:
+    """Print the selected columns, as JSON, as the front, as a table of markers or as names."""
     from evofeatures._estimators.panel import markers_note
 
     names, front = selector.get_feature_names_out().tolist(), selector.pareto_front_

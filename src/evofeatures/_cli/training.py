@@ -25,6 +25,8 @@ from evofeatures._tables.target import read_target
 
 
 class TrainingRows(NamedTuple):
+    """A table from a file, split into features, target and the columns that describe rows."""
+
     X: pd.DataFrame
     y: Any  # A column; for survival, a frame of time and event.
     target_name: str
@@ -51,9 +53,10 @@ def load_rows(
     fitted: Encoding | None = None,
     error: str | None = None,
 ) -> TrainingRows:
-    """The columns of `roles` and `error` leave X, unless a `fitted` model reads them.
+    """Read a table, and take out its target, event, weights, groups and error bars.
 
-    Those of `also` stay. Any can come from the labels file.
+    The columns of `roles` and `error` leave X, unless a `fitted` model reads them. Those of `also`
+    stay. Any of them can come from the labels file.
     """
     named = (roles.event, roles.weight, roles.groups, error)
     X, y = read_training_table(
@@ -135,6 +138,7 @@ def fit_and_save(
 
 
 def _note_leaks(model: Any, X: pd.DataFrame, y: Any) -> None:
+    """Warn of columns that alone explain nearly all of the target."""
     target = read_target(y, "classification" if hasattr(model, "classes_") else "auto")
     unused = [*getattr(model, "ignored_features_", ()), getattr(model, "exposure", None)]
     leaks = find_leaks(X.iloc[target.rows], target) if X.shape[1] > 1 else {}

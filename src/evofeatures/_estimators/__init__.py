@@ -1,1 +1,1 @@
-"""The public estimators. They validate, call down and store."""
+"""The public estimators. They validate their input, call the lower layers and keep the result."""

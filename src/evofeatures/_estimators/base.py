@@ -89,9 +89,11 @@ class TableEstimator(ShowsResult, SearchingEstimator):
         )
 
     def _learn_encoding(self, table: Table) -> Encoding:
+        """Learn how to turn the table's columns into numbers: by default, with indicators."""
         return learn_one_hot(table)
 
     def _adopt_encoding(self, encoding: Encoding) -> None:
+        """Keep `encoding`, and set the attributes that describe the input columns."""
         self._encoding = encoding
         self.n_features_in_ = len(encoding.names)
         self.ignored_features_ = dict(encoding.ignored)
@@ -106,7 +108,7 @@ class TableEstimator(ShowsResult, SearchingEstimator):
         return table
 
     def _encode(self, X: Any) -> np.ndarray:
-        """New rows as encoded features. For blocks, pass parts of `_check_table(X)` instead."""
+        """Encode new rows, and warn of values that training did not see."""
         table = self._check_table(X)
         with Surprises(self._encoding, getattr(self, "_formula", None)) as surprises:
             return surprises.encode(table)
@@ -122,4 +124,5 @@ class TableEstimator(ShowsResult, SearchingEstimator):
             return surprises.predict(table)
 
     def _refuses_zeros(self, formula: Formula) -> bool:
+        """Whether a row of zeros is invalid input, as it is for an exposure or a date."""
         return formula.exposure is not None or bool({"date", "instant"} & set(self._encoding.roles))

@@ -39,10 +39,10 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaPredictor):
 
     Parameters
     ----------
-    method : "auto", our best, or "single-tree".
+    method : "auto", the recommended search, or the published "single-tree".
     class_weight : None, "balanced", or a dict from label to weight, which is 1 where not given.
-    monotonic_cst : for two classes. 1 means that the chance of the second never falls as the column
-        rises.
+    monotonic_cst : for two classes, a dict from column to 1 if the probability of the second may
+        only rise with it, or -1 if it may only fall; or 1, -1 or 0 for each column.
     fixed_features : terms that stay in the model, such as `["log(age)"]`.
     method_params, n_components, max_size, operators, initial_features, population_size, max_iter,
     max_time, warm_start, n_jobs, random_state, verbose, callback : as for `EvolutionaryRegressor`.
@@ -101,28 +101,33 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaPredictor):
         self.callback = callback
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the raw table `X`. Rows with no target, or a `sample_weight` of 0, are left out.
+        """Search for the formula, on a raw table `X` and its labels `y`.
+
+        Rows with no target, or a `sample_weight` of 0, are left out.
 
         Rows that share a label in `groups`, such as a patient's, are not independent.
         """
         return self._evolve(X, y, "classification", sample_weight, groups)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label with the highest score."""
+        """Predict each row's class: the one with the highest score."""
         winners = classes.winners(self._scores(X))
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """A column for each of `classes_`."""
+        """Predict the probability of each class, with a column for each of `classes_`."""
         return classes.probabilities(self._scores(X))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """A column of scores for each class. For two classes, the log-odds of the second."""
+        """Compute a column of scores per class; for two classes, the log-odds of the second."""
         scores = self._scores(X)
         return scores if scores.shape[1] > 1 else scores[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose class is predicted, however `y` spells that class."""
+        """Compute the accuracy: the share of rows whose class is predicted correctly.
+
+        A text label in `y` may be another spelling of one of `classes_`.
+        """
         check_same_rows(X, y)
         check_is_fitted(self)
         if self.classes_.dtype.kind == "O":
@@ -130,13 +135,15 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaPredictor):
         return super().score(X, y, sample_weight)
 
     def transform(self, X: Any) -> np.ndarray:
-        """The constructed features: a column for each of `expressions_`."""
+        """Compute the constructed features, with a column for each of `expressions_`."""
         return predict.term_values(self._formula, self._encode(X))
 
     def scorecard(
         self, points: float = 600, odds: float = 50, doubling: float = 20, good: Any = None
     ) -> Scorecard:
-        """A model of two classes, fitted with bands, as whole points for each band and level.
+        """Convert the model to a scorecard, which gives whole points for each band and level.
+
+        The model must have two classes, and be fitted with `method_params={"shape": "bands"}`.
 
         At a score of `points`, the odds of the class `good` are `odds` to 1, and they double with
         every `doubling` points. By default, `good` is the class that was commoner in training.
@@ -145,7 +152,7 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaPredictor):
 
     @property
     def formula_(self) -> str:
-        """A line for each score, over your columns and without range guards."""
+        """The formula of each score as a line of text, without the range guards."""
         return self._text(self._formula, gap="\n")
 
     @property
@@ -199,6 +206,7 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaPredictor):
 def _class_weights(
     class_weight: Any, labels: np.ndarray, codes: np.ndarray, row_weights: np.ndarray
 ) -> np.ndarray:
+    """The weight of each of `labels` that `class_weight` asks for, validated."""
     if class_weight is None:
         return np.ones(len(labels))
     if isinstance(class_weight, str) and class_weight == "balanced":

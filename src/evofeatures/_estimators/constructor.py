@@ -42,12 +42,14 @@ class HeldOut(NamedTuple):
 
 
 class FeatureConstructor(FormulaEstimator):
-    """Evolves a few small, distinct features, named `f0`, `f1`, ... and given in `expressions_`.
+    """Constructs a few new features from a table's columns, as a scikit-learn transformer.
+
+    The features are named `f0`, `f1` and so on, and `expressions_` gives their formulas.
 
     Parameters
     ----------
-    method : "auto", our best; one of the GSMX paper's "mapmx-p", "mapmx-s", "admx-p", "admx-s"
-        and "std-gp"; or for classes "class-interval", "subtrees" or "single-tree".
+    method : "auto", the recommended search; one of the GSMX paper's "mapmx-p", "mapmx-s", "admx-p",
+        "admx-s" and "std-gp"; or for classes "class-interval", "subtrees" or "single-tree".
     estimator : the learner that the features are for: any scikit-learn regressor or classifier,
         or "boosting", "forest", "tree", "knn" or "linear". Features are kept only if they lower
         its cross-validated error beside the table's own columns. None serves a linear model.
@@ -113,7 +115,9 @@ class FeatureConstructor(FormulaEstimator):
         self.callback = callback
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the raw table `X`. Rows with no target, or a `sample_weight` of 0, are left out.
+        """Search for features of the raw table `X` that help to predict `y`.
+
+        Rows with no target, or a `sample_weight` of 0, are left out.
 
         Rows that share a label in `groups`, such as a patient's, are not independent.
         """
@@ -131,21 +135,28 @@ class FeatureConstructor(FormulaEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """A column for each of `expressions_`, after the encoded table with `passthrough`."""
+        """Compute the constructed features, with a column for each of `expressions_`.
+
+        With `passthrough`, the table's own encoded columns come first.
+        """
         return self._output(X, None)
 
     def fit_transform(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> np.ndarray:
-        """Like `fit` and `transform`, but a row's effects of levels are fitted to other rows.
+        """Fit, and return the training rows' features, with the effects of categories cross-fitted.
 
-        Train a learner on this. Under `transform`, a training row's effect holds its own target.
-        `sample_weight` and `groups` are as for `fit`.
+        The effect of a category's level is learnt from the target. Here each row gets an effect
+        that was fitted to other rows, so train a learner on this output: `transform` would leak
+        each training row's own target to it. `sample_weight` and `groups` are as for `fit`.
         """
         return self.fit(X, y, sample_weight, groups)._training_output(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """With `passthrough`, a column that is itself called `f0` becomes `f0 (input)`."""
+        """Name the columns that `transform` returns.
+
+        With `passthrough`, an input column that is itself called `f0` becomes `f0 (input)`.
+        """
         constructed = super().get_feature_names_out(input_features)
         if not self._keeps_columns:
             return constructed
@@ -155,7 +166,7 @@ class FeatureConstructor(FormulaEstimator):
         return np.array([*names, *constructed], dtype=object)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle or a copy holds no values of training rows' features."""
+        """Leave the training rows' cross-fitted values out of a pickle or a copy."""
         return {key: own for key, own in super().__getstate__().items() if key != "_held_out"}
 
     def _training_output(self, X: Any) -> np.ndarray:
@@ -163,6 +174,7 @@ class FeatureConstructor(FormulaEstimator):
         return self._output(X, self._held_out)
 
     def _output(self, X: Any, held_out: HeldOut | None) -> np.ndarray:
+        """The transformed rows, with any `held_out` values in place of the computed ones."""
         features = self._encode(X)
         constructed = predict.term_values(self._formula, features)
         if held_out:
@@ -177,11 +189,13 @@ class FeatureConstructor(FormulaEstimator):
 
     @property
     def _keeps_columns(self) -> bool:
+        """Whether the output starts with the table's own columns."""
         asked = self.estimator is not None if self.passthrough is None else self.passthrough
         return bool(asked) or (self.method_params or {}).get("outputs") == "columns+root"
 
     @property
     def _indicated(self) -> tuple[Level, ...]:
+        """The levels of categories that `passthrough` gives an indicator column."""
         if self._state.indicated is None or self._encoding.has_forgotten_columns:
             raise ValueError("This model was saved without passthrough. Fit it again with it.")
         return self._state.indicated
@@ -212,6 +226,7 @@ class FeatureConstructor(FormulaEstimator):
             )
 
     def _implied_task(self) -> str:
+        """The task, as far as `task`, the estimator and the method settle it; otherwise "auto"."""
         task, tasks = self.task, self._method.info.tasks
         if task in ("regression", "survival") and len(tasks) == 1:
             raise ValueError(f"{self.method} needs classes. For {task}, use the method 'auto'.")
@@ -242,7 +257,7 @@ class FeatureConstructor(FormulaEstimator):
         return ConstructorState(**common, indicated=indicated_levels(job.encoding, job.features))
 
     def _dump_state(self) -> FormulaState:
-        """Without `passthrough`, the file leaves out labels that the indicators would need."""
+        """The state to save. Without `passthrough`, it omits the labels that indicators need."""
         if self._keeps_columns or not self._state.indicated:
             return self._state
         return msgspec.structs.replace(self._state, indicated=None)

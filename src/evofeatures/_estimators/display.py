@@ -99,6 +99,7 @@ def formula_html(
 
 
 def _score_html(score: summary.Score, model: Any, recurrence: Sequence[float] | None) -> str:
+    """One output's formula as an HTML table, with a row for each term."""
     leaf = functools.partial(summary.page_leaf, encoding=model._encoding)
     factor = summary.multiplied(model)
     header = ["term", "importance", *[f"multiplies the {factor} by"] * bool(factor)]
@@ -117,17 +118,19 @@ def _score_html(score: summary.Score, model: Any, recurrence: Sequence[float] | 
 
 
 def _folds(recurrence: Sequence[float] | None, term: int | None = None) -> list[str]:
-    """The cell of a term, or else the heading; nothing if there was no assessment."""
+    """The "found in folds" cell of a term, or else its heading. Empty with no assessment."""
     if not recurrence:
         return []
     return ["found in folds" if term is None else f"{recurrence[term]:.0%}"]
 
 
 def _with_times(multiplier: str) -> str:
+    """Replace the `x` of `x1.25` by a multiplication sign."""
     return re.sub(r"(?:^|(?<= to ))x(?=\d)", "\N{MULTIPLICATION SIGN}", multiplier)
 
 
 def note_html(note: Note) -> str:
+    """A `Note` as HTML."""
     title = f"<h4>{escape(note.title)}</h4>" if note.title else ""
     sentences = "".join(f"<p>{escape(sentence)}</p>" for sentence in note.sentences)
     rows = list(map(list, note.rows))
@@ -139,7 +142,7 @@ def note_html(note: Note) -> str:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str = "") -> str:
-    """The cells of `rows` are markup."""
+    """An HTML table. The cells of `rows` are already markup, and are not escaped."""
     caption = f"<caption>{escape(title)}</caption>" if title else ""
     head = "".join(f"<th>{escape(name)}</th>" for name in header)
     body = "".join(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>" for cells in rows)

@@ -17,6 +17,10 @@ _LONGEST_HEADING = 24
 def table_note(
     title: str, table: Table, encoding: Encoding, weight: float, change: Change | None
 ) -> Note:
+    """The table of a category's effects, with a row for each group of levels.
+
+    With a `change`, it also has each group's multiplier for that change, at the term's `weight`.
+    """
     rows = [
         (
             _signed(value),
@@ -31,7 +35,10 @@ def table_note(
 
 
 def lookup_note(node: PrintedLookup, encoding: Encoding, weight: float | None) -> Note:
-    """With a `weight`, the values of one axis are also given as multipliers."""
+    """The table of a curve's points, or of a pair's grid.
+
+    With a `weight`, the values of one axis are also given as multipliers.
+    """
     title = describe.brief_leaf(node, encoding)
     subjects = describe.axis_subjects(node, encoding, DIGITS)
     legend: list[str] = []
@@ -52,7 +59,10 @@ def lookup_note(node: PrintedLookup, encoding: Encoding, weight: float | None) -
 
 
 def _entry_names(axis: Axis, number: Any, encoding: Encoding, legend: list[str]) -> dict[int, str]:
-    """By entry, in the order to show them. A long group is numbered, and spelt out in `legend`."""
+    """The name of each knot or group of an axis, by its index, in the order to show them.
+
+    A group with a long name is numbered instead, and its levels are appended to `legend`.
+    """
     is_date = isinstance(number, Var) and encoding.features[number.index].kind == "days"
     show = levels.date_text if is_date else lambda knot: format_number(knot, DIGITS)
     names = dict(enumerate(describe.knot_names(axis, show)))
@@ -65,7 +75,7 @@ def _entry_names(axis: Axis, number: Any, encoding: Encoding, legend: list[str])
 
 
 def _rest_name(axis: Axis, encoding: Encoding) -> str:
-    """Names a level that is the only one outside the groups."""
+    """The name of the entry for levels in no group: "any other", after the level if it is alone."""
     feature = levels.subject_feature(axis.groups, encoding)
     rest = set(levels.known_levels(feature, encoding)).difference(*axis.groups)
     names = levels.level_names(rest, [feature], encoding) if len(rest) == 1 else []

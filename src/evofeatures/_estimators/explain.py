@@ -1,4 +1,4 @@
-"""The body of `explain`."""
+"""Splits each row's score into the contributions of the terms, for `explain`."""
 
 from typing import Any
 

@@ -15,7 +15,8 @@ from evofeatures._migrations.checkpoints import SameState
 from evofeatures._search.checkpoint import Migration, Problem, WarmStart, digest
 from evofeatures._search.loop import Budget
 
-_FREE = ("max_time", "warm_start", "n_jobs", "verbose", "callback")  # These steer no search.
+# The parameters that may change when a search is resumed from a checkpoint, or warm-started.
+_FREE = ("max_time", "warm_start", "n_jobs", "verbose", "callback")
 _FREE_IN_WARM_START = (*_FREE, "max_iter", "random_state")
 _NEGLIGIBLE = 1e-15  # A weight below this share of another is lost when the two are added.
 
@@ -26,7 +27,7 @@ def starting_point(
     budget: Budget,
     migration: Migration | None = None,
 ) -> WarmStart:
-    """The search that a warm start or a checkpoint continues, or else a new one.
+    """Return the state to search from: a warm start's, a checkpoint's, or else a new one.
 
     `data` is the arrays, and any plain values, that the search depends on beyond the parameters.
     `budget` is set to run the callback, and to keep any checkpoint. `migration` reads a
@@ -51,7 +52,10 @@ def starting_point(
 
 
 def _changed_params(estimator: Any, free: tuple[str, ...]) -> dict[str, str]:
-    """Defaults are left out, so that a parameter added later leaves old checkpoints valid."""
+    """The text of each parameter that differs from its default, except those in `free`.
+
+    Defaults are left out, so that a parameter added later leaves old checkpoints valid.
+    """
     declared = inspect.signature(type(estimator)).parameters
     defaults = {name: repr(parameter.default) for name, parameter in declared.items()}
     params = {
@@ -68,6 +72,7 @@ def _changed_params(estimator: Any, free: tuple[str, ...]) -> dict[str, str]:
 
 @contextlib.contextmanager
 def unchanged_on_failure(estimator: Any) -> Iterator[None]:
+    """Restore the estimator's attributes if the block raises."""
     before = dict(vars(estimator))
     try:
         yield
@@ -78,7 +83,7 @@ def unchanged_on_failure(estimator: Any) -> Iterator[None]:
 
 
 def row_weights(sample_weight: Any, n_rows: int, rows: np.ndarray) -> np.ndarray:
-    """The checked weights of `rows`, out of a table of `n_rows`."""
+    """Validate `sample_weight` for a table of `n_rows`, and return the weights of `rows`."""
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but {(n_rows,)} was expected.")
@@ -96,6 +101,7 @@ def row_weights(sample_weight: Any, n_rows: int, rows: np.ndarray) -> np.ndarray
 
 
 def front_row(row: Any, n_rows: int) -> int:
+    """Validate the argument of `pick`, and return it as an index of 0 or more."""
     if not (is_integer(row) and -n_rows <= row < n_rows):
         raise ValueError(f"row must be a row of pareto_front_, 0 to {n_rows - 1}; got {row!r}.")
     return int(row) % n_rows

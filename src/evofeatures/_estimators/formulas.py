@@ -50,6 +50,8 @@ _TABLE_DIGITS = 4
 
 
 class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The fitted state that a model file stores: a Pareto front, and the row that is in use."""
+
     front: tuple[Scored, ...]
     chosen: int
     score_kind: str
@@ -76,20 +78,21 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
     @property
     def model_size_(self) -> int:
-        """The operators, columns and constants that are printed, without the range guards.
+        """The number of operators, columns and constants in the printed formula.
 
-        The published methods count as their papers do, without input scaling.
+        Range guards are not counted. The published methods count as their papers do, without input
+        scaling.
         """
         return describe.model_size(self._formula)
 
     @property
     def term_importances_(self) -> np.ndarray:
-        """The share of the model of each of `expressions_`. The shares sum to 1."""
+        """The importance of each of `expressions_`, as shares that sum to 1."""
         return np.array([term.importance for term in self._formula.terms])
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each input column's share of the model. The columns of a term split its share equally."""
+        """The importance of each input column. A term's is split equally among its columns."""
         formula, shares = self._formula, np.zeros(self.n_features_in_)
         for term in formula.terms:
             columns = np.unique(self._encoding.sources[describe.term_features(formula, term)])
@@ -98,13 +101,16 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
     @property
     def search_score_(self) -> float:
-        """The model's score in `pareto_front_`. It is optimistic: use `assess` for accuracy."""
+        """The score that the search gave the model. It is optimistic: use `assess` for accuracy."""
         check_is_fitted(self)
         return self._state.front[self._state.chosen].score
 
     @property
     def pareto_front_(self) -> pd.DataFrame:
-        """Formulas from small to large, with rounded constants. `pick` takes a row's number."""
+        """A table of the best formulas found, from small to large, with their sizes and scores.
+
+        Its constants are rounded. `pick` takes a row's number.
+        """
         check_is_fitted(self)
         front = self._state.front
         return pd.DataFrame(
@@ -118,20 +124,25 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         )
 
     def summary(self) -> str:
-        """The page to review: the formula a term to a line, its tables and its guards."""
+        """Describe the model as text: its formula with a term to a line, its tables and its guards.
+
+        The guards are the bounds within which columns, terms and the prediction are held, and the
+        values that stand in for missing cells.
+        """
         return summary(self)
 
     def explain(self, X: Any, reasons: int = 0, towards: Any = None) -> pd.DataFrame:
-        """Each term's contribution to each row. With the intercept, they sum to its score.
+        """Compute each term's contribution to each row's score. With the intercept, they sum to it.
 
-        The score is the prediction before the link and the exposure. `reasons` adds so many columns
-        that name why a row differs from the average one. With `towards`, a class or for a number
-        "higher" or "lower", they name what pushes each row that way.
+        The score is the prediction before the link function and the exposure are applied. `reasons`
+        is a number of columns to add, which name why a row differs from the average row. With
+        `towards`, they name what pushes each row towards that outcome: a class, or for a number
+        "higher" or "lower".
         """
         return explain(self, X, reasons, towards)
 
     def pick(self, row: int) -> Self:
-        """A fitted copy of this estimator that uses the formula in `row` of `pareto_front_`."""
+        """Return a fitted copy that uses the formula in `row` of `pareto_front_`."""
         check_is_fitted(self)
         chosen = front_row(row, len(self._state.front))
         picked = copy.deepcopy(self)
@@ -139,25 +150,25 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return picked
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """`f0`, `f1`, ...: a name for each of `expressions_`."""
+        """Name the columns of `transform`: `f0`, `f1`, ..., for each of `expressions_`."""
         names = [f"f{index}" for index in range(len(self._formula.terms))]
         self._check_input_features(input_features)
         return np.array(names, dtype=object)
 
     def to_sympy(self) -> Any:
-        """The formula without its range guards. A classifier gives each class's probability."""
+        """Export the formula to SymPy, without range guards; for classes, their probabilities."""
         from evofeatures._export.sympy import to_sympy
 
         return to_sympy(self._formula, self._encoding, self._labels)
 
     def to_latex(self) -> str:
-        """The formula as LaTeX, with rounded constants."""
+        """Export the formula as LaTeX, with rounded constants."""
         from evofeatures._export.latex import to_latex
 
         return to_latex(self._formula, self._encoding, self._labels)
 
     def to_python(self) -> str:
-        """The source of a module that computes the model from raw columns with NumPy alone."""
+        """Export the source of a NumPy-only module that computes the model from raw columns."""
         from evofeatures._export.python import to_python
 
         return to_python(self._formula, self._encoding, self._labels)
@@ -170,7 +181,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         reasons: int = 0,
         towards: Any = None,
     ) -> str:
-        """One SELECT that computes the model from the raw `table`, after the columns in `keep`.
+        """Export a SELECT that computes the model from the raw `table`, after the `keep` columns.
 
         `dialect` is "duckdb", "postgresql" or "sqlite". `reasons` and `towards` are as for
         `explain`.
@@ -187,7 +198,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
     @property
     def _record(self) -> Record:
-        """Empty if training left none for the chosen formula."""
+        """What the chosen formula's effect table needs from training. Empty if none was stored."""
         check_is_fitted(self)
         return self._state.effects[self._state.chosen] if self._state.effects else ()
 
@@ -214,7 +225,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
     @property
     def _declined(self) -> set[str]:
-        """The arguments that this method would refuse."""
+        """The names of the arguments that this method does not support."""
         return set(STEERING) - set(self._method.honours)
 
     @property
@@ -236,7 +247,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     def _evolve(
         self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any, y_error: Any = None
     ) -> Self:
-        """The body of `fit`. A fit that fails leaves the estimator as it was."""
+        """Validate, search and store the result. A failure leaves the estimator as it was."""
         self._check_common_params()
         self._refuse_declined(groups)
         budget = Budget(self.max_time)
@@ -277,6 +288,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     def _rows(
         self, data: TrainingData, weights: np.ndarray, loss: LossChoice, exposure: int | None
     ) -> Observations:
+        """The training rows in the form that the effect table and a refit take."""
         return Observations(
             data.features, data.target, weights, loss, exposure, data.groups, data.n_observations
         )
@@ -284,6 +296,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     def _weighted_rows(
         self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any
     ) -> tuple[TrainingData, np.ndarray]:
+        """Encode the rows that have a target and a weight. The weights are scaled to at most 1."""
         data = self._learn_table(X, y, task, groups, group_copies="groups" not in self._declined)
         check_same_rows(X, sample_weight, ("X", "sample_weight"))
         if sample_weight is None:
@@ -296,6 +309,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return data, weights / weights.max()
 
     def _refuse_declined(self, groups: Any) -> None:
+        """Raise ValueError for an argument that was given, and that the method does not support."""
         params = self.get_params(deep=False) | {"groups": groups}
         if params.get("loss") in ("auto", "squared_error"):
             del params["loss"]
@@ -316,6 +330,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         target_name: str,
         y_error: np.ndarray | None,
     ) -> tuple[FormulaResult, FormulaState]:
+        """Build the method's job and run it, from any warm start or checkpoint."""
         method, shape = self._method, self._checked_shape()
         settings = override(method.defaults, self.method_params)
         arrays = (data.features, data.target, weights)
@@ -367,12 +382,12 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return FormulaMigration(self.method, *table, rows, grouping, exposure)
 
     def _learn_encoding(self, table: Table) -> Encoding:
-        """The default fit reads a category's codes. The other methods need indicators."""
+        """Encode a category as codes for the default fit, and as indicators for other methods."""
         is_default = "monotonic_cst" not in self._declined
         return learn_encoding(table) if is_default else learn_one_hot(table)
 
     def _problem(self, data: TrainingData, weights: np.ndarray) -> dict[str, Any]:
-        """The fields of the job that say what a good prediction is, checked against the target."""
+        """The job's loss, validated against the target. The regressor adds fields of its own."""
         loss = LossChoice(LOSS_OF_TASK[data.task])
         loss.on(data.target, weights).check()
         return {"loss": loss}
@@ -382,6 +397,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return ()
 
     def _state_of(self, result: FormulaResult, job: FormulaJob, data: TrainingData) -> FormulaState:
+        """The fitted state for a search's result, with each term's training mean filled in."""
         chosen = result.chosen
         front = tuple(
             msgspec.structs.replace(row, formula=with_means(row.formula, job.features, job.weights))
@@ -391,7 +407,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         return FormulaState(front, chosen, result.score_kind, loss, recommended=chosen, law=law)
 
     def _checked_shape(self) -> dict[str, Any]:
-        """The parameters that only formula estimators have."""
+        """Validate the parameters that limit or seed a formula, and return them as job fields."""
         n_components, max_size = self.n_components, self.max_size
         if not (
             n_components is None or (is_integer(n_components) and 1 <= n_components <= MAX_TERMS)
@@ -451,7 +467,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
 
 
 def rows_with_weight(data: TrainingData, weights: np.ndarray) -> tuple[TrainingData, np.ndarray]:
-    """Without the rows of weight zero, or a class that has no others."""
+    """Drop the rows of weight zero, and any class that has no other rows."""
     if (kept := weights > 0).all():
         return data, weights
     data = data._replace(
@@ -468,6 +484,7 @@ def rows_with_weight(data: TrainingData, weights: np.ndarray) -> tuple[TrainingD
 
 
 def _texts(name: str, value: Any) -> tuple[str, ...]:
+    """Validate a parameter that is None or a list of strings."""
     if value is None:
         return ()
     is_list = isinstance(value, Collection) and not isinstance(value, str)

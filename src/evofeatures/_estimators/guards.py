@@ -1,4 +1,4 @@
-"""Says what a fitted formula does that its printed form leaves out."""
+"""Describes a formula's guards: the bounds that values are clipped to, and fills for gaps."""
 
 import math
 
@@ -24,6 +24,7 @@ _LAST_DAY = 700_000  # Further from 1970, a date has no ordinary year.
 
 
 def guard_note(formula: Formula, encoding: Encoding) -> Note:
+    """The "Guards" part of a summary."""
     formula = replace(formula, inputs=tuple(_as_met(own, encoding) for own in formula.inputs))
     used = (formula.inputs[index] for term in formula.terms for index in sorted(term.inputs))
     sources = {source.feature: source for source in used if source.level is None}
@@ -62,7 +63,7 @@ def guard_note(formula: Formula, encoding: Encoding) -> Note:
 
 
 def _as_met(source: Input, encoding: Encoding) -> Input:
-    """A flag is 0 or 1, however wide its guard."""
+    """The input, with the bounds of a flag narrowed to 0 and 1."""
     feature = encoding.features[source.feature]
     is_flag = feature.kind in INDICATORS or encoding.roles[feature.column] == "boolean"
     return (
@@ -84,6 +85,7 @@ def _term_limits(formula: Formula, encoding: Encoding) -> list[tuple[str, ...]]:
 
 
 def _output_sentences(formula: Formula) -> list[str]:
+    """Say which bounds the prediction or scores are clipped to, if they matter."""
     if len(formula.outputs) != 1:
         is_held = any(min(-output.low, output.high) < LIMIT for output in formula.outputs)
         where = "near" if formula.has_near_guards else "far outside"
@@ -101,7 +103,7 @@ def _output_sentences(formula: Formula) -> list[str]:
 
 
 def _column_guard_counts(feature: int, formula: Formula) -> bool:
-    """A column's guard that lies behind those of its terms would only mislead."""
+    """Whether a column's bounds can change any term's value. If not, they are not listed."""
     own = [x for x in formula.inputs if x.feature == feature]
     if all(min(-x.low, x.high) >= LIMIT for x in own):
         return False
@@ -120,11 +122,12 @@ def _column_guard_counts(feature: int, formula: Formula) -> bool:
 
 
 def _reach(term: Term, inputs: tuple[Input, ...]) -> Range:
-    """Where the term lies before its own guard, with its columns within theirs."""
+    """The range of a term before it is clipped, with its columns within their own bounds."""
     return expression_range(from_postfix(term.program), lambda v: input_range(inputs[v.index]))
 
 
 def _fill_text(index: int, encoding: Encoding) -> str:
+    """The value that stands in for a feature's missing cells, as text."""
     feature = encoding.features[index]
     if feature.kind == "days":
         return _date(float(feature.value))
@@ -143,7 +146,7 @@ def _date(days: float) -> str:
 
 
 def _rounded(value: float, width: float) -> float:
-    """Three digits, or more where a narrow range lies far from zero."""
+    """Round to three digits, or to more where a narrow range lies far from zero."""
     return round_to(value, 3, min(abs(value), width) or None)
 
 

@@ -47,13 +47,14 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
 
     Parameters
     ----------
-    method : "auto", our best, or "ds-gp", "two-tier", "gp-surf" or "gp-hog".
+    method : "auto", the recommended search, or "ds-gp", "two-tier", "gp-surf" or "gp-hog".
     method_params : the method's own settings, such as `{"max_regions": 5}`.
     class_weight : None, "balanced", or a dict from labels to weights.
-    population_size, max_iter : None is the method's own. `max_iter` counts over warm starts.
+    population_size : the number of candidates in each iteration; None is the method's default.
+    max_iter : the limit on iterations, counted over all warm starts; None is the method's default.
     max_time : seconds after which the best model so far is kept. Such a fit is not reproducible.
     warm_start : whether `fit` on the same data continues the last search.
-    n_jobs : threads; None is one and -1 is every core. The result does not depend on it.
+    n_jobs : the number of threads; None is one and -1 is every core. It does not change the result.
     random_state : the seed.
     verbose : None shows progress on long fits, 0 never and 1 always.
     callback : a function that is given an `extend.Step` after each iteration. True stops the fit.
@@ -96,7 +97,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
         self.callback = callback
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Evolve the regions, and what is measured there, that tell the labels `y` apart."""
+        """Search for the regions, and the measurements of them, that tell the labels `y` apart."""
         self._check_common_params()
         if not isinstance(self.method, str) or self.method not in RECIPES:
             raise unknown_name("method", self.method, RECIPES)
@@ -128,26 +129,26 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each class; of two classes, one score that is above 0 for the second."""
+        """Compute a score for each class; for two classes, one that is above 0 for the second."""
         scores = self._apply(class_scores, X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label with the highest score."""
+        """Predict each image's class: the one with the highest score."""
         best = self._score_of_each_class(X).argmax(axis=1)
         return self.classes_[best]
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """A column for each of `classes_`. The published methods have no probabilities."""
+        """Predict the probability of each of `classes_`. Only the method "auto" has them."""
         return softmax(self._score_of_each_class(X), axis=1)
 
     def transform(self, X: Any) -> np.ndarray:
-        """What the model measures: a column for each of `get_feature_names_out()`."""
+        """Compute the model's measurements, with a column for each of `get_feature_names_out()`."""
         return self._apply(measure, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Names such as `hog(r0)[2]`, where `r0` is a row of `regions_`."""
+        """Name the columns of `transform`, such as `hog(r0)[2]`. `r0` is a row of `regions_`."""
         return np.array(self._fitted.column_names(), dtype=object)
 
     @property
@@ -163,7 +164,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
 
     @property
     def coef_(self) -> np.ndarray:
-        """A row for each score. A column for each expression, or value of a SURF descriptor."""
+        """The weights: a row per score, and a column per expression or SURF descriptor value."""
         return np.array(self._fitted.weights)
 
     @property
@@ -182,6 +183,7 @@ class ImageClassifier(ClassifierMixin, TransformerMixin, SearchingEstimator):
         return self._model
 
     def _apply(self, function: Any, X: Any) -> np.ndarray:
+        """Validate the images, and call `function(model, images, threads)`."""
         model, images = self._fitted, as_images(X)
         check_like_training(images, self.image_shape_, (model.low, model.high))
         with Threads(self.n_jobs) as threads:

@@ -22,7 +22,10 @@ from evofeatures._trees.expression import from_postfix
 
 @dataclass(frozen=True, repr=False)
 class Law:
-    """What `method="law"` found. docs/laws.md describes each attribute."""
+    """An equation that was fitted to measurements, with its constants and a verdict on its fit.
+
+    It is a regressor's `law_`. docs/laws.md describes each attribute.
+    """
 
     _record: LawRecord
     _encoding: Encoding
@@ -30,7 +33,7 @@ class Law:
 
     @property
     def verdict(self) -> Verdict:
-        """One of "exact", "noise" (a fit down to the noise), "approximation" and "none"."""
+        """How well the equation fits: "exact", "noise" (down to it), "approximation" or "none"."""
         return self._record.verdict
 
     @property
@@ -55,7 +58,10 @@ class Law:
 
     @property
     def constants(self) -> pd.DataFrame:
-        """Each one's `value`, `unit` and `standard_error`, which holds if the form is right."""
+        """A table of each constant's `value`, `standard_error` and `unit`.
+
+        The standard errors assume that the equation's form is right.
+        """
         rows = {
             name: (own.value, math.inf if own.standard_error is None else own.standard_error, unit)
             for name, own, unit in self._estimates()
@@ -64,7 +70,10 @@ class Law:
 
     @property
     def covariance(self) -> pd.DataFrame:
-        """Of the `constants`. An undetermined one has an infinite variance, and no covariances."""
+        """The covariance matrix of the `constants`.
+
+        A constant that the data do not determine has an infinite variance, and NaN covariances.
+        """
         names, errors = self.constants.index, self.constants.standard_error.to_numpy(float)
         matrix = np.full((len(names), len(names)), np.nan)
         if (own := self._record.equation) and own.covariance_root:
@@ -81,12 +90,12 @@ class Law:
 
     @property
     def degrees_of_freedom(self) -> int | None:
-        """Of `chi_square`: the rows, less the constants."""
+        """The degrees of freedom of `chi_square`: the number of rows, less that of constants."""
         return self._record.degrees_of_freedom
 
     @property
     def rank(self) -> int | None:
-        """Of your own `form`: 1, or 2 if the search found a better one. None without a form."""
+        """The rank of your own `form`: 1, or 2 if the search found a better. None with no form."""
         return self._record.rank
 
     @property
@@ -95,7 +104,7 @@ class Law:
         return [self._text(own, has_values=True) for own in self._record.rivals]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data, as JSON takes it. An undetermined standard error is None."""
+        """Return the law as plain data for JSON. An undetermined standard error is None."""
         names = "verdict", "statement", "equation", "latex", "rivals"
         extras = {
             name: getattr(self, name) for name in ("chi_square", "degrees_of_freedom", "rank")
@@ -111,7 +120,7 @@ class Law:
 
     @property
     def _batch_column(self) -> str | None:
-        """If any constant differs between batches."""
+        """The name of the column of batches, if any constant differs between them."""
         feature, encoding = self._record.batch_feature, self._encoding
         return None if feature is None else encoding.names[encoding.features[feature].column]
 
@@ -131,6 +140,7 @@ class Law:
         return notes
 
     def _measured(self, estimate: Estimate) -> tuple[str, str]:
+        """A constant's value and standard error as text."""
         value, error = estimate.value, estimate.standard_error
         if error is None:
             return f"{value:.4g}", "undetermined"
@@ -139,7 +149,7 @@ class Law:
         return measured(value, error)
 
     def _estimates(self) -> list[tuple[str, Estimate, str]]:
-        """With each one's name and unit. A constant of one batch is named as `half[A]`."""
+        """Each constant's name, estimate and unit. That of one batch is named as `half[A]`."""
         law, result = self._record, []
         labels = [f"{x:.15g}" if isinstance(x, float) else x for x in law.batches]
         for c in law.equation.fitted if law.equation else ():
@@ -156,7 +166,7 @@ class Law:
 
 
 def error_bars(method: str, y_error: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
-    """A standard deviation for each row, and the weights that go with them."""
+    """Validate `y_error`, and return it for each row, with the inverse-variance weights."""
     if method != "law":
         raise ValueError(f"y_error is for the method 'law', and not for {method!r}.")
     if sample_weight is not None:
@@ -175,7 +185,7 @@ def error_bars(method: str, y_error: Any, y: Any, sample_weight: Any) -> tuple[A
 
 
 def batch_encoding(table: frames.Table, by: Any) -> Encoding:
-    """The column `by` holds labels, even if they are numbers or dates, or seldom repeat."""
+    """Learn an encoding in which the column `by` is a category, whatever its cells hold."""
     frame = pd.DataFrame(table).copy(deep=False)
     names = frames.column_names(table) or [f"x{j}" for j in range(frame.shape[1])]
     column = batch_column(by, list(names))
@@ -203,5 +213,6 @@ def with_errors(
 
 
 def law_notes(model: Any) -> list[Note]:
+    """The parts of a summary that describe the model's law, if it has one."""
     law = getattr(model, "law_", None)
     return law._notes() if law else []

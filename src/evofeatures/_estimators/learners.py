@@ -10,6 +10,7 @@ NAMES = ("boosting", "forest", "tree", "knn", "linear")
 
 
 def named_learner(name: str, is_classes: bool) -> Any:
+    """A new, unfitted learner for one of NAMES."""
     from sklearn import ensemble, linear_model, neighbors, tree
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler

@@ -1,4 +1,4 @@
-"""What `loss="auto"` makes of a regressor's training rows: its loss, and any wild targets."""
+"""Chooses the loss for `loss="auto"`, and limits the influence of extreme targets."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -20,7 +20,10 @@ _PRIOR_ROWS = 5  # A level's mean rank is shrunk as if it had so many more rows 
 def chosen_loss(
     data: TrainingData, weights: np.ndarray, encoding: Encoding, exposure: int | None
 ) -> tuple[LossChoice, np.ndarray]:
-    """The loss, and the target to fit by it. Neither depends on the order of the rows."""
+    """Choose a loss from a sample of the rows, and under a log link cap outlying targets.
+
+    Returns the loss and the target to fit. Neither depends on the order of the rows.
+    """
     is_wild = wild_rows(data.target, data.features) & (exposure is None)
     order = canonical_order(data.features, data.target, weights)
     largest = data.target[order].argsort(kind="stable")[-_LARGEST_ROWS:]
@@ -52,9 +55,9 @@ def chosen_loss(
 
 
 def within_reach(data: TrainingData, target: np.ndarray) -> np.ndarray:
-    """For Huber's loss, wild targets moved to one range beyond the others.
+    """Winsorise extreme targets at one range beyond the others, for Huber's loss.
 
-    Its best fit is the same however far out a row is, but a huge one would swamp the deviance.
+    The best fit is the same however far out such a row is, but a huge one would swamp the deviance.
     """
     if not (is_wild := wild_rows(data.target, data.features)).any():
         return target
@@ -63,7 +66,7 @@ def within_reach(data: TrainingData, target: np.ndarray) -> np.ndarray:
 
 
 def _capped(features: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """An amount whose ratio to a pilot fit is far beyond all others gets the largest of those."""
+    """Cap each target whose ratio to a pilot fit is an outlier, at the largest other ratio."""
     unit = target.max()
     shifted = target / unit + (0.0 if target.min() > 0 else np.median(target[target > 0]) / unit)
     logs = np.log(np.maximum(shifted, 1e-300))
@@ -81,7 +84,7 @@ def _capped(features: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np
 
 
 def _as_amounts(data: TrainingData, rows: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """Some rows, with each level's code replaced by the mean rank of its targets."""
+    """The features of `rows`, with each level's code replaced by its shrunken mean target rank."""
     features, target = data.features[rows], data.target[rows]
     ranks = rankdata(target) - (len(rows) + 1) / 2
     for j, feature in enumerate(encoding.features):

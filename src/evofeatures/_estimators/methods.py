@@ -7,7 +7,7 @@ from evofeatures._selection import recipes as selection_recipes
 
 
 def list_methods() -> list[MethodInfo]:
-    """A record for each method: `name`, `estimator`, `tasks`, `reference` and `summary`."""
+    """List every method, as a record of `name`, `estimator`, `tasks`, `reference` and `summary`."""
     return [
         *(method.info for method in FORMULA_METHODS),
         *selection_recipes.METHODS,

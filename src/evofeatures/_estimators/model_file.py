@@ -46,6 +46,8 @@ class _Envelope(msgspec.Struct):
 
 
 class Content(msgspec.Struct, forbid_unknown_fields=True):
+    """A saved estimator. `state` is plain data, which the estimator itself validates."""
+
     estimator: str
     params: dict[str, Any]
     encoding: Encoding | None  # None for images.
@@ -69,7 +71,10 @@ class _Front(msgspec.Struct):
 
 
 def write_content(content: Content, path: StrPath, check: Callable[[Content], object]) -> None:
-    """`check` is given the content as a reader would get it, and raises if it is of no use."""
+    """Write a model file atomically, after checking that it would load.
+
+    `check` is given the content as a reader would get it, and raises if it is of no use.
+    """
     plain = msgspec.json.decode(msgspec.json.encode(content, enc_hook=lambda item: item.tolist()))
     try:
         check(msgspec.convert(plain, Content))
@@ -86,7 +91,10 @@ def write_content(content: Content, path: StrPath, check: Callable[[Content], ob
 
 
 def read_content(path: StrPath) -> Content:
-    """Everything but the estimator's own `state` is validated."""
+    """Read a model file, and upgrade it to the current version.
+
+    Everything but the estimator's own `state` is validated.
+    """
     envelope = _read_envelope(Path(path))
     with blaming(path):
         if checksum(envelope.model) != envelope.checksum:

@@ -13,7 +13,7 @@ from evofeatures._trees.numbers import format_number, round_to
 
 
 class Change(NamedTuple):
-    """A rise of a curve by `size`, and the words for it, such as `per 100 units`."""
+    """A rise in a term's expression by `size`, and the words for it, such as `per 100 units`."""
 
     size: float
     words: str
@@ -22,7 +22,7 @@ class Change(NamedTuple):
 def term_multiplier(
     term: Term, curve: Any, weight: float, encoding: Encoding, is_flag: bool = False
 ) -> tuple[str, Change | None]:
-    """The words beside a term, and the change of its printed `curve` that they are for, if any.
+    """Describe a term's multiplier in words, and return the change in `curve` that it is for.
 
     A term with no natural unit is described by the least and the most that it multiplies by.
     `is_flag` says that the curve was 0 or 1 on every training row.
@@ -60,11 +60,13 @@ def two_levels(table: Table, encoding: Encoding) -> list[tuple[str, float]]:
 
 
 def _between(exponents: Iterable[float]) -> str:
+    """The least and the greatest multiplier, as in `x0.8 to x1.25`."""
     ordered = sorted(exponents)
     return " to ".join(dict.fromkeys(map(times, (ordered[0], ordered[-1]))))
 
 
 def _without_coefficient(curve: Any) -> tuple[float, Any]:
+    """Split an expression into its constant factor and the rest."""
     match curve:
         case ("mul", float(coefficient), rest) | ("mul", rest, float(coefficient)) if coefficient:
             return coefficient, rest
@@ -72,7 +74,7 @@ def _without_coefficient(curve: Any) -> tuple[float, Any]:
 
 
 def _readable_change(curve: Any, slope: float, width: float, encoding: Encoding) -> Change | None:
-    """A change whose multiplier, at this slope, is neither huge nor too near 1 to read.
+    """Choose a unit of change whose multiplier, at this slope, is neither huge nor nearly 1.
 
     `width` is that of the curve's range.
     """
@@ -110,13 +112,14 @@ def _readable_change(curve: Any, slope: float, width: float, encoding: Encoding)
 
 
 def times(exponent: float) -> str:
-    """`x1.25`."""
+    """The multiplier `exp(exponent)` as text, such as `x1.25`."""
     if abs(exponent) > 700:
         return f"x exp({exponent:.3g})"
     return f"x{round_to(math.exp(exponent), 3 + (0 < exponent < 0.1)):g}"
 
 
 def _is_flag(curve: Any, encoding: Encoding) -> bool:
+    """Whether an expression can only be 0 or 1."""
     if isinstance(curve, Var):
         feature = encoding.features[curve.index]
         return feature.kind in INDICATORS or encoding.roles[feature.column] == "boolean"

@@ -10,12 +10,15 @@ _LABEL = re.compile(r"(?<!\w)'(?:[^']|''){1,70}'(?!\w)|`[^`]{1,70}`| = |any othe
 
 
 class Note(NamedTuple):
+    """An optional title, some sentences, and a table of text."""
+
     title: str
     sentences: Sequence[str] = ()
     header: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
 
     def text(self) -> str:
+        """Lay the note out for a terminal."""
         indent = "    " if self.title else ""
         lines = [self.title] if self.title else []
         lines += [_wrapped(indent, sentence) for sentence in self.sentences]
@@ -30,7 +33,7 @@ class Note(NamedTuple):
 
 
 def _wrapped(start: str, text: str) -> str:
-    """A label or name in quotes stays on one line."""
+    """Wrap `text` after `start`, without breaking a quoted label or name."""
     whole = _LABEL.sub(lambda label: label[0].replace(" ", "\0"), text)
     return textwrap.fill(
         whole,

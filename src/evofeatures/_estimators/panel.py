@@ -1,4 +1,8 @@
-"""A fitted selector as a marker panel: its markers' evidence, and its locked model."""
+"""A fitted selector as a marker panel: the evidence for each marker, and its locked model.
+
+A marker is a selected column. The locked model is fitted to the selected columns at the end of
+`fit`, and is then applied to new rows unchanged.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -32,13 +36,17 @@ _PREDICTORS: dict[str, Any] = {
 
 
 def _for_task(task: str) -> Callable[["PanelEstimator"], bool]:
+    """A test, for `available_if`, of whether a selector is or may yet be fitted to `task`."""
     return lambda self: (
         self._task == task if self.__sklearn_is_fitted__() else self.task in (task, "auto")
     )
 
 
 class PanelEstimator(SubsetEstimator):
-    """A frame given to the locked model needs only markers, covariates and reference genes."""
+    """Adds to a selector the table of markers, and prediction by the locked model.
+
+    A frame given to the locked model needs only markers, covariates and reference genes.
+    """
 
     task: str
     method: Any  # A name, or a search of the user's.
@@ -47,7 +55,7 @@ class PanelEstimator(SubsetEstimator):
 
     @property
     def markers_(self) -> pd.DataFrame:
-        """A row for each selected column but the covariates, the strongest first.
+        """A table of the markers, the strongest first: the selected columns, without covariates.
 
         `effect` is the locked model's change in log odds, log hazard or the target, for a standard
         deviation of the marker. `stand_ins` lists columns that are highly correlated with it.
@@ -68,74 +76,75 @@ class PanelEstimator(SubsetEstimator):
 
     @property
     def reference_genes_(self) -> list[str]:
-        """The columns whose summed counts stand for a sample's depth; none unless normalised.
+        """The columns whose summed counts estimate a sample's sequencing depth.
 
-        A new cohort needs their raw counts beside those of the markers.
+        It is empty unless counts were normalised. New rows need the raw counts of these columns, as
+        well as those of the markers.
         """
         return [self._encoding.names[column] for column in self._reference_columns]
 
     def predict(self, X: Any) -> np.ndarray:
-        """The locked model's class, number, or for survival its risk score."""
+        """Predict each row's class, number or survival risk score with the locked model."""
         model, table = self._locked_on(X)
         return model.predict(table)
 
     @available_if(_for_task("classification"))
     def predict_proba(self, X: Any) -> np.ndarray:
-        """A column for each of `classes_`."""
+        """Predict the probability of each class, with a column for each of `classes_`."""
         model, table = self._locked_on(X)
         return model.predict_proba(table)
 
     @available_if(_for_task("classification"))
     def decision_function(self, X: Any) -> np.ndarray:
-        """A column of scores for each class. For two classes, the log-odds of the second."""
+        """Compute a column of scores per class; for two classes, the log-odds of the second."""
         model, table = self._locked_on(X)
         return model.decision_function(table)
 
     @available_if(_for_task("survival"))
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """The chance that no event has happened by each of `times`: a column for each."""
+        """Predict the probability of no event by each of `times`, with a column for each."""
         model, table = self._locked_on(X)
         return model.predict_survival(table, times)
 
     @property
     def follow_up_(self) -> float:
-        """For survival, the longest time of the training rows, and so of `predict_survival`."""
+        """For survival, the longest time in training. Survival beyond it is unknown."""
         return self._locked(only_own_columns=True).follow_up_
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The locked model's accuracy, R2 or concordance."""
+        """Compute the locked model's accuracy, R2 or concordance."""
         model, table = self._locked_on(X)
         return model.score(table, y, sample_weight=sample_weight)
 
     def explain(self, X: Any, reasons: int = 0, towards: Any = None) -> pd.DataFrame:
-        """Each term's contribution to the locked model's score, and so many `reasons` for a row.
+        """Compute each term's contribution to the locked model's score for each row.
 
-        `towards` names the outcome that the reasons explain.
+        `reasons` and `towards` are as for the `explain` of `EvolutionaryRegressor`.
         """
         model, table = self._locked_on(X)
         return model.explain(table, reasons, towards)
 
     def summary(self) -> str:
-        """The markers, any cautions, and the locked model."""
+        """Describe the markers, any cautions and the locked model, as text."""
         return f"{self._evidence.text()}\n\n{self._locked().summary()}"
 
     @property
     def formula_(self) -> str:
-        """The locked model over your columns, without its range guards."""
+        """The locked model's formula as text, without its range guards."""
         if self._panel.formula is None:
             raise AttributeError(f"There is no formula_: {_NOT_LOCKED}")
         return self._locked().formula_
 
     def to_sympy(self) -> Any:
-        """The locked model without its range guards."""
+        """Export the locked model to SymPy, without its range guards."""
         return self._locked().to_sympy()
 
     def to_latex(self) -> str:
-        """The locked model as LaTeX, with rounded constants."""
+        """Export the locked model as LaTeX, with rounded constants."""
         return self._locked().to_latex()
 
     def to_python(self) -> str:
-        """The source of a module that computes the locked model with NumPy alone."""
+        """Export the source of a module that computes the locked model with NumPy alone."""
         return self._locked().to_python()
 
     def to_sql(
@@ -146,7 +155,7 @@ class PanelEstimator(SubsetEstimator):
         reasons: int = 0,
         towards: Any = None,
     ) -> str:
-        """One SELECT that computes the locked model from `table`, after the columns in `keep`.
+        """Export a SELECT that computes the locked model from `table`, after the `keep` columns.
 
         `dialect` is "duckdb", "postgresql" or "sqlite". `reasons` and `towards` are as for
         `explain`.
@@ -185,7 +194,11 @@ class PanelEstimator(SubsetEstimator):
         return [self._encoding.names[column] for column in self._result.covariates]
 
     def _locked(self, only_own_columns: bool = False) -> Any:
-        """The locked model as a predictor of ours, which has the one way to run or export it."""
+        """Wrap the locked model in a fitted regressor, classifier or survival estimator.
+
+        That reuses their code to predict and export. With `only_own_columns`, the estimator takes a
+        table of just the columns that the model reads.
+        """
         result, formula, encoding = self._result, self._panel.formula, self._encoding
         if formula is None:
             raise ValueError(f"There is no locked model: {_NOT_LOCKED}")
@@ -218,7 +231,7 @@ class PanelEstimator(SubsetEstimator):
 
     @property
     def _own_columns(self) -> list[int]:
-        """Those that the locked model reads. An encoding needs one, even if there are none."""
+        """The columns that the locked model reads, or any one if none: an encoding needs one."""
         columns = [*self._panel.columns, *self._reference_columns]
         used = np.intersect1d(columns, self._encoding.sources).tolist()
         return used or [int(self._encoding.sources[0])]
@@ -246,7 +259,7 @@ class PanelEstimator(SubsetEstimator):
         return model, own.set_axis(names, axis=1)
 
     def _effect(self, marker: Marker) -> float:
-        """Of two classes, the model scores the second, but the markers are those of the case."""
+        """A marker's effect; of two classes, on the log-odds of the case, whichever that is."""
         classes = self._result.classes
         return -marker.effect if len(classes) == 2 and case_class(classes) == 0 else marker.effect
 
@@ -328,7 +341,7 @@ def markers_note(panel: Any, with_cautions: bool = True) -> Note:
 
 
 def _narrowed(formula: Formula, encoding: Encoding, columns: list[int]) -> tuple[Formula, Encoding]:
-    """The same model, for a frame of only these columns."""
+    """Renumber a formula and its encoding for a table of only these columns."""
     kept = np.flatnonzero(np.isin(encoding.sources, columns)).tolist()
     if not used_columns(formula, encoding) <= set(columns):
         raise ValueError("This panel is damaged: its model reads a column that it did not select.")

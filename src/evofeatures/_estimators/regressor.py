@@ -1,4 +1,4 @@
-"""The regressor: evolved features under a linear head."""
+"""The regressor: a weighted sum of constructed features."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -25,27 +25,34 @@ from evofeatures._tables.frames import Table
 class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
     """Evolves a readable formula, a weighted sum of constructed features, that predicts `y`.
 
+    When it predicts, the model holds its columns, terms and output within bounds that it learnt in
+    training. These are its range guards: `summary()` lists them, and `formula_` leaves them out.
+
     Parameters
     ----------
-    method : "auto", our best; "law", for measurements; or a published one from `list_methods()`.
+    method : "auto", the recommended search; "law", which looks for an equation behind measurements;
+        or a published method from `list_methods()`.
     loss : "squared_error", "poisson", "gamma", "tweedie", "huber" or "quantile". Poisson, gamma and
         Tweedie predict the exp of the sum. "auto" chooses from the training rows, and for a named
         method is squared error. Or a loss of your own: see `extend.Loss`.
-    power, quantile : of the Tweedie loss and of the quantile loss.
-    exposure : a column of X, such as years at risk. It is no feature: it multiplies the prediction.
+    power : the variance power of the Tweedie loss, from 1 (Poisson) to 2 (gamma).
+    quantile : the quantile that the quantile loss predicts, between 0 and 1.
+    exposure : a column of X, such as years at risk, that multiplies the prediction and is not used
+        as a feature.
     monotonic_cst : a dict from column to 1 if the prediction may only rise with it, or -1 if it may
         only fall; or 1, -1 or 0 for each column.
     fixed_features : terms that stay in the model, such as `["log(age)"]`. With `max_iter=0` there
         is no search, and only their weights are fitted.
     method_params : the method's own settings, such as `{"macro_rate": 0.5}`.
-    n_components : the most constructed features; None is the method's own number.
+    n_components : the greatest number of terms; None is the method's default.
     max_size : a hard limit on `model_size_`.
     operators : names of the operators to build with, such as `["add", "mul", "log"]`.
     initial_features : formulas of your own to start from, such as `["mass / height**2"]`.
-    population_size, max_iter : None is the method's own. `max_iter` counts over warm starts.
+    population_size : the number of candidates in each iteration; None is the method's default.
+    max_iter : the limit on iterations, counted over all warm starts; None is the method's default.
     max_time : seconds after which the best model so far is kept. Such a fit is not reproducible.
     warm_start : whether `fit` on the same data continues the last search.
-    n_jobs : threads; None is one and -1 is every core. The result does not depend on it.
+    n_jobs : the number of threads; None is one and -1 is every core. It does not change the result.
     random_state : the seed.
     verbose : None shows progress on long fits, 0 never and 1 always.
     callback : a function that is given an `extend.Step` after each iteration. True stops the fit.
@@ -53,9 +60,9 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
     Attributes
     ----------
     formula_ : the prediction as text, over your columns.
-    expressions_, term_importances_ : its lines, most important first, and each one's share.
-    feature_importances_ : each column's share of the model.
-    model_size_ : its number of nodes.
+    expressions_, term_importances_ : its terms, most important first, and each one's importance.
+    feature_importances_ : each column's importance, as a share of the model.
+    model_size_ : the number of operators, columns and constants in the formula.
     loss_, loss_reason_ : the loss that it was fitted by, and why "auto" chose that.
     law_ : the verdict, constants and rival forms, if the formula was found as a law; else None.
     pareto_front_ : formulas from small to large, with their scores. `pick` takes a row.
@@ -117,7 +124,9 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, y_error: Any = None
     ) -> Self:
-        """Fit the raw table `X`. Rows with no target, or a `sample_weight` of 0, are left out.
+        """Search for the formula, on a raw table `X` and its target `y`.
+
+        Rows with no target, or a `sample_weight` of 0, are left out.
 
         Rows that share a label in `groups`, such as a patient's, are not independent. For a law,
         `y_error` is the standard deviation of each `y`, or one for all.
@@ -129,7 +138,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
         return self._evolve(X, y, "regression", sample_weight, groups, y_error)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The target, in its own units: after the link, and times any exposure.
+        """Predict the target in its own units, with the link function and any exposure applied.
 
         With `return_std`, a law also gives the standard error of its curve at each row.
         """
@@ -137,12 +146,12 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
         return with_errors(predicted, self.law_, self._check_table(X)) if return_std else predicted
 
     def transform(self, X: Any) -> np.ndarray:
-        """The constructed features: a column for each of `expressions_`."""
+        """Compute the constructed features, with a column for each of `expressions_`."""
         return predict.term_values(self._formula, self._encode(X))
 
     @property
     def formula_(self) -> str:
-        """The whole prediction formula over your columns, without its range guards."""
+        """The whole prediction formula as text, without its range guards."""
         return describe.formula_text(self._formula, self._encoding)
 
     @property
@@ -157,7 +166,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
 
     @property
     def _loss(self) -> LossChoice:
-        """A loaded model takes up the user's own loss once that is passed again."""
+        """The fitted loss. A file holds only the name of a user's loss, so `loss` supplies that."""
         stored = super()._loss
         given = OwnLossChoice.of(self.loss) if isinstance(self.loss, own.Loss) else stored
         return given if given.name == stored.name and not stored.is_available else stored
@@ -191,7 +200,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
     def _loss_and_exposure(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> tuple[LossChoice, int | None]:
-        """The loss and the exposure's column that a fit would have. It leaves this unfitted."""
+        """The loss and the exposure's column that a fit to these rows would use, with no search."""
         self._check_common_params()
         self._refuse_declined(groups=None)
         problem = self._problem(*self._weighted_rows(X, y, "regression", sample_weight, groups))

@@ -1,4 +1,4 @@
-"""Tiny fits that between them reach every kernel, with each type of argument that it takes."""
+"""Tiny fits that compile every kernel, for each type of argument that it takes."""
 
 import warnings
 from typing import Any, NamedTuple
@@ -14,13 +14,15 @@ _ROWS, _COLUMNS, _PIXELS = 120, 6, 16
 
 
 class Rehearsal(NamedTuple):
+    """One tiny fit: an estimator's name, a task and the parameters."""
+
     estimator: str
     task: str
     params: dict[str, Any]
 
 
 def rehearsals() -> dict[str, list[Rehearsal]]:
-    """By family. Two families share few kernels, so each can have a process."""
+    """List the fits by family. Families share few kernels, so each can have its own process."""
     families: dict[str, list[Rehearsal]] = {}
     for method in list_methods():
         if method.estimator == "FeatureSelector":
@@ -42,6 +44,7 @@ def rehearsals() -> dict[str, list[Rehearsal]]:
 
 
 def rehearse(name: str, family: list[Rehearsal]) -> str:
+    """Run a family's fits on random data, and return its name."""
     random = np.random.default_rng(0)
     table = random.uniform(1, 2, (_ROWS, _COLUMNS))
     number = table[:, 0] * table[:, 1] + np.abs(table[:, 2] - 1.5) + random.normal(0, 0.1, _ROWS)

@@ -1,4 +1,4 @@
-"""What a predictor offers to those who sign it and keep it up: its effect table, and a refit."""
+"""What the three predictors add to a formula: the effect table, a refit and a scorecard."""
 
 import copy
 import math
@@ -41,7 +41,9 @@ class FormulaPredictor(FormulaEstimator):
     """Base of the regressor, the classifier and the survival model."""
 
     def effect_table(self) -> pd.DataFrame:
-        """Each term's levels, bands or points, with their effect on the score against a base level.
+        """Tabulate the effect on the score of each term's levels, bands or points.
+
+        An effect is relative to the term's base level.
 
         `low` and `high` bound a 95% interval, which takes the formula's lines, knots and groups as
         given. `weight` is the training rows behind the level, times their weight and exposure.
@@ -50,7 +52,7 @@ class FormulaPredictor(FormulaEstimator):
         return self._effect_table()
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """A fitted copy with the same lines, knots and groups, and values that suit these rows.
+        """Return a copy with the same terms, knots and groups, and values fitted to these rows.
 
         A level with few rows stays near its old effect, and a new label gets the mean effect.
         `groups` is as for `fit`.
@@ -95,13 +97,13 @@ class FormulaPredictor(FormulaEstimator):
         return effect_table(*parts, bool(multiplied(self)), is_short)
 
     def _refitted_state(self, state: Any, data: TrainingData, weights: np.ndarray) -> FormulaState:
-        """With whatever else this estimator learns from its rows."""
+        """Update `state` with anything else that this estimator learns from its rows."""
         return state
 
     def _new_rows(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> tuple[TrainingData, np.ndarray]:
-        """Encoded as the training rows were, with the user's own weights."""
+        """Validate and encode the rows of a refit, and return them with their unscaled weights."""
         table, encoding = as_table(X), self._encoding
         names = encoding.names if encoding.named and isinstance(table, pd.DataFrame) else ()
         if missing := [name for name in names if name not in table]:
@@ -139,7 +141,7 @@ class FormulaPredictor(FormulaEstimator):
         return data, weights
 
     def _encode_and_tell(self, table: Table) -> np.ndarray:
-        """Unlike `predict`, this tells of every new label, however rare."""
+        """Encode rows, and warn of unfamiliar values. Unlike `predict`, of every new label too."""
         novelty = Novelty(self._encoding, used_columns(self._formula, self._encoding))
         features = novelty.encode(table)
         told = [
@@ -154,6 +156,7 @@ class FormulaPredictor(FormulaEstimator):
 
 
 def scorecard_of(model: Any, points: Any, odds: Any, doubling: Any, good: Any) -> Scorecard:
+    """Validate the arguments of `scorecard`, and build the card."""
     formula, labels = model._formula, model._labels
     if len(labels) != 2:
         raise ValueError(f"A scorecard needs two classes, and this model has {len(labels)}.")
@@ -171,7 +174,10 @@ def scorecard_of(model: Any, points: Any, odds: Any, doubling: Any, good: Any) -
 
 
 def commoner_class(model: Any) -> int:
-    """Of two. Where training left no record, the one that the average row's score speaks for."""
+    """The index of whichever of two classes was commoner in training.
+
+    If the counts were not stored, it is the class that the average row's score favours.
+    """
     if counts := model._record and model._record[0].class_weights:
         return int(counts[1] > counts[0])
     head, terms = model._formula.outputs[0], model._formula.terms

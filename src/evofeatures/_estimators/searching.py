@@ -47,7 +47,7 @@ class SearchingEstimator(BaseEstimator):
 
     @property
     def _least_max_iter(self) -> int:
-        """0 if there is something to fit without a search."""
+        """The least valid `max_iter`: 0 if there is something to fit without a search, else 1."""
         return 1
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -66,6 +66,7 @@ class SearchingEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _check_common_params(self) -> None:
+        """Validate the parameters that every estimator has."""
         params = self.get_params(deep=False)
         for name, value in params.items():
             if isinstance(value, Unsaved):
@@ -82,6 +83,7 @@ class SearchingEstimator(BaseEstimator):
 
 
 def is_integer(value: Any) -> bool:
+    """Whether `value` is an integer, and not a bool."""
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 

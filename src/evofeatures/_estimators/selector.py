@@ -56,16 +56,20 @@ _NO_SEARCH = {
 
 
 class FeatureSelector(PanelEstimator):
-    """Select a small subset of a table's columns. docs/selection.md describes every method.
+    """Selects a small subset of a table's columns. docs/selection.md describes every method.
+
+    The selected columns are also called markers, and the subset a panel. Unless the subset is too
+    large, `fit` ends by fitting a formula to it: the locked model, which `predict` uses.
 
     Parameters
     ----------
-    method : "auto", our best, a published one from `list_methods()`, or an `extend.SubsetSearch`.
+    method : "auto", the recommended search; a published method from `list_methods()`; or an
+        instance of your own `extend.SubsetSearch`.
     estimator : the learner whose cross-validated score rates a subset. It sees unscaled columns.
     objective : instead of an estimator, a built-in learner ("knn", "naive_bayes", "ridge", "tree",
         "svm") or a filter ("mutual_information", "group_entropy", "rough_set",
         "probabilistic_rough_set", "consistency"). Or a function that takes a list of the columns'
-        names and returns their score, higher being better. None is the method's own.
+        names and returns their score, higher being better. None is the method's default.
     cv : a number of folds, a splitter or splits. None is shuffled folds, stratified by class.
     scoring : a scikit-learn scorer, or its name. None is R2, or for classes accuracy; "auto" with
         its own learner takes the R2 of its probabilities.
@@ -86,10 +90,12 @@ class FeatureSelector(PanelEstimator):
     task : "classification", "regression" or "survival". "auto" follows `estimator` or `scoring`
         where they tell, and otherwise the target.
     method_params : the method's own settings.
-    population_size, max_iter : None is the method's own. `max_iter` counts over warm starts.
+    population_size : the number of candidates in each iteration; None is the method's default.
+    max_iter : the limit on iterations, counted over all warm starts; None is the method's default.
     max_time : seconds after which the best subset so far is kept. Such a fit is not reproducible.
     warm_start : whether `fit` on the same data continues the last search.
-    n_jobs : threads, or processes for an estimator with no kernel. It does not change the result.
+    n_jobs : the number of threads, or of processes for an estimator that has no compiled
+        equivalent here. It does not change the result.
     random_state : the seed.
     verbose : None shows progress on long fits, 0 never and 1 always.
     callback : a function that is given an `extend.Step` after each iteration. True stops the fit.
@@ -226,7 +232,10 @@ class FeatureSelector(PanelEstimator):
         weights: np.ndarray | None,
         labels: np.ndarray | None,
     ) -> Prepared:
-        """The table's searched and fixed features. `labels` are the user's groups."""
+        """Arrange the table for the search, as searched and fixed features.
+
+        `labels` are the user's groups.
+        """
         names, sources = encoding.names, encoding.sources
         shape = self.max_features, self.fixed_features, self.feature_groups
         covariates = covariate_columns(names, self.covariates)
@@ -261,6 +270,7 @@ class FeatureSelector(PanelEstimator):
         prepared: Prepared,
         covariates: list[int],
     ) -> Result:
+        """Run the search, and then add the markers' evidence and the locked model."""
         settings, budget = override(recipe.defaults, self.method_params), job.budget
         run = None
         if job.fdr is None or job.study.panel or (job.data.unit_of == job.data.n_units).any():
@@ -294,6 +304,7 @@ class FeatureSelector(PanelEstimator):
             raise ValueError(f"{recipe.name!r} needs classes; for regression use 'relieff'.")
 
     def _checked_recipe(self) -> SelectionMethod:
+        """Validate the selector's own parameters, and return the method to run."""
         is_own = isinstance(self.method, SubsetSearch)
         if not (is_own or isinstance(self.method, str)):
             raise ValueError(
@@ -327,6 +338,7 @@ class FeatureSelector(PanelEstimator):
         return RECIPES[self.method] if isinstance(self.method, str) else own_method(self.method)
 
     def _checked_task(self) -> str:
+        """The task, as far as `task`, `estimator` and `scoring` settle it; otherwise "auto"."""
         estimator = self.estimator
         if estimator is None:
             by_scoring = isinstance(self.scoring, str) and self.scoring in REGRESSION_METRICS

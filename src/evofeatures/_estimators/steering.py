@@ -1,4 +1,4 @@
-"""Checks the arguments by which a user steers a formula, and puts them in the search's terms."""
+"""Validates the arguments that constrain a formula, and converts them for the search."""
 
 import numbers
 from collections.abc import Mapping
@@ -73,6 +73,7 @@ def column_directions(
 
 
 def _signs(monotonic_cst: Any, n_columns: int) -> Mapping[Any, Any]:
+    """`monotonic_cst` as a mapping from column to sign, however it was given."""
     if monotonic_cst is None or isinstance(monotonic_cst, Mapping):
         return monotonic_cst or {}
     if np.shape(monotonic_cst) != (n_columns,):

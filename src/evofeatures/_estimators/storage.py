@@ -67,7 +67,10 @@ def load(path: StrPath) -> Any:
 def _without_needless_labels(
     encoding: Encoding, state: Any, keeps_features: bool
 ) -> tuple[Encoding, Any]:
-    """Each row of a front has a formula, or a selector's columns, or both."""
+    """Remove the category labels that no row of the front needs, so that the file omits them.
+
+    Each row of a front has a formula, or a selector's columns, or both.
+    """
     formulas = [row.formula for row in state.front if row.formula]
     columns = {column for row in state.front for column in getattr(row, "columns", ())}
     encoding, formulas = without_needless_labels(encoding, formulas, columns, keeps_features)
@@ -76,6 +79,7 @@ def _without_needless_labels(
 
 
 def _restore(content: Content) -> SearchingEstimator:
+    """Build a fitted estimator from a file's content, validating its state."""
     model = getattr(evofeatures, content.estimator)()
     if unknown := content.params.keys() - model.get_params(deep=False).keys():
         raise ValueError(f"{content.estimator} has no parameter {min(unknown)!r}")
@@ -92,7 +96,7 @@ def _restore(content: Content) -> SearchingEstimator:
 
 
 def _pack(value: Any) -> Any:
-    """A parameter as JSON. What JSON cannot say becomes an object with one key, its kind."""
+    """Convert a parameter to JSON. A type that JSON lacks becomes `{kind: value}`."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, float) and not math.isfinite(value):
@@ -112,6 +116,7 @@ def _pack(value: Any) -> Any:
 
 
 def _unpack(value: Any) -> Any:
+    """The inverse of `_pack`."""
     match value:
         case list():
             return [_unpack(item) for item in value]

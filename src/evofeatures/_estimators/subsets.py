@@ -28,7 +28,7 @@ from evofeatures._selection.result import FUNCTION, NO_SEARCH, Learner, Panel, R
 
 
 class SubsetEstimator(SelectorMixin, TableEstimator):
-    """All that `FeatureSelector` offers after `fit`."""
+    """Base of `FeatureSelector`: `transform`, the Pareto front and `pick`."""
 
     _State = Result
     _result: Result
@@ -37,7 +37,7 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
     scoring: Any
 
     def transform(self, X: Any) -> Any:
-        """The selected columns of `X` as they are: text and missing cells are kept.
+        """Return the selected columns of `X` as they are: text and missing cells are kept.
 
         Under the `discretise` setting of "pso-dfs", a number is 1 above its cut and otherwise 0.
         """
@@ -64,7 +64,10 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
 
     @property
     def pareto_front_(self) -> pd.DataFrame:
-        """The best subsets seen, from small to large, or cheap to dear. `pick` takes a row."""
+        """A table of the best subsets found, from small to large, or with `costs` cheap to dear.
+
+        `pick` takes a row's number.
+        """
         check_is_fitted(self)
         front, names = self._result.front, self._encoding.names
         costs = {} if front[0].cost is None else {"cost": [panel.cost for panel in front]}
@@ -81,7 +84,10 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
 
     @property
     def hypervolume_(self) -> float:
-        """The area that the front dominates in (share of the columns, error), up to (1, 1)."""
+        """The hypervolume of the Pareto front: the area that it dominates. Larger is better.
+
+        The axes are the share of the columns and the error, and the reference point is (1, 1).
+        """
         check_is_fitted(self)
         return self._result.hypervolume
 
@@ -98,7 +104,7 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
 
     @property
     def cut_points_(self) -> np.ndarray:
-        """Each column's cut, for "pso-dfs". NaN if it is not selected or not a number."""
+        """Each column's threshold under "pso-dfs". NaN if it is not selected or not a number."""
         if (cuts := self._panel.cuts) is None:
             raise AttributeError("Only 'pso-dfs' gives cut_points_.")
         by_column = np.full(self.n_features_in_, np.nan)
@@ -108,7 +114,7 @@ class SubsetEstimator(SelectorMixin, TableEstimator):
         return by_column
 
     def pick(self, row: int) -> Self:
-        """A fitted copy of this selector that keeps the subset in `row` of `pareto_front_`."""
+        """Return a fitted copy that keeps the subset in `row` of `pareto_front_`."""
         check_is_fitted(self)
         row = front_row(row, len(self._result.front))
         picked = copy.copy(self)  # Fitted state is replaced, never changed, so it can be shared.

@@ -1,4 +1,4 @@
-"""The page that a reviewer reads: the formula a term to a line, its tables, and its guards."""
+"""A model's summary: its formula with a term to a line, its tables, and its guards."""
 
 import math
 from collections.abc import Sequence
@@ -26,6 +26,8 @@ _STATISTICS = {"huber": "a robust mean", "quantile": "the {quantile:g} quantile"
 
 
 class Line(NamedTuple):
+    """One term or the intercept, with its importance and the words for its multiplier."""
+
     addend: Addend
     importance: float | None
     multiplier: str
@@ -42,7 +44,7 @@ class Score(NamedTuple):
 
 
 def summary(model: Any, target: str | None = None) -> str:
-    """The legend follows the first formula, ahead of what may be pages of tables."""
+    """The whole summary as text. The legend follows the first formula, ahead of the tables."""
     if model._formula.outputs:
         parts = []
         for score in scores(model, target):
@@ -79,6 +81,7 @@ def _table_notes(tables: Sequence[Table], encoding: Encoding) -> list[Note]:
 
 
 def scores(model: Any, target: str | None = None) -> list[Score]:
+    """The lines and tables of each of the formula's outputs, with rounded constants."""
     formula, labels = rounded(model._formula, DIGITS), model._labels
     names = [f"score({label!r})" for label in scored_classes(labels)]
     if not labels:
@@ -89,7 +92,10 @@ def scores(model: Any, target: str | None = None) -> list[Score]:
 
 
 def page_leaf(node: Any, encoding: Encoding) -> str:
-    """The table of a category with two levels stands in its line. Any other is listed below."""
+    """The text of a leaf of an expression in the summary.
+
+    The table of a category with two levels stands in its line. Any other is listed below.
+    """
     if isinstance(node, Table) and (pair := two_levels(node, encoding)):
         listed = ", ".join(f"{name}: {format_number(value, DIGITS)}" for name, value in pair)
         return f"{describe.brief_leaf(node, encoding)[:-1]}, {listed})"
@@ -97,7 +103,7 @@ def page_leaf(node: Any, encoding: Encoding) -> str:
 
 
 def multiplied(model: Any) -> str:
-    """What the exponential of a term multiplies, if anything."""
+    """What a term's exponential multiplies: "hazard", "odds", "prediction", or "" for nothing."""
     if model._loss.name == "cox":
         return "hazard"
     if len(model._labels) == 2:
@@ -106,17 +112,18 @@ def multiplied(model: Any) -> str:
 
 
 def legend(model: Any, target: str | None = None) -> Note:
-    """What the formula predicts, and what it was made to obey."""
+    """The note on what the formula predicts, how to read it, and its constraints."""
     return Note("", _purpose(model, target or model._target_name) + _constraints(model))
 
 
 def notes(model: Any) -> list[Note]:
-    """What follows the formula and its tables."""
+    """The notes that follow the formula and its tables: any law, and the guards."""
     found = [*law_notes(model), guard_note(model._formula, model._encoding)]
     return [note for note in found if note.sentences or note.rows]
 
 
 def _purpose(model: Any, target: str) -> list[str]:
+    """Sentences on what the formula predicts, and on how to read its lines."""
     loss, labels, formula = model._loss, model._labels, model._formula
     if len(labels) == 2:
         sentences = [
@@ -174,6 +181,7 @@ def _constraints(model: Any) -> list[str]:
 def _score(
     name: str, output: Output, formula: Formula, encoding: Encoding, factor: str, flags: set[int]
 ) -> Score:
+    """Lay out one output, the most important term first. `flags` are the terms that are 0 or 1."""
     curves, terms = describe.printed_curves(formula), describe.printed_terms(formula)
     lines, tables = [], []
     for addend in sorted(describe.addends(output, terms), key=lambda own: _rank(own, formula)):
@@ -200,7 +208,7 @@ def _score(
 
 
 def _with_one_constant(expression: Any) -> Any:
-    """A weight and a term's own first factor as one number: `14.47/age` for `0.0092*1573/age`."""
+    """Merge a weight with its term's own factor: `14.47/age` for `0.0092*1573/age`."""
     match expression:
         case ("mul", float(weight), float(factor)):
             return round_to(weight * factor, 10)
@@ -210,7 +218,7 @@ def _with_one_constant(expression: Any) -> Any:
 
 
 def _can_all_be_zero(formula: Formula, output: Output) -> bool:
-    """Otherwise the exponential of the intercept is the prediction for no row, however odd."""
+    """Whether every term can be 0, so that the intercept's exponential is a base prediction."""
     pairs = zip(formula.terms, output.weights, strict=True)
     spans = [t.span or (t.low, t.high) for t, weight in pairs if weight and not t.table]
     spans_zero = all(low <= 0 <= high for low, high in spans)
@@ -218,6 +226,7 @@ def _can_all_be_zero(formula: Formula, output: Output) -> bool:
 
 
 def _rank(addend: Addend, formula: Formula) -> float:
+    """The sort key that puts the intercept first, and then the most important term."""
     return -math.inf if addend.term is None else -formula.terms[addend.term].importance
 
 

@@ -96,23 +96,25 @@ class EvolutionarySurvival(FormulaPredictor):
         self.callback = callback
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the raw table `X`. Rows with no target, or a `sample_weight` of 0, are left out.
+        """Search for the formula, on a raw table `X` and its times and events `y`.
+
+        Rows with no target, or a `sample_weight` of 0, are left out.
 
         Rows that share a label in `groups`, such as a patient's, are not independent.
         """
         return self._evolve(X, y, "survival", sample_weight, groups)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The risk score: higher means an earlier event. A rise of 1 multiplies the hazard by e."""
+        """Predict the risk score, the log of the hazard ratio. Higher means an earlier event."""
         return self._predict(X, self._formula)[:, 0]
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """The chance that no event has happened by each of `times`: a column for each."""
+        """Predict the probability of no event by each of `times`, with a column for each."""
         scores = self.predict(X)
         return self._state.baselines[self._state.chosen].survival(scores, times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Harrell's concordance: 0.5 is chance, and 1 puts every pair in the right order."""
+        """Compute Harrell's concordance: 0.5 is chance, and 1 orders every pair correctly."""
         check_same_rows(X, y)
         risks, (values, rows) = self.predict(X), read_survival(y)
         check_consistent_length(risks, np.empty(len(y)))
@@ -122,11 +124,11 @@ class EvolutionarySurvival(FormulaPredictor):
         return result
 
     def transform(self, X: Any) -> np.ndarray:
-        """The constructed features: a column for each of `expressions_`."""
+        """Compute the constructed features, with a column for each of `expressions_`."""
         return predict.term_values(self._formula, self._encode(X))
 
     def to_python(self) -> str:
-        """The source of a module with `predict` and `predict_survival`, which needs only NumPy."""
+        """Export the source of a NumPy-only module with `predict` and `predict_survival`."""
         from evofeatures._export.python import to_python
 
         formula, baseline = self._formula, self._state.baselines[self._state.chosen]
@@ -134,7 +136,7 @@ class EvolutionarySurvival(FormulaPredictor):
 
     @property
     def formula_(self) -> str:
-        """The risk score over your columns, without its range guards."""
+        """The risk score's formula as text, without its range guards."""
         return describe.formula_text(self._formula, self._encoding)
 
     @property
@@ -162,6 +164,7 @@ class EvolutionarySurvival(FormulaPredictor):
 def _baselines(
     front: Sequence[Scored], data: TrainingData, weights: np.ndarray
 ) -> tuple[Baseline, ...]:
+    """Estimate the baseline hazard for each formula of the front."""
     loss, follow_up = Cox(data.target, weights), float(data.target[:, 0].max())
     all_scores = (predict.scores(row.formula, data.features)[:, 0] for row in front)
     return tuple(Baseline.thinned(*loss.baseline(scores), follow_up) for scores in all_scores)

@@ -1,1 +1,1 @@
-"""Honest scores: assessment, the benchmark runner and its statistics."""
+"""Measures models on held-out rows: `assess`, `score`, and the benchmark with its statistics."""

@@ -28,7 +28,10 @@ class Outcome(NamedTuple):
 def actual_against_expected(
     outcomes: list[Outcome], weights: np.ndarray, groups: np.ndarray, model: Any, features: Any
 ) -> pd.DataFrame:
-    """`features` is None for a model that has no terms. `weights` are the user's own."""
+    """Sum actual and expected outcomes in total and by level, and flag the significant gaps.
+
+    `features` is None for a model that has no terms. `weights` are the user's own.
+    """
     tables = [_of_outcome(own, weights, groups, model, features) for own in outcomes]
     table = pd.concat(tables, ignore_index=True)
     is_total = (table["term"] == TOTAL).to_numpy()
@@ -42,6 +45,7 @@ def actual_against_expected(
 def _of_outcome(
     outcome: Outcome, weights: np.ndarray, groups: np.ndarray, model: Any, features: Any
 ) -> pd.DataFrame:
+    """One outcome's table: its total, and then each level of each term that has rows."""
     masses, terms = weights, []
     if features is not None:
         formula = model._formula
@@ -60,6 +64,8 @@ def _of_outcome(
 
 
 class _Comparison:
+    """Sums an outcome by level, and tests each sum against its expectation."""
+
     def __init__(
         self, outcome: Outcome, weights: np.ndarray, masses: np.ndarray, groups: np.ndarray
     ) -> None:
@@ -77,9 +83,10 @@ class _Comparison:
         self._variances = variances * (self._residuals @ self._residuals) / (variances.sum() or 1.0)
 
     def by_level(self, places: np.ndarray, trained: Any, is_total: bool = False) -> pd.DataFrame:
-        """`trained` has each level's weight in training: the expectation has an error too.
+        """Sum the rows by their level in `places`, with a z statistic for each level's gap.
 
-        A level's `z` counts only the part of its gap that the total's does not explain.
+        `trained` has each level's weight in training, since the expectation has a sampling error
+        too. A level's `z` counts only the part of its gap that the total's does not explain.
         """
         shape = len(trained), self._groups.max() + 1
         masses, actual, expected, left, variances, sizes = (

@@ -1,4 +1,4 @@
-"""`assess`: repeats a whole search inside outer folds, to learn how good its results are."""
+"""`assess`: nested cross-validation, which repeats a whole search inside each outer fold."""
 
 import dataclasses
 import math
@@ -69,7 +69,10 @@ def assess(
     scheduler: str | None = None,
     verbose: int | None = None,
 ) -> Assessment:
-    """Run the whole search in each outer fold, and score it on rows that it never saw.
+    """Cross-validate a whole search, and compare it with simple baselines on the same folds.
+
+    The search runs afresh on each fold's training rows, and its result is scored on rows that it
+    never saw. Returns an `Assessment`: print it for the verdict.
 
     Parameters
     ----------
@@ -175,7 +178,7 @@ def assess(
 
 
 def task_of(estimator: Any, learner: Any = None, scoring: Any = None) -> str:
-    """The task as far as the estimators say; "auto" leaves it to the target."""
+    """The task that the estimators or the scoring imply, or "auto" to leave it to the target."""
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise ValueError(f"{estimator!r} is not an instance of an estimator.")
     for model in (estimator, learner, getattr(estimator, "estimator", None)):
@@ -204,7 +207,7 @@ def _row_info(row_info: Any, n_rows: int, kept: np.ndarray) -> pd.DataFrame | No
 
 
 def _with_two_classes(folds: list[Fold], study: Study, choice: FoldChoice) -> list[Fold]:
-    """Without the early folds whose past holds one class. Refuses if that leaves fewer than two."""
+    """Drop the early folds whose training rows hold one class. Raise if too few folds remain."""
     usable = [f for f in folds if len(np.unique(study.rows_of_run(f.run).y[f.train])) > 1]
     if sum(fold.run == 0 for fold in usable) < min(2, choice.folds.cv):
         order = repr(choice.drift.name) if choice.drift and choice.drift.name else "the row order"
@@ -218,7 +221,7 @@ def _with_two_classes(folds: list[Fold], study: Study, choice: FoldChoice) -> li
 def _leaks(
     estimator: Any, table: Table, target: Target, choice: FoldChoice, problem: Problem
 ) -> dict[str, float]:
-    """The columns that give the target away, but for those that the folds allow for."""
+    """Find the columns that leak the target, except the exposure and those that set the folds."""
     names = names_or_positions(table)
     is_ours = isinstance(fitted.steps(estimator)[0], TableEstimator)
     if isinstance(table, pd.DataFrame) and not is_ours:
@@ -249,6 +252,7 @@ def _check_baselines(baselines: Any) -> None:
 
 
 def _truth(target: Target) -> np.ndarray:
+    """The target as estimators take it: numbers, labels, or records of event and time."""
     if target.task == "survival":
         return as_structured(target.values)
     return target.values if target.classes is None else target.classes[target.values]
@@ -266,7 +270,10 @@ def _weights(
 
 
 def _problem(estimator: Any, task: Task, rows: Rows) -> Problem:
-    """A fitted regressor keeps its loss. Otherwise it is that of a fit to these rows."""
+    """The task, loss and exposure that all folds share.
+
+    A fitted regressor keeps its loss. Otherwise it is that of a fit to these rows.
+    """
     last = fitted.steps(estimator)[-1]
     if not isinstance(last, EvolutionaryRegressor):
         return Problem(task, LossChoice(LOSS_OF_TASK[task]))
@@ -278,6 +285,7 @@ def _problem(estimator: Any, task: Task, rows: Rows) -> Problem:
 
 
 def _scoring(estimator: Any, scoring: Any, problem: Problem) -> Any:
+    """The scoring to use: the one given, else the estimator's own, else the problem's."""
     own = getattr(fitted.steps(estimator)[0], "scoring", None)
     chosen = scoring or own or problem.own_scoring
     problem.scorer(chosen)  # Refuses an unknown name before any search runs.
@@ -302,6 +310,7 @@ def _for_folds(estimator: Any, problem: Problem) -> Any:
 def _run_folds(
     study: Study, folds: list[Fold], n_jobs: int | None, scheduler: str | None, verbose: int | None
 ) -> list[FoldResult]:
+    """Run every fold, perhaps in parallel, and return the results in the order of `folds`."""
     results = {}
     with Progress("Assessing", len(folds), verbose) as progress:
         for fold, result in execute(run_fold, [(study, f) for f in folds], n_jobs, scheduler):

@@ -16,26 +16,26 @@ _SHOWN_COLUMNS = 10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Assessment:
-    """How a search does on rows that it never saw. Print it for the verdict.
+    """The result of `assess`: how a search does on held-out rows. Print it for the verdict.
 
     Attributes
     ----------
     task : "regression", "classification" or "survival".
     scoring : the name of the score. Higher is better.
     test_score : the mean held-out score over the folds.
-    interval : its 95% interval.
+    interval : its 95% confidence interval.
     folds : how the rows were split: "shuffled", "grouped", "forward", "grouped forward" or "given".
     folds_reason : why, in words.
     leaks : each used column that alone explains nearly all of the target, with that share.
     search_score : the mean score that the search gave its own result, which is not an accuracy.
     optimism : `search_score - test_score`, or NaN where the two are different kinds of score.
-    comparison : a row per baseline, with its `score`, evolution's `lead` over it, the `low` and
+    comparison : a row per baseline, with its `score`, the search's `lead` over it, the `low` and
         `high` ends of that lead's 95% interval, and the `outcome`.
     stability : Nogueira's index of the columns used: 1 if all folds agree, about 0 for chance.
     selection_frequency : for each column, the share of folds that used it.
     term_frequency : for each term of a formula, the share of folds that found it. Its fitted
         constants are written as #.
-    p_value : of the permutation test, or None if there was none.
+    p_value : the p-value of the permutation test, or None if there was none.
     fold_scores : a row per fold and a column per model.
     predictions : the held-out `predicted` and `actual` value of each `row` in each `fold`,
         with the `probability` of the second of two classes, any `weight`, and any `event`.
@@ -44,11 +44,13 @@ class Assessment:
     picked_size : the size that each fold's result was cut to, if the estimator came from `pick`.
     n_copies : how many rows repeat another, and so were kept on its side of every split.
     was_fitted : whether the estimator was already fitted. No fold used that fit.
-    score_by_size : for our selector, the `score`, `low` and `high` with at most so many markers.
-    locked_score : that of its locked model, if `test_score` is a learner's; otherwise NaN.
+    score_by_size : for a `FeatureSelector`, the held-out `score`, with the `low` and `high` ends of
+        its interval, at each limit on the number of markers.
+    locked_score : the held-out score of a selector's locked model, if `test_score` is that of a
+        learner on its columns; otherwise NaN.
     diagnostics : for two classes, the `value`, `low` and `high` of the AUC, the
         sensitivity to the class `case`, and the specificity.
-    auc : likewise, the mean held-out AUC of evolution and of each baseline.
+    auc : for two classes, the mean held-out AUC of the search and of each baseline.
     """
 
     task: str
@@ -80,7 +82,7 @@ class Assessment:
 
     @property
     def selection_bias(self) -> float:
-        """How much too high `biased_score` is."""
+        """`biased_score - test_score`: how much selecting on all rows inflates the score."""
         return self.biased_score - self.test_score
 
     @property
@@ -117,6 +119,7 @@ class Assessment:
 
 
 def most_chosen(result: Assessment, count: int) -> pd.Series:
+    """The selection frequency of the `count` columns that most folds used."""
     used = result.selection_frequency[result.selection_frequency > 0]
     return used.sort_values(ascending=False, kind="stable").head(count)
 
@@ -135,6 +138,7 @@ def score_table(result: Assessment) -> pd.DataFrame:
 
 
 def to_plain_data(result: Assessment) -> dict[str, Any]:
+    """The assessment as data for JSON, without the predictions."""
     tables = {
         "baselines": result.baselines,
         "comparison": result.comparison.to_dict("index"),

@@ -1,4 +1,4 @@
-"""The cheap models that evolution has to beat, made to take the same raw tables as ours."""
+"""The simple models that a search is compared with, wrapped so that they take raw tables."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ _LINEAR_NAMES = {
 
 
 def on_raw_table(learner: Any, exposure: int | None = None) -> Pipeline:
-    """An unfitted copy behind an encoder, unless it reads a table by itself."""
+    """A pipeline with a copy of `learner`, after an `Encoder` unless it encodes tables itself."""
     parts = (learner, *learner.get_params().values())
     if any(isinstance(part, TableEstimator | ColumnTransformer) for part in parts):
         return make_pipeline(clone(learner))
@@ -44,6 +44,7 @@ def on_raw_table(learner: Any, exposure: int | None = None) -> Pipeline:
 
 
 def linear_model(task: str, class_weight: Any = None) -> Any:
+    """The standard linear model for a task: ridge, logistic or Cox regression."""
     if task == "survival":
         return LinearModel(LossChoice("cox"))
     if task == "classification":
@@ -53,7 +54,7 @@ def linear_model(task: str, class_weight: Any = None) -> Any:
 
 
 def chance_model(problem: Problem) -> Any:
-    """A model for the raw table."""
+    """A model that predicts a constant, or with an exposure a constant rate."""
     if problem.is_plain:
         return DummyClassifier() if problem.is_classes else DummyRegressor()
     return on_raw_table(ConstantModel(problem.loss, _last(problem)), problem.exposure)
@@ -62,7 +63,7 @@ def chance_model(problem: Problem) -> Any:
 def baseline_models(
     problem: Problem, train: Rows, balanced: bool, learner: Any, used: np.ndarray | None
 ) -> dict[str, Any]:
-    """Models for the raw table, under the problem's loss.
+    """The default baselines by name, unfitted, under the problem's loss.
 
     `learner` is what follows the assessed selector or constructor, or None. `used` marks the
     columns that evolution used, if that is known.
@@ -89,6 +90,7 @@ def baseline_models(
 
 
 def _boosting(problem: Problem, train: Rows, class_weight: str | None) -> Pipeline:
+    """Histogram gradient boosting, with settings that suit the table's size."""
     # The trees skip a level that has under ten rows in a node, so many levels go by their means.
     encoder = Encoder(problem.exposure, problem.is_classes, as_codes=True, max_levels=_FEW_BINS)
     codes = np.flatnonzero(clone(encoder).fit(train.X, train.y).is_code_)
@@ -110,5 +112,5 @@ def _boosting(problem: Problem, train: Rows, class_weight: str | None) -> Pipeli
 
 
 def _last(problem: Problem) -> int | None:
-    """Where an `Encoder` puts the exposure."""
+    """The position of the exposure in an `Encoder`'s output, or None."""
     return None if problem.exposure is None else -1

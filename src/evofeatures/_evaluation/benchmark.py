@@ -87,6 +87,8 @@ def run(
 
 @dataclass
 class _Plan:
+    """The runs of a benchmark, and the outcomes of those that are finished or were stored."""
+
     methods: list[Method]
     seeds: list[int]
     protocol: Protocol
@@ -101,6 +103,7 @@ class _Plan:
         self._started: dict[str, Record] = {}
 
     def missing_jobs(self, name: str, read: Callable[[], Dataset]) -> Iterator[Job]:
+        """List one data set's runs, and yield a job for each that has no stored outcome."""
         runs = list(product(self.methods, self.seeds))
         try:
             dataset = read()
@@ -120,6 +123,7 @@ class _Plan:
                     yield dataset, trial
 
     def finish(self, key: str, outcome: RunResult) -> Record:
+        """Record a run's outcome, in the store too."""
         record = msgspec.structs.replace(self._started[key], outcome=outcome)
         if self.store:
             self.store.put(key, record)
@@ -138,6 +142,7 @@ class _Plan:
     def _trial(
         self, dataset: Dataset, method: Method, seed: int, train: np.ndarray, test: np.ndarray
     ) -> Trial:
+        """Describe one run, with a key that hashes everything that its result depends on."""
         options = (self.curves, self.score_front)
         identity = (dataset.digest, method.settings, method.version, seed, len(train), *options)
         rows = np.concatenate([train, test]).astype("<i8").tobytes()
@@ -145,6 +150,7 @@ class _Plan:
         return Trial(key, method.estimator, method.downstream, seed, train, test, *options)
 
     def _recall(self, key: str) -> bool:
+        """Take a run's outcome from the store, and return whether there was one to take."""
         stored = self.store.get(key) if self.store else None
         if stored is None or (stored.outcome.error and self.retry_failed):
             return False

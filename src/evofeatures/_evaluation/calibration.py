@@ -14,7 +14,10 @@ _NEARLY_EXACT = 1e-4  # As a share of the constant's deviance.
 
 
 def slope(loss: Loss, scores: np.ndarray, groups: np.ndarray) -> tuple[float, float, float]:
-    """What the scores would best be multiplied by, and its interval, by the groups' sandwich."""
+    """The calibration slope and its 95% interval, from a cluster-robust standard error.
+
+    The slope is the coefficient of the scores in a regression of the target on them, under `loss`.
+    """
     spread, n_groups = scores.std(), int(groups.max()) + 1
     # Rounding in their mean gives equal scores a spread.
     if not (np.ptp(scores) > 0 and 0 < spread < math.inf and n_groups > 2):
@@ -44,7 +47,10 @@ def by_decile(
     quantile: float | None = None,
     count: int = 10,
 ) -> pd.DataFrame:
-    """`rows`, `predicted` and `observed`, which is the mean or else the `quantile`."""
+    """Compare predicted with observed values, in `count` groups of rows by their prediction.
+
+    The columns are `rows`, `predicted` and `observed`, which is the mean or else the `quantile`.
+    """
     rows = row_frame(observed=actual, predicted=predicted, weight=weights, exposure=exposure)
     groups = equal_groups(rows["predicted"] / rows["exposure"], count)
     # Shares of each group's weight, so that the sums cannot overflow.
@@ -70,18 +76,21 @@ def events_by_decile(
 
 
 def kaplan_meier(rows: pd.DataFrame) -> pd.Series:
-    """By time, from the columns time, event and weight."""
+    """The Kaplan-Meier survival curve, indexed by time, from the columns time, event and weight."""
     sums = rows.assign(ended=rows["event"] * rows["weight"]).groupby("time").sum()
     at_risk = sums["weight"][::-1].cumsum()[::-1]
     return (1 - (sums["ended"] / at_risk).fillna(0)).cumprod()
 
 
 def equal_groups(values: Any, count: int) -> np.ndarray:
-    """Codes from 0 for the lowest values. Equal values stay together, so there may be fewer."""
+    """Assign the values to `count` quantile groups, numbered from 0 for the lowest.
+
+    Equal values stay together, so there may be fewer groups.
+    """
     ranks = pd.Series(np.asarray(values, float)).rank().to_numpy() - 0.5
     return np.unique((ranks * count / len(ranks)).astype(int), return_inverse=True)[1]
 
 
 def row_frame(**columns: Any) -> pd.DataFrame:
-    """By position. None is 1 for every row."""
+    """A frame of these columns as floats, aligned by position. None becomes a column of 1."""
     return pd.DataFrame({k: 1.0 if v is None else np.asarray(v, float) for k, v in columns.items()})

@@ -17,7 +17,7 @@ _EDGES = np.array([1, 5, 10, 20])  # In percent, each way.
 
 
 class Changes:
-    """`new` is a refit of `old`. Both are set against the base levels of the new one."""
+    """Compares `old` with its refit `new`. Both sets of effects use the new base levels."""
 
     def __init__(self, old: Any, new: Any, X: Any) -> None:
         self._factor = multiplied(new)
@@ -72,7 +72,7 @@ class Changes:
 
 
 def _moves(model: Any, before: np.ndarray, after: np.ndarray) -> tuple[str, np.ndarray]:
-    """What moves, in words, and each row's move as a share."""
+    """The name of the quantity that is compared, and each row's relative change in it."""
     if model._loss.name == "cox":
         moves = (after - before)[:, 0]
         return "each row's hazard, relative to the average row's", np.expm1(moves - moves.mean())

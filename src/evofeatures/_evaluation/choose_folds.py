@@ -14,6 +14,8 @@ OVERRULE = "To overrule this, pass auto_folds=False (--no-auto-folds)."
 
 
 class FoldChoice(NamedTuple):
+    """The outer folds, the reason for them in words, and the structure that was found."""
+
     folds: OuterFolds
     reason: str
     drift: Drift | None = None  # If it was found, and not given.
@@ -23,7 +25,10 @@ class FoldChoice(NamedTuple):
 def choose_folds(
     asked: OuterFolds, columns: list[Column], scores: np.ndarray, auto: bool
 ) -> FoldChoice:
-    """With `auto`, look for whichever of groups and time was not given. Given splits stand."""
+    """Adapt the folds that were `asked` for to any repeated units or drift in the table.
+
+    With `auto`, look for whichever of groups and time was not given. Given splits stand.
+    """
     if asked.kind == "given":
         return FoldChoice(asked, "The folds are those given as cv.")
     folds, units, drift = asked, None, None
@@ -51,6 +56,7 @@ def choose_folds(
 
 
 def _grouping(folds: OuterFolds, units: Units | None) -> str | None:
+    """The sentence on which rows the folds keep together, if any."""
     if folds.groups is None:
         return None
     count = len(np.unique(folds.groups))
@@ -63,6 +69,7 @@ def _grouping(folds: OuterFolds, units: Units | None) -> str | None:
 
 
 def _ordering(folds: OuterFolds, drift: Drift | None, n_repeats: int) -> str | None:
+    """The sentence on the folds' order in time, if they have one."""
     if folds.time is None:
         return None
     if drift is None:

@@ -17,16 +17,16 @@ _SHOWN_SHIFTS, _SHOWN_INDICES, _SHOWN_LEVELS, _NAMED = 10, 30, 80, 5
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CohortScore:
-    """How a frozen model does on new rows. Print it for the verdict.
+    """The result of `score`: how a fitted model does on new rows. Print it for the verdict.
 
     Attributes
     ----------
     task : "regression", "classification" or "survival".
     n_rows, n_groups : the rows that were scored, and how many independent groups they make.
-    scores : a row for each figure, with its `value` and the `low` and `high` ends of its 95%
+    scores : a row for each metric, with its `value` and the `low` and `high` ends of its 95%
         interval. The first row is also in `scoring`, `score` and `interval`.
-    chance : what guessing gives for that first figure.
-    case : of two classes, the one that sensitivity is about.
+    chance : the value of that first metric for a model that only guesses.
+    case : of two classes, the one that counts as positive.
     calibrated : what the `calibration` table is of, in words.
     calibration : `predicted` against `observed`, in groups of rows from the lowest prediction.
     calibration_slope : (value, low, high). Below 1, the predictions are too extreme.
@@ -71,12 +71,12 @@ class CohortScore:
 
     @property
     def flags(self) -> list[str]:
-        """A few words for each finding that is beyond chance. Empty if there is none."""
+        """The names of the totals, levels and columns that differ by more than chance."""
         return [*self._gaps(is_total=True), *self._gaps(is_total=False), *self._shifted()]
 
     @property
     def verdict(self) -> str:
-        """What the figures mean, in a paragraph."""
+        """What the scores mean, in a paragraph."""
         return " ".join(self._sentences())
 
     def __repr__(self) -> str:
@@ -102,6 +102,7 @@ class CohortScore:
         return [sentence for sentence in found if sentence]
 
     def _gaps(self, is_total: bool) -> list[str]:
+        """The names of the flagged totals, or else of the flagged levels."""
         if (table := self.actual_against_expected) is None:
             return []
         table = table[table["is_flagged"] & ((table["term"] == TOTAL) == is_total)]
@@ -196,7 +197,7 @@ class CohortScore:
 
 
 def _actuals_note(table: pd.DataFrame, counted: str) -> Note:
-    """Of a long table, the first terms, and whatever is flagged."""
+    """Actual against expected as text. A long table is cut to its first terms and its flags."""
     is_single = table["by"] == "" if "by" in table else table["term"] != ""
     is_early = is_single.cumsum().groupby(table["term"]).transform("max") <= _SHOWN_LEVELS
     shown = table[(is_single & is_early) | table["is_flagged"] | (table["term"] == TOTAL)]
@@ -215,11 +216,13 @@ def _actuals_note(table: pd.DataFrame, counted: str) -> Note:
 
 
 def _some(names: list[str]) -> str:
+    """The first few names, and a count of the rest."""
     more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
     return "; ".join(names[:_NAMED]) + more
 
 
 def to_plain_data(result: CohortScore) -> dict[str, Any]:
+    """The result as data for JSON."""
     names = ("verdict", "scoring", "score", "interval", "flags")
     actuals = result.actual_against_expected
     tables = {

@@ -29,7 +29,7 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """Depends on the cells and column names alone, not on a file's name, place or format."""
+        """A hash of the cells and column names, whatever the file's name, place or format."""
         digest = hashlib.sha256(repr(self.columns).encode())
         for values in (self.X, self.y):
             table = pd.DataFrame(values.reshape(len(values), -1) if values.ndim > 2 else values)
@@ -38,11 +38,12 @@ class Dataset:
 
 
 def as_rows(X: Any) -> Table:
-    """A table, or an array with more axes, such as a stack of images."""
+    """Convert `X` to a table, unless it has more than two axes, as a stack of images has."""
     return X if isinstance(X, np.ndarray) and X.ndim > 2 else as_table(X)
 
 
 def names_or_positions(X: Table) -> list[str]:
+    """The table's column names, or `x0`, `x1`, ... if it has none."""
     return list(column_names(X) or (f"x{index}" for index in range(X.shape[1])))
 
 

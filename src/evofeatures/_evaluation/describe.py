@@ -1,4 +1,4 @@
-"""Names an estimator's settings in text that is the same in every process and on every day."""
+"""Describes an estimator's settings and version as text that is stable between processes."""
 
 import inspect
 import sys
@@ -65,7 +65,7 @@ def _version(package: str) -> str | None:
 
 
 def _code_digest(cls: type) -> str | None:
-    """Of the source of the methods that the class defines or inherits from unversioned modules."""
+    """A hash of the source of the class's methods, except those from versioned packages."""
     own = [base for base in cls.__mro__ if not _version(base.__module__.partition(".")[0])]
     methods = [item for base in own for item in vars(base).values() if inspect.isfunction(item)]
     try:

@@ -18,7 +18,7 @@ _N_FOLDS = 5
 
 
 class Encoder(TransformerMixin, BaseEstimator):
-    """A raw table as numbers. An `exposure` column comes last.
+    """Encodes a raw table as numbers, with any `exposure` column last.
 
     A category becomes an indicator for each level, or with `as_codes` stays one column of codes.
     One with more than `max_levels` levels becomes each level's shrunken mean target instead.
@@ -68,7 +68,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self._assemble(features, self._means(self.means_, features))
 
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> np.ndarray:
-        """A training row's means come from other rows, or they would hold its own target."""
+        """Fit and encode, with the target means cross-fitted so that no row sees its own target."""
         features = self.fit(X, y).encoding_.transform(as_table(X))
         means = self._means(self.means_, features)
         if self.many_:
@@ -79,7 +79,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self._assemble(features, means)
 
     def _outputs(self, features: np.ndarray, y: Any) -> np.ndarray:
-        """What is averaged: class indicators, rates, or for survival the martingale residuals."""
+        """The values to average by level: class indicators, rates, or martingale residuals."""
         y = np.asarray(y)
         if y.dtype.names:
             loss = Cox(np.column_stack([y["time"], y["event"]]), np.ones(len(y)))
@@ -109,7 +109,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
 
 def _indicated(levels: np.ndarray) -> np.ndarray:
-    """Of two levels, one indicator says it all."""
+    """The levels that get an indicator: all, or the second of two."""
     return levels[1:] if len(levels) == 2 else levels
 
 

@@ -83,6 +83,7 @@ def _on_dask(work: Work, jobs: Iterator[Job], address: str) -> Iterator[tuple[An
 
 
 def _submit(client: Any, work: Work, jobs: Iterator[Job]) -> Iterator[tuple[Any, Any]]:
+    """Submit each job to Dask as it is asked for, and send each table only once."""
     latest = remote = None
     for data, task in jobs:
         if data is not latest:

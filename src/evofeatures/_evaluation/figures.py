@@ -1,4 +1,8 @@
-"""Scores of fixed predictions, with intervals from resampling whole groups of rows."""
+"""Performance metrics of fixed predictions, with cluster-bootstrap intervals.
+
+A figure is one such metric, as a function of the rows' weights, so that a resample is just another
+set of weights.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -19,7 +23,7 @@ _GRID = np.linspace(0, 1, 2001)
 
 
 class Share:
-    """The share of the rows `among` which are right."""
+    """A proportion: the weighted share of the rows `among` for which `is_right` holds."""
 
     def __init__(self, is_right: np.ndarray, among: np.ndarray | None = None) -> None:
         self.among = np.ones(len(is_right), bool) if among is None else among
@@ -29,12 +33,12 @@ class Share:
         return weights[self._is_right].sum() / weights[self.among].sum()
 
     def variances(self, codes: np.ndarray) -> np.ndarray:
-        """For each true value on a grid, as in Wilson's interval."""
+        """The binomial variance at each true proportion on a grid, for Wilson's interval."""
         return _GRID * (1 - _GRID) / len(np.unique(codes[self.among]))
 
 
 class Roc:
-    """Called, it gives the area under the curve. Equal risks count half."""
+    """A ROC curve. Calling it gives the area under the curve, in which tied risks count half."""
 
     def __init__(self, is_case: np.ndarray, risks: np.ndarray) -> None:
         self._is_case, self._ranks = is_case, np.unique(-risks, return_inverse=True)[1]
@@ -52,18 +56,22 @@ class Roc:
         return float(np.diff(false) @ (true[1:] + true[:-1]) / 2)
 
     def at_specificity(self, weights: np.ndarray) -> float:
+        """The sensitivity at a specificity of 90%."""
         false, true = self.curve(weights)
         return float(true[false <= 0.1 + 1e-12].max(initial=0) + 0 * false[-1])  # NaN stays.
 
     def variances(self, codes: np.ndarray) -> np.ndarray:
-        """Hanley and McNeil's, in Newcombe's symmetric form."""
+        """The AUC's variance at each true value on a grid: Hanley-McNeil, in Newcombe's form."""
         m, n = (len(np.unique(codes[own])) for own in (self._is_case, ~self._is_case))
         tails = (1 - _GRID) / (2 - _GRID) + _GRID / (1 + _GRID)
         return _GRID * (1 - _GRID) * (1 + ((m + n) / 2 - 1) * tails) / (m * n)
 
 
 def case_risks(predictions: pd.DataFrame, is_second: bool) -> np.ndarray:
-    """From the `probability` of the second class. Each fold has its own model, so its own ranks."""
+    """Each row's risk of being a case, for a ROC curve, from the second class's `probability`.
+
+    Each fold has its own model, so the risks are ranks within a fold, unless folds are tiny.
+    """
     risks = predictions["probability"] * (1 if is_second else -1)
     if "fold" not in predictions or predictions["fold"].value_counts().max() < _FEWEST_RANKED:
         return risks.to_numpy()
@@ -74,6 +82,7 @@ def case_risks(predictions: pd.DataFrame, is_second: bool) -> np.ndarray:
 def two_class_figures(
     is_case: np.ndarray, is_called: np.ndarray, risks: np.ndarray | None
 ) -> dict[str, Figure]:
+    """Sensitivity and specificity, and with `risks` the figures of the ROC curve."""
     figures: dict[str, Figure] = {
         "sensitivity": Share(is_called, is_case),
         "specificity": Share(~is_called, ~is_case),
@@ -87,7 +96,10 @@ def two_class_figures(
 def with_intervals(
     figures: Mapping[str, Figure], weights: np.ndarray, codes: np.ndarray, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """`value`, `low` and `high` for each. Rows with one of `codes` are resampled together."""
+    """Tabulate each figure's `value`, and the `low` and `high` ends of its bootstrap interval.
+
+    Rows that share one of `codes` are resampled together.
+    """
     codes = np.unique(codes, return_inverse=True)[1]
     n_groups = int(codes.max()) + 1
     count = np.clip(_RESAMPLED_ROWS // len(codes), _FEWEST_RESAMPLES, _MOST_RESAMPLES)
@@ -107,7 +119,10 @@ def with_intervals(
 
 
 def _widened(figure: Any, value: float, ends: list[float], codes: np.ndarray) -> list[float]:
-    """To a score interval: every resample of a few rows that are all right is right too."""
+    """Widen a bootstrap interval to cover the score (Wilson) interval, if the figure has one.
+
+    If a few rows are all predicted correctly, so is every resample, and the interval has no width.
+    """
     if not hasattr(figure, "variances") or math.isnan(value):
         return ends
     z = stats.norm.ppf((1 + CONFIDENCE) / 2)

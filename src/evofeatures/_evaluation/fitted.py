@@ -20,11 +20,12 @@ from evofeatures._tables.encoding import Encoding
 
 
 def steps(model: Any) -> list[Any]:
+    """The steps of a pipeline, or a list of the one estimator."""
     return [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
 
 
 def predicts(model: Any) -> bool:
-    """A selector is judged by its columns, under a learner, unless it `is_panel`."""
+    """Whether the model is a predictor. A selector does not count, though it has `predict`."""
     return hasattr(model, "predict") and not hasattr(steps(model)[-1], "get_support")
 
 
@@ -34,12 +35,13 @@ def is_panel(model: Any) -> bool:
 
 
 def formula_of(model: Any) -> tuple[Formula, Encoding] | None:
+    """The formula and encoding of the first step that has a formula, if any has."""
     owners = [step for step in steps(model) if hasattr(step, "expressions_")]
     return (owners[0]._formula, owners[0]._encoding) if owners else None
 
 
 def silence_fold_warnings() -> None:
-    """Warnings about a fold's model would read as remarks on the user's own, once for each fold."""
+    """Ignore warnings about a fold's model, which would read as if about the user's own."""
     warnings.filterwarnings("ignore", r"Found (\d+ distinct|no feature)")
     warnings.filterwarnings("ignore", category=PanelWarning)
     warnings.filterwarnings("ignore", category=DataWarning)

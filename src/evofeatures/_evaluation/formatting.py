@@ -9,6 +9,7 @@ from evofeatures._trees.numbers import format_number, round_to
 
 
 def number(value: float, sign: str = "") -> str:
+    """A score to three decimals, or to two digits if it is tiny or huge. `sign` may be "+"."""
     return format(value, sign + (".3f" if value == 0 or 1e-3 <= abs(value) < 1e3 else ".2g"))
 
 
@@ -18,25 +19,26 @@ def with_interval(value: float, low: float, high: float) -> str:
 
 
 def span(low: float, high: float, sign: str = "") -> str:
+    """An interval as `low to high`, or "" if there is none."""
     return "" if math.isnan(low) else f"{number(low, sign)} to {number(high, sign)}"
 
 
 def amount(value: float) -> str:
-    """A count, an exposure or a total."""
+    """A count, an exposure or a total as text, or "" for NaN."""
     if math.isnan(value):
         return ""
     return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def effect_text(effect: float, factor: str) -> str:
-    """As a multiplier, if there is a `factor` that it multiplies."""
+    """An effect as text; as a multiplier, if there is a `factor` that it multiplies."""
     if math.isnan(effect):
         return ""
     return times(effect) if factor else format_number(round_to(effect, 4), None)
 
 
 def interval_text(low: float, high: float, factor: str) -> str:
-    """Empty where there is no interval, or it has no width."""
+    """An effect's interval as text, or "" if it is missing or has no width."""
     if not low < high:
         return ""
     ends = (

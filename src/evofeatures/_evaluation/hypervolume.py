@@ -13,10 +13,12 @@ _MARGIN = 0.1  # Of the range of the scores, so that the worst point still adds 
 
 
 def add_hypervolume_ratio(results: pd.DataFrame, score: str = "score") -> pd.DataFrame:
-    """Add the metric `hypervolume_ratio`: a front's area over that of its data set's runs pooled.
+    """Add the metric `hypervolume_ratio`, which rates each run's Pareto front from 0 to 1.
 
-    The axes are a front's `size` and `score`: the search's own, or after a run with `score_front`
-    a test score such as `"accuracy_test"`. A failed run has 0, and a method with no front NaN.
+    It is the area that the front dominates, divided by that of all the fronts on its data set
+    together. The axes are a front's `size` and `score`: the search's own, or after a run with
+    `score_front` a test score such as `"accuracy_test"`. A failed run has 0, and a method with no
+    front NaN.
     """
     fronts = results.get("pareto_front", pd.Series(None, results.index, object))
     has_front = np.array([isinstance(front, list) for front in fronts])
@@ -30,6 +32,7 @@ def add_hypervolume_ratio(results: pd.DataFrame, score: str = "score") -> pd.Dat
 
 
 def _ratios(runs: pd.DataFrame, score: str) -> list[float]:
+    """The hypervolume ratio of each of one data set's runs."""
     rows = [row for front in runs["pareto_front"] for row in front]
     _check_comparable(rows, score)
     points = np.array([(row["size"], row[score]) for row in rows], float)
@@ -47,6 +50,7 @@ def _ratios(runs: pd.DataFrame, score: str) -> list[float]:
 
 
 def _check_comparable(rows: list[dict[str, Any]], score: str) -> None:
+    """Raise ValueError unless every row of every front has `score`, of one kind."""
     shared = set.intersection(*map(set, rows))
     if score not in shared - {"features", "score_kind"}:
         valid = sorted(name for name in shared if name == "score" or name.endswith("_test"))

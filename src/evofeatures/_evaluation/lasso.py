@@ -27,7 +27,7 @@ _N_FOLDS, _ROWS_FOR_ONE_FOLD, _PATIENCE = 5, 2000, 3
 
 
 class Lasso(BaseEstimator):
-    """Takes a raw table. Inner folds set the penalty, within the cap of `max_features` columns.
+    """A lasso for a raw table. Cross-validation sets the penalty, within `max_features` columns.
 
     With `max_features=0` it is the model of the `covariates` alone, which are positions.
     """
@@ -90,7 +90,9 @@ class LassoClassifier(ClassifierMixin, Lasso):
 
 
 class LassoPath:
-    """Minimises half the mean deviance plus a penalty times the sizes of the slopes.
+    """Fits the lasso at a falling sequence of penalties.
+
+    It minimises half the mean deviance, plus a penalty times the L1 norm of the slopes.
 
     A `point` has a row of intercepts, then a row of slopes for each column.
     """
@@ -104,10 +106,11 @@ class LassoPath:
         )
 
     def greatest_penalty(self) -> float:
+        """The least penalty at which every penalised slope is 0."""
         return float(self._gradient_sizes()[~self._is_free].max(initial=0)) * (1 + 1e-6)
 
     def along(self, penalties: np.ndarray) -> Iterator[np.ndarray]:
-        """Each fit starts from the last, and takes in only the columns whose gradient is large."""
+        """Yield the coefficients at each penalty, by warm starts and an active set of columns."""
         is_active = self._is_free.copy()
         for penalty in penalties:
             is_solved = False
@@ -124,7 +127,10 @@ class LassoPath:
         return np.abs(self._design.T @ gradients).max(axis=1) / len(gradients)
 
     def _solve(self, active: np.ndarray, penalty: float) -> None:
-        """A slope is the difference of two parts of 0 or more, so the cost is smooth."""
+        """Fit the `active` columns by L-BFGS-B.
+
+        A slope is the difference of two parts of 0 or more, so the cost is smooth.
+        """
         design, loss, start = self._design[:, active], self._loss, self.point[active]
         l1_weights = penalty * ~self._is_free[active, None]
         ridge = _COVARIATE_RIDGE / len(loss) * (self._is_free[active] & (active > 0))[:, None]

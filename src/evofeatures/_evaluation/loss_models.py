@@ -25,7 +25,10 @@ _BOOSTED_BY_SCIKIT_LEARN = ("squared_error", "poisson", "gamma", "quantile")
 
 
 class ConstantModel(BaseEstimator):
-    """`exposure` is a column of the encoded X. A subclass learns scores from the other columns."""
+    """Predicts the best constant under a loss, times any exposure.
+
+    `exposure` is a column of the encoded X. A subclass learns scores from the other columns.
+    """
 
     def __init__(self, loss: LossChoice, exposure: int | None = None) -> None:
         self.loss = loss
@@ -84,7 +87,10 @@ class LinearModel(ConstantModel):
             self.coefficients_ = np.append(model.intercept_, model.coef_)
 
     def _from_scikit_learn(self, loss: Loss, penalty: float) -> Any:
-        """None for Cox, and for quantiles, where its linear program takes minutes on many rows."""
+        """scikit-learn's linear model for this loss, or None.
+
+        It has none for Cox, and its linear program for quantiles takes minutes on many rows.
+        """
         if self.loss.name == "huber":
             return HuberRegressor(alpha=penalty, max_iter=1000)
         if not isinstance(loss, Tweedie):
@@ -98,7 +104,7 @@ class LinearModel(ConstantModel):
 
 
 class BoostingModel(ConstantModel):
-    """Boosts `trees` until some held-out rows gain no more.
+    """Gradient boosting of `trees`, with early stopping on held-out rows.
 
     Under a loss that scikit-learn lacks, they are fitted in rounds, each to a Newton step.
     """
@@ -149,14 +155,17 @@ class BoostingModel(ConstantModel):
 
 
 def _fit_ridge(design: np.ndarray, loss: Loss, penalty: float) -> np.ndarray:
-    """The intercept, then the slopes. They lie in the span of the rows, which is small if wide."""
+    """Fit a ridge model under `loss`, and return the intercept and then the slopes.
+
+    The slopes lie in the span of the rows, so a wide table is solved in that smaller space.
+    """
     basis = np.linalg.qr(design.T)[0]
     fit = fit_linear(design @ basis, loss, penalty)
     return np.append(fit.intercepts, basis @ fit.slopes)
 
 
 def _newton_step(loss: Loss, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The working response, and its weights."""
+    """The Newton step for each row's score, and its weight, as in IRLS."""
     _, gradient, curvature = loss.quadratic(scores)
     curvature = curvature + 1e-6 * curvature.mean() + 1e-300
     return gradient / curvature, curvature

@@ -36,7 +36,7 @@ class Trial:
 
 
 def measure(dataset: Dataset, trial: Trial) -> RunResult:
-    """Any failure becomes the outcome; only Ctrl-C is raised."""
+    """Do one run. An exception becomes a failed result; only Ctrl-C is raised."""
     try:
         with threadpool_limits(1):
             return _Run(dataset, trial).outcome()
@@ -45,7 +45,7 @@ def measure(dataset: Dataset, trial: Trial) -> RunResult:
 
 
 def fit_whole(estimator: Any, X: Any, y: Any, groups: Any = None, weights: Any = None) -> Any:
-    """Fit, and pass on a Ctrl-C that one of our estimators caught to keep its best so far."""
+    """Fit, and raise KeyboardInterrupt if an estimator caught Ctrl-C and stopped early."""
     fit_routed(estimator, X, y, sample_weight=weights, groups=groups)
     for part in (estimator, *estimator.get_params().values()):
         if getattr(part, "stop_reason_", None) == "interrupted":
@@ -54,6 +54,7 @@ def fit_whole(estimator: Any, X: Any, y: Any, groups: Any = None, weights: Any =
 
 
 def score_predictions(y: Any, predicted: Any, classification: bool) -> dict[str, float]:
+    """The benchmark's metrics by name: R2 and RMSE, or three kinds of accuracy."""
     if not classification:
         return {
             "r2": float(metrics.r2_score(y, predicted)),

@@ -13,6 +13,8 @@ from evofeatures._evaluation.specs import parse_method
 
 @dataclass(frozen=True)
 class Method:
+    """A method to benchmark. `settings` and `version` identify it in the store."""
+
     label: str
     estimator: Any
     downstream: Any
@@ -22,6 +24,7 @@ class Method:
 
 
 def prepare_methods(methods: Any, downstream: Any) -> list[Method]:
+    """Validate and label the `methods` argument of `bench.run`."""
     if isinstance(methods, Mapping):
         pairs = [(str(label), _labelled(method)[1]) for label, method in methods.items()]
     else:

@@ -18,7 +18,9 @@ from evofeatures._tables.encoding import read_column
 
 @dataclass(frozen=True)
 class OuterFolds:
-    """`cv` is a count, a splitter or a list of splits. The arrays are integer codes.
+    """How an assessment splits its rows.
+
+    `cv` is a count, a splitter or a list of splits. The arrays are integer codes.
 
     Rows that share a code in `copies` are never on both sides of a split, whatever `cv` is. Rows
     whose `time` is -1 are on neither side. `series` tells apart the rows that share a time.
@@ -43,6 +45,7 @@ class OuterFolds:
 
     @property
     def kind(self) -> str:
+        """The name of the scheme, as `Assessment.folds` gives it."""
         if not is_integer(self.cv):
             return "given"
         if self.time is None:
@@ -50,6 +53,7 @@ class OuterFolds:
         return "forward" if self.groups is None else "grouped forward"
 
     def split(self, X: Any, y: np.ndarray) -> list[Split]:
+        """List the (train, test) rows of every fold, validated."""
         y = y["event"] if y.dtype.names else y
         if isinstance(self.cv, list):
             splits = self.cv
@@ -71,7 +75,10 @@ class OuterFolds:
         return splits
 
     def _forward(self, time: np.ndarray) -> list[Split]:
-        """Of the groups that have rows on both sides, half stay to train and half to be tested."""
+        """Split in time order, so that each fold trains on the past.
+
+        Of the groups that have rows on both sides, half stay to train and half to be tested.
+        """
         dated, groups, splits = np.flatnonzero(time >= 0), self.groups, []
         for number, (past, following) in enumerate(forward_splits(time[dated], self.cv)):
             train, test = dated[past], dated[following]
@@ -84,7 +91,7 @@ class OuterFolds:
         return splits
 
     def groups_with_one_target(self, y: np.ndarray) -> np.ndarray | None:
-        """The groups and copies, if the target belongs to them, as a diagnosis to a patient."""
+        """Each row's group, if the target is constant within groups and copies; otherwise None."""
         if (groups := merge_groups(self.groups, self.copies)) is None:
             return None
         _, first_rows, members = np.unique(groups, return_index=True, return_inverse=True)
@@ -109,7 +116,7 @@ class OuterFolds:
 
 
 def on_kept_rows(cv: Any, kept: np.ndarray, n_rows: int) -> Any:
-    """List given splits once, numbering their rows among those that are `kept`."""
+    """Renumber explicit splits for the rows that are `kept`. Any other `cv` is returned as is."""
     if is_integer(cv) or (hasattr(cv, "split") and not isinstance(cv, str)):
         return cv
     if isinstance(cv, str) or not isinstance(cv, Iterable):
@@ -121,7 +128,7 @@ def on_kept_rows(cv: Any, kept: np.ndarray, n_rows: int) -> Any:
 
 
 def codes(name: str, values: Any, kept: np.ndarray, n_rows: int) -> np.ndarray | None:
-    """`groups` or `time` on the kept rows, as integers in the order of the values."""
+    """Validate `groups` or `time`, and code its kept rows as integers; times in their order."""
     if values is None:
         return None
     if isinstance(values, str) or len(values) != n_rows:

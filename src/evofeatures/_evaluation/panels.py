@@ -15,7 +15,7 @@ _SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
 
 
 def panel_baselines(search: Any, task: str) -> dict[str, Any]:
-    """Models for the raw table, under the fitted search's own covariates and cap."""
+    """A selector's extra baselines: the lasso under its cap, and any covariates alone."""
     selector = fitted.steps(search)[0]
     if not isinstance(selector, FeatureSelector):
         return {}
@@ -28,7 +28,7 @@ def panel_baselines(search: Any, task: str) -> dict[str, Any]:
 
 
 def panels_by_size(search: Any) -> Iterator[tuple[int, Any]]:
-    """By their number of markers, the rows of the front that stand for some round sizes."""
+    """Yield (number of markers, picked selector) for a selector's front, at some round sizes."""
     if isinstance(search, FeatureSelector):
         result = search._result
         sizes = np.array([len(panel.columns) - len(result.covariates) for panel in result.front])
@@ -40,7 +40,10 @@ def panels_by_size(search: Any) -> Iterator[tuple[int, Any]]:
 def score_by_size(
     by_fold: list[dict[int, float]], interval: Callable[[np.ndarray], tuple[float, float]]
 ) -> pd.DataFrame:
-    """At each size, every fold gives its largest panel of no more markers."""
+    """Tabulate the mean held-out score, and its interval, by the number of markers.
+
+    At each size, every fold gives its largest panel of no more markers.
+    """
     scores = pd.DataFrame(by_fold).T.sort_index()
     largest = scores.index.max() if len(scores) else 0
     sizes = sorted({*(size for size in _SIZES if size < largest), largest} - {0})

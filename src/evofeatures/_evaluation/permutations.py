@@ -8,7 +8,10 @@ import numpy as np
 
 
 def permute_within_and_between(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each row, the row whose target it gets. Groups of one size swap, and each is shuffled."""
+    """Swap groups of equal size, and shuffle the rows within each.
+
+    Like the other functions here, it returns for each row the row whose target it gets.
+    """
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     places = rng.permutation(len(sizes))
     order = np.empty(len(groups), np.int64)
@@ -19,7 +22,7 @@ def permute_within_and_between(groups: np.ndarray, rng: np.random.Generator) -> 
 
 
 def permute_groups(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The same for a target that has one value in each group: any two groups can swap."""
+    """Permute whole groups, for a target that has one value in each. Any two groups can swap."""
     _, first_rows, members = np.unique(groups, return_index=True, return_inverse=True)
     return rng.permutation(first_rows)[members]
 
@@ -27,7 +30,7 @@ def permute_groups(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def shift_in_time(
     time: np.ndarray, series: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
-    """The same for a target that drifts: every series moves along time by one share of its length.
+    """Shift a drifting target along time, by the same random share of each series' length.
 
     A series is continued by its mirror image. Joining its end to its start would add a jump that
     the true target lacks.

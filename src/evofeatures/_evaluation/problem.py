@@ -18,6 +18,8 @@ _LEAST_SHARE = 1e-9  # Of the mean: stands for a prediction of zero or less unde
 
 
 class Rows(NamedTuple):
+    """A table with its target, and any weights and groups."""
+
     X: Table
     y: np.ndarray  # Numbers, labels, or records of event and time.
     weights: np.ndarray | None = None
@@ -28,7 +30,7 @@ class Rows(NamedTuple):
         return Rows(take_rows(self.X, rows), self.y[rows], *by_row)
 
     def with_targets_of(self, order: np.ndarray, exposure: int | None) -> "Rows":
-        """Each row gets the target of its row in `order`, with that row's weight and exposure."""
+        """Give each row the target, weight and exposure of its row in `order`."""
         X = self.X
         if exposure is not None:
             X, moved = X.copy(), take_column(X, exposure).to_numpy()[order]
@@ -56,6 +58,7 @@ class Problem(NamedTuple):
 
     @property
     def own_scoring(self) -> str:
+        """The name of the default score for this loss."""
         usual = {"squared_error": "r2", "log_loss": "accuracy", "cox": CONCORDANCE}
         return usual.get(self.loss.name, f"d2_{self.loss.name}")
 
@@ -63,7 +66,7 @@ class Problem(NamedTuple):
         return None if self.exposure is None else cells.as_numbers(take_column(X, self.exposure))
 
     def scorer(self, scoring: Any) -> Any:
-        """Raises ValueError for a name that neither we nor scikit-learn have for this problem."""
+        """The scorer for `scoring`. Raises ValueError for a name that does not suit the task."""
         if scoring == self.own_scoring == CONCORDANCE:
             return _concordance
         if self.task == "survival" and not callable(scoring):
@@ -89,6 +92,7 @@ class Problem(NamedTuple):
 def bind(
     loss: LossChoice, y: np.ndarray, weights: np.ndarray | None, exposure: np.ndarray | None
 ) -> Loss:
+    """Build the loss for a target in scikit-learn's form, with any weights and exposure."""
     target = np.column_stack([y["time"], y["event"]]) if y.dtype.names else y
     return loss.on(target, np.ones(len(y)) if weights is None else weights, exposure)
 

@@ -46,7 +46,7 @@ class Protocol:
             )
 
     def splits(self, dataset: str, y: Any, seed: int, classification: bool) -> list[Split]:
-        """Row numbers. Only k-fold is stratified, as the published hold-outs are not."""
+        """The (train, test) rows of each split. Only k-fold is stratified, as in the papers."""
         rows = np.arange(len(y))
         if self._given is not None:
             return [_checked(dataset, self._given[dataset], len(y))]

@@ -50,6 +50,8 @@ class Study:
 
 
 class Fold(NamedTuple):
+    """One fold of one run. Run 0 has the true target."""
+
     run: int
     number: int
     seed: int
@@ -65,6 +67,8 @@ class FoldData(NamedTuple):
 
 
 class FoldResult(NamedTuple):
+    """What one fold measured. `scores` is by model, with the search's under EVOLUTION."""
+
     scores: dict[str, float]
     search_score: float
     search_is_comparable: bool
@@ -79,6 +83,7 @@ class FoldResult(NamedTuple):
 
 
 def run_fold(study: Study, fold: Fold) -> FoldResult:
+    """Fit and score the search on one fold, and for the true target the baselines too."""
     rows, unit = study.rows_of_run(fold.run), 1.0
     if study.scoring == "r2" and study.problem.task == "regression":  # R2 is the same in any unit.
         unit = float(safe_unit(rows.y[fold.train]))
@@ -133,6 +138,7 @@ def run_fold(study: Study, fold: Fold) -> FoldResult:
 
 
 def fit_search(study: Study, rows: Rows, seed: int) -> Any:
+    """Fit a copy of the estimator to `rows`, and pick the size that the user's model has."""
     # A seed per fold: folds that start from one population would look more stable than they are.
     search = fit_whole(seeded(study.estimator, seed), rows.X, rows.y, rows.groups, rows.weights)
     if study.picked_size is None:
@@ -154,6 +160,7 @@ def _predictor(study: Study, search: Any, data: FoldData) -> tuple[Any, Rows, An
 
 
 def _with_learner(study: Study, search: Any, data: FoldData) -> tuple[Any, Rows, Any]:
+    """Fit a learner to a selector's or constructor's output. Returns what `_predictor` does."""
     learner = study.learner
     learner = seeded(
         fitted.learner_after(search, data.task) if learner is None else learner, data.seed
@@ -181,6 +188,7 @@ def _score_evolution(study: Study, predictor: Any, test: Rows) -> float:
 
 
 def _score_locked(study: Study, selector: Any, test: Rows) -> float:
+    """The score of a selector's locked model, or NaN if the scoring does not suit it."""
     try:
         return study.score(selector, test)
     except ValueError:  # A scoring that suits the learner, such as a deviance, may not suit it.
@@ -188,7 +196,7 @@ def _score_locked(study: Study, selector: Any, test: Rows) -> float:
 
 
 def _auc(model: Any, test: Rows) -> float:
-    """NaN unless the model gives the probabilities of two classes."""
+    """The test AUC, or NaN unless the model gives the probabilities of two classes."""
     if len(getattr(model, "classes_", ())) != 2 or not hasattr(model, "predict_proba"):
         return math.nan
     roc = figures.Roc(test.y == model.classes_[1], model.predict_proba(test.X)[:, 1])
@@ -197,6 +205,7 @@ def _auc(model: Any, test: Rows) -> float:
 
 
 def _baselines(study: Study, data: FoldData, learner: Any, search: Any) -> dict[str, Any]:
+    """The unfitted baselines by name. Chance is always one of them."""
     problem, used, models = study.problem, fitted.used_columns(search), {}
     if isinstance(study.baselines, Mapping):
         models = {name: baselines.on_raw_table(model) for name, model in study.baselines.items()}
@@ -212,7 +221,10 @@ def _baselines(study: Study, data: FoldData, learner: Any, search: Any) -> dict[
 def _score_baselines(
     study: Study, data: FoldData, models: dict[str, Any]
 ) -> tuple[dict[str, float], dict[str, str]]:
-    """Fits them. One that fails here scores NaN: it is no reason to lose the assessment."""
+    """Fit and score each baseline, and return the scores and the causes of any failures.
+
+    One that fails scores NaN, so that the rest of the assessment is not lost.
+    """
     scores, failures = {}, {}
     for name, model in models.items():
         try:
@@ -224,6 +236,7 @@ def _score_baselines(
 
 
 def _predictions(predictor: Any, test: Rows, unit: float) -> dict[str, np.ndarray]:
+    """The columns of `Assessment.predictions` that a model gives, in the target's own unit."""
     predicted = predictor.predict(test.X)
     columns = {"predicted": predicted if unit == 1 else predicted * unit}
     if hasattr(predictor, "predict_proba"):

@@ -1,4 +1,4 @@
-"""`score`: tries a frozen model on a new cohort, and refits nothing."""
+"""`score`: external validation of a fitted model on new rows, with nothing refitted."""
 
 import math
 import warnings
@@ -38,6 +38,8 @@ _SUREST = 1e-9
 
 
 class _Findings(NamedTuple):
+    """What the scoring of one task yields, before the intervals are added."""
+
     figures: dict[str, Figure]  # The first is the headline.
     chance: float
     calibrated: str = ""
@@ -67,7 +69,10 @@ def score(
     sample_weight: Any = None,
     random_state: Any = 0,
 ) -> CohortScore:
-    """Score a fitted model on new rows, with actual against expected and the columns that shifted.
+    """Score a fitted model on new rows, without refitting it.
+
+    Returns a `CohortScore`, which also has the calibration, actual against expected totals, and the
+    columns whose distribution has shifted since training.
 
     Parameters
     ----------
@@ -129,6 +134,7 @@ def score(
 
 
 def _of_classes(model: Any, cohort: _Cohort) -> _Findings:
+    """Measure a classifier's discrimination and calibration."""
     labels, weights = model.classes_.tolist(), cohort.weights
     actual = known_class_codes(cohort.target, labels)
     shares = model.predict_proba(cohort.X) if hasattr(model, "predict_proba") else None
@@ -174,7 +180,7 @@ def _of_classes(model: Any, cohort: _Cohort) -> _Findings:
 
 
 def _of_numbers(model: Any, cohort: _Cohort) -> _Findings:
-    """The share of the model's own deviance that it explains, against the best constant here."""
+    """Measure a regressor's calibration, and the share of its own deviance that it explains."""
     actual, predicted = cohort.target.values, np.ravel(model.predict(cohort.X))
     choice, exposure = getattr(model, "_loss", LossChoice()), None
     choice = choice if choice.is_available else LossChoice()
@@ -220,6 +226,7 @@ def _of_numbers(model: Any, cohort: _Cohort) -> _Findings:
 
 
 def _of_survival(model: Any, cohort: _Cohort) -> _Findings:
+    """Measure a survival model's concordance, and its calibration at the median event time."""
     loss, risks = Cox(cohort.target.values, cohort.weights), model.predict(cohort.X)
     loss.check()
     time, event = loss.target.T

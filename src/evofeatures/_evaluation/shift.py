@@ -11,7 +11,7 @@ _LEVEL = 0.01  # For all columns together.
 
 
 def shifted_columns(before: TrainingSummary, after: TrainingSummary) -> pd.DataFrame:
-    """Those whose change is both large and more than chance, the largest first.
+    """Tabulate the columns whose mean or spread has changed both much and significantly.
 
     `shift` is the change of the mean, in standard deviations of training.
     """

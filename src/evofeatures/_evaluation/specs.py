@@ -51,6 +51,7 @@ def _value(node: ast.expr) -> Any:
 
 
 def _resolve(name: str) -> tuple[Any, dict[str, str]]:
+    """The estimator class for a name, and the arguments that the name implies."""
     if "." in name:
         try:
             return pkgutil.resolve_name(name), {}

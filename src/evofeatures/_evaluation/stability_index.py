@@ -25,7 +25,7 @@ def stability_indices(
     features: np.ndarray,
     n_independent: int,
 ) -> pd.DataFrame:
-    """`psi`, the largest first, and `is_shifted` where it is both large and more than chance."""
+    """Tabulate each column's `psi`, and whether it `is_shifted`: both large and significant."""
     by_column: dict[int, dict[Any, str]] = defaultdict(dict)
     for key, label in watched.items():
         if label in before.moments:
@@ -48,7 +48,10 @@ def stability_indices(
 def _shares(
     before: TrainingSummary, watched: dict[Any, str], encoding: Encoding, features: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Of one column's bins, in training and now: labels or deciles, and its gaps."""
+    """The share of rows in each of a column's bins, in training and now.
+
+    The bins are its labels or deciles, and its missing cells.
+    """
     old, new, amounts = [], [], []
     for key, label in watched.items():
         feature, value = (key.feature, key.value) if isinstance(key, Level) else (key, 1.0)

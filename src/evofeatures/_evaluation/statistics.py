@@ -18,7 +18,7 @@ _LABELS = ["dataset", "method", "seed", "fold"]
 
 
 def choose_metric(results: pd.DataFrame, metric: str | None) -> str:
-    """`metric` if the runs have it; for None, test R2 or test accuracy."""
+    """Validate `metric`. The default is test R2, or else test accuracy."""
     valid = [name for name in results.select_dtypes("number") if name not in _LABELS]
     if not valid:
         raise ValueError(f"Every run failed. The first: {results['error'].iloc[0]}")
@@ -29,7 +29,7 @@ def choose_metric(results: pd.DataFrame, metric: str | None) -> str:
 
 
 def choose_test(results: pd.DataFrame, metric: str, test: str | None = None) -> str:
-    """`test` if it is one of TESTS; for None, the one that suits the runs and the metric."""
+    """Validate `test`. The default is the one that suits the runs and the metric."""
     has_folds = results["fold"].max() > 0
     test = test or ("corrected" if has_folds else "t" if metric == RATIO else "wilcoxon")
     if test == "corrected" and not has_folds:
@@ -40,7 +40,7 @@ def choose_test(results: pd.DataFrame, metric: str, test: str | None = None) -> 
 
 
 def medians(results: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
-    """The median of `metric` for each data set (row) and method (column).
+    """Tabulate the median of `metric` for each data set (row) and method (column).
 
     It is NaN where a method was not run, or where half of its runs or more failed.
     """
@@ -53,7 +53,7 @@ def medians(results: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
 def summary(
     results: pd.DataFrame, metric: str | None = None, floor: float | None = None
 ) -> pd.DataFrame:
-    """One row per method, best mean rank first.
+    """Summarise each method over the data sets in one row, the best mean rank first.
 
     `mean` is the mean over data sets of the median `metric`, each raised to `floor` if it is
     lower or missing. `normalised` is the median over data sets of that median, scaled so that the
@@ -86,7 +86,7 @@ def compare(
     alpha: float = 0.05,
     test: str | None = None,
 ) -> pd.DataFrame:
-    """Per data set: the `p` of a test over the runs, and the `outcome` for `first`.
+    """Test two methods against each other on each data set, giving `p` and an `outcome`.
 
     The outcome is 1 for a win over `second`, 0 for a tie and -1 for a loss. `test` is `"wilcoxon"`,
     the signed-rank test of paired runs, `"t"`, Student's test of two samples, or `"corrected"`,
@@ -104,7 +104,7 @@ def compare(
 def win_tie_loss(
     results: pd.DataFrame, metric: str | None = None, alpha: float = 0.05, test: str | None = None
 ) -> pd.DataFrame:
-    """On how many data sets the row's method beats, ties with and loses to the column's.
+    """Count the data sets on which the row's method beats, ties with and loses to the column's.
 
     `test` is as for `compare`.
     """
@@ -120,7 +120,9 @@ def win_tie_loss(
 
 
 def significance(results: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
-    """Wilcoxon p-values over the data sets' normalised medians, for each pair of methods.
+    """Test each pair of methods over all data sets, and return a table of p-values.
+
+    The test is Wilcoxon's, on the data sets' normalised medians.
 
     They are corrected by Benjamini-Hochberg. Methods are in the order of `summary`.
     """
@@ -147,7 +149,7 @@ def significant_outcomes(results: pd.DataFrame, metric: str | None, alpha: float
 
 
 def add_published(results: pd.DataFrame, path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Append the results of the CSV file at `path` on the same data sets.
+    """Append published results from the CSV file at `path`, for the data sets in `results`.
 
     It has the columns `dataset`, `method` (or `algorithm`), any of our measures, and `seed` if its
     rows are single runs. Times are dropped, as they come from other machines.
@@ -166,15 +168,17 @@ def add_published(results: pd.DataFrame, path: str | os.PathLike[str]) -> pd.Dat
 
 
 def _sign(metric: str) -> int:
+    """-1 for a metric of which less is better, and otherwise 1."""
     return -1 if metric.startswith(_COSTS) else 1
 
 
 def _merit(results: pd.DataFrame, metric: str) -> pd.Series:
-    """Higher is better, whatever the metric."""
+    """The metric, signed so that higher is better. A failed run has minus infinity."""
     return (_sign(metric) * results[metric]).fillna(-np.inf)
 
 
 def _normalised(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Scale each data set's scores from 0 for the worst method to 1 for the best."""
     merit = _sign(metric) * scores
     behind = merit.rsub(merit.max(axis=1), axis=0)
     return (1 - behind.div(behind.max(axis=1).replace(0, 1), axis=0)).fillna(0)
@@ -208,7 +212,7 @@ def _compare(
 
 
 def _wilcoxon(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
-    """The two-sided p-value, and 1 or -1 for the side that the ranks favour."""
+    """The signed-rank test's two-sided p-value, and 1 or -1 for the side that it favours."""
     ranks = _signed_ranks(first, second)
     if not len(ranks):
         return 1.0, 0
@@ -216,14 +220,14 @@ def _wilcoxon(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
 
 
 def _signed_ranks(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The test needs only these, and they stay finite where a failed run scores minus infinity."""
+    """The signed ranks of the nonzero differences. They are finite even where a run failed."""
     differ = first != second
     differences = first[differ] - second[differ]
     return np.sign(differences) * stats.rankdata(np.abs(differences))
 
 
 def _student(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
-    """The two-sided p-value, and 1 or -1 for the side with the higher mean."""
+    """The two-sample t-test's two-sided p-value, and 1 or -1 for the side with the higher mean."""
     both = np.stack([first, second])
     if both.shape[1] < 2 or not np.isfinite(both).any():
         return 1.0, 0
@@ -237,7 +241,7 @@ def _student(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
 
 
 def _corrected(pairs: np.ndarray, n_folds: int) -> tuple[float, int]:
-    """The same for rows of paired scores from `n_folds` folds, which may be repeated."""
+    """Nadeau and Bengio's t-test of paired scores from `n_folds` folds, perhaps repeated."""
     if not np.isfinite(pairs).any():
         return 1.0, 0
     leads = np.subtract(*np.maximum(pairs, pairs[np.isfinite(pairs)].min()).T)

@@ -45,11 +45,13 @@ class _Header(msgspec.Struct):
 
 
 class Store:
+    """A folder of runs, each in a file that is named by its key."""
+
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
 
     def get(self, key: str) -> Record | None:
-        """None if the run is missing, or if its file was cut short and it must be run again."""
+        """Read a run. None if it is missing, or if its file is damaged and it must be run again."""
         path = self.folder / (key + _SUFFIX)
         try:
             content = gzip.decompress(path.read_bytes())
@@ -68,7 +70,7 @@ class Store:
 
 
 def load(store: str | os.PathLike[str]) -> pd.DataFrame:
-    """Every run in the folder `store`, as the table that `run` returns."""
+    """Read every run in the folder `store`, as the table that `run` returns."""
     folder = Store(store)
     keys = [path.name.removesuffix(_SUFFIX) for path in folder.folder.glob("*" + _SUFFIX)]
     records = [record for key in sorted(keys) if (record := folder.get(key))]

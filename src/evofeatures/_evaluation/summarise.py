@@ -33,7 +33,10 @@ _AT_MOST_ONE = (
 def summarise(
     study: Study, outer: OuterFolds, folds: list[Fold], results: list[FoldResult], kept: np.ndarray
 ) -> Assessment:
-    """`kept` holds the position, in the user's table, of each row of the study."""
+    """Combine the folds' results into scores, intervals, comparisons and stability.
+
+    `kept` holds the position, in the user's table, of each row of the study.
+    """
     scores = pd.Series([result.scores[EVOLUTION] for result in results])
     by_target = scores.groupby([fold.run for fold in folds]).mean().to_numpy()
     test_score, by_chance = float(by_target[0]), by_target[1:]
@@ -82,7 +85,7 @@ def summarise(
 
 
 def _locked_score(results: list[FoldResult]) -> float:
-    """NaN if it is the score itself: in a fold with no other, the locked model was scored."""
+    """The locked model's mean score, or NaN if no fold scored it apart from the main score."""
     locked = np.array([result.locked_score for result in results])
     scores = [result.scores[EVOLUTION] for result in results]
     return (
@@ -95,7 +98,10 @@ def _locked_score(results: list[FoldResult]) -> float:
 def _two_classes(
     rows: Rows, folds: list[Fold], predictions: pd.DataFrame, aucs: pd.Series
 ) -> dict[str, Any]:
-    """The intervals allow for the rows that were tested, but not for the variance of training."""
+    """The assessment's fields for two classes: the AUC, sensitivity and specificity.
+
+    The intervals allow for the rows that were tested, but not for the variance of training.
+    """
     labels = np.unique(rows.y).tolist()
     if len(labels) != 2 or "probability" not in predictions:
         return {}
@@ -122,7 +128,10 @@ def _test_to_train(folds: list[Fold]) -> float:
 def _interval(
     scores: np.ndarray, folds: list[Fold], scoring: str, n_tested: int
 ) -> tuple[float, float]:
-    """`n_tested` counts the independent targets: the rows, or the groups that have one each."""
+    """The 95% interval of the mean of the folds' scores, cut off at the best possible score.
+
+    `n_tested` counts the independent targets: the rows, or the groups that have one each.
+    """
     low, high = uncertainty.corrected_interval(scores, _test_to_train(folds))
     if scoring in ("accuracy", "balanced_accuracy"):
         return uncertainty.widen_for_accuracy((low, high), scores.mean(), n_tested)
@@ -131,6 +140,7 @@ def _interval(
 
 
 def _comparison(fold_scores: pd.DataFrame, test_to_train: float, by_ratio: bool) -> pd.DataFrame:
+    """Tabulate the search's lead over each baseline, with its interval and the outcome."""
     rows = {}
     for name, scores in fold_scores.drop(columns=EVOLUTION).items():
         leads = (fold_scores[EVOLUTION] - scores).to_numpy()

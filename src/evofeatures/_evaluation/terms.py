@@ -54,7 +54,7 @@ def term_frequency(formulas: Sequence[tuple[Formula, Encoding]]) -> pd.Series:
 
 
 def _factors(node: Any) -> tuple[list[Any], list[Any]]:
-    """Those above the line and those below it, without constants."""
+    """The factors of a product's numerator and of its denominator, without constants."""
     if not (isinstance(node, tuple) and node[0] in ("mul", "div")):
         return [node] * (node is not _CONSTANT), []
     (above, below), second = _factors(node[1]), _factors(node[2])

@@ -18,7 +18,7 @@ def corrected_error(fold_values: np.ndarray, test_to_train: float) -> float:
 
 
 def corrected_interval(fold_values: np.ndarray, test_to_train: float) -> tuple[float, float]:
-    """The t interval of that mean."""
+    """The 95% t interval of a mean over folds, from `corrected_error`."""
     count = len(fold_values)
     if count < 2:
         return math.nan, math.nan
@@ -45,7 +45,7 @@ def lead_from_ratios(
 def widen_for_accuracy(
     interval: tuple[float, float], accuracy: float, n_tested: int
 ) -> tuple[float, float]:
-    """At least Wilson's interval: five folds that agree by luck prove no more than their rows."""
+    """Widen an accuracy's interval to cover Wilson's, since a few folds can agree by chance."""
     wilson = stats.binomtest(round(accuracy * n_tested), n_tested).proportion_ci(
         CONFIDENCE, "wilson"
     )

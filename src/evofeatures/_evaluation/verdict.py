@@ -18,10 +18,12 @@ _POOR_STABILITY, _EXCELLENT_STABILITY = 0.4, 0.75
 
 
 def beats_baselines(result: Assessment) -> bool:
+    """Whether the search is significantly better than every baseline, with no leak."""
     return not result.leaks and bool((result.comparison["outcome"] == "better").all())
 
 
 def sentences(result: Assessment) -> list[str]:
+    """The verdict, a finding to a sentence, with the most important first."""
     found = [
         describe_leaks(result.leaks) if result.leaks else None,
         _against_baselines(result),

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def baselines(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
-    """The held-out score of evolution and of each baseline: a dot per fold, and their mean."""
+    """Plot the held-out score of the search and of each baseline: a dot per fold, and the mean."""
     scores = assessment.fold_scores
     ax = axes(ax)
     for row, (_, folds) in enumerate(scores.items()):
@@ -28,14 +28,14 @@ def baselines(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
 
 
 def selection_frequency(assessment: Assessment, top: int = 15, ax: "Axes | None" = None) -> "Axes":
-    """The share of outer folds that used each of the `top` most used columns."""
+    """Plot the share of outer folds that used each of the `top` most used columns."""
     ax = bars(axes(ax), most_chosen(assessment, top), "share of folds that used the column")
     ax.set_xlim(0, 1)
     return ax
 
 
 def score_by_size(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
-    """A selector's held-out score with at most so many markers, and its interval."""
+    """Plot a selector's held-out score and its interval against the most markers allowed."""
     sizes, ax = assessment.score_by_size, axes(ax)
     ax.fill_between(sizes.index, sizes["low"], sizes["high"], color=MAIN, alpha=0.12, linewidth=0)
     ax.plot(sizes["score"], "o-", color=MAIN, markersize=4, label="panel")
@@ -49,7 +49,7 @@ def score_by_size(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
 
 
 def residuals(actual: Any, predicted: Any, ax: "Axes | None" = None) -> "Axes":
-    """Errors against predictions. Pass held-out ones, from an assessment's `predictions`."""
+    """Plot residuals against predictions, such as an assessment's held-out `predictions`."""
     shown = thinned(len(actual), 1500)
     actual, predicted = np.asarray(actual, float)[shown], np.asarray(predicted, float)[shown]
     ax = axes(ax)
@@ -60,7 +60,7 @@ def residuals(actual: Any, predicted: Any, ax: "Axes | None" = None) -> "Axes":
 
 
 def confusion(actual: Any, predicted: Any, ax: "Axes | None" = None) -> "Axes":
-    """Counts of each actual and predicted class, shaded by their share of the actual class."""
+    """Plot the confusion matrix, with each count shaded by its share of the actual class."""
     counts = pd.crosstab(np.asarray(actual), np.asarray(predicted))
     classes = counts.index.union(counts.columns)
     cells = counts.reindex(index=classes, columns=classes, fill_value=0).to_numpy()

@@ -48,7 +48,7 @@ def write_report(
     floor: float | None = None,
     plots: bool = True,
 ) -> None:
-    """Write into `folder` report.md, a CSV file per table and, with `plots`, a PNG per plot."""
+    """Write report.md, a CSV file per table and, with `plots`, a PNG per plot into `folder`."""
     metric = statistics.choose_metric(results, metric)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)

@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 
 
 def history_columns(results: pd.DataFrame) -> list[str]:
+    """The names of the columns that any run's history has."""
     histories = results["history"].dropna() if "history" in results else []
     return list(dict.fromkeys(name for history in histories for name in history))
 
 
 def curves(results: pd.DataFrame, column: str = "best_fitness", ax: "Axes | None" = None) -> "Axes":
-    """Each method's median of a history `column` per iteration, with the middle half of its runs.
+    """Plot each method's median of a history `column` by iteration, with the interquartile range.
 
     Columns such as `r2_test` show convergence, and `macro_success` an operator's success rate.
     """
@@ -49,7 +50,7 @@ def trade_off(
     floor: float | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Each method's mean score against its median `cost`: a size, or `cpu_seconds`."""
+    """Plot each method's mean score against its median `cost`: a size, or `cpu_seconds`."""
     metric = statistics.choose_metric(results, metric)
     scores = statistics.summary(results, metric, floor)["mean"]
     costs = statistics.medians(results, cost).median()
@@ -70,7 +71,7 @@ def trade_off(
 def significance(
     results: pd.DataFrame, metric: str | None = None, alpha: float = 0.05, ax: "Axes | None" = None
 ) -> "Axes":
-    """Which methods differ over the data sets, after the Benjamini-Hochberg correction."""
+    """Plot which methods differ over the data sets, after the Benjamini-Hochberg correction."""
     outcomes = statistics.significant_outcomes(results, metric, alpha)
     side = 2.8 + 0.2 * len(outcomes)
     ax = axes(ax, (side, side))

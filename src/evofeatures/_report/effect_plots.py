@@ -25,12 +25,14 @@ _BARS = 0.22  # The share of a plot's height that the exposure takes.
 
 
 class Card(NamedTuple):
+    """One term's plot and table in the report."""
+
     plot: Plot
     table: Note | None  # None for a term with too many levels to list.
 
 
 class _Subject(NamedTuple):
-    """A term, and the rows given."""
+    """What a term's plot needs: its effects, and the rows given with their weights."""
 
     effects: TermEffects
     names: list[list[str]]  # Of the levels on each side.
@@ -40,7 +42,7 @@ class _Subject(NamedTuple):
 
 
 def cards(response: Response) -> list[Card]:
-    """For the most important terms of a default fit. Any other model has none."""
+    """A card for each of the most important terms of a default fit; none for any other model."""
     model = response.search
     if not hasattr(model, "effect_table") or model.method != "auto" or getattr(model, "law_", None):
         return []
@@ -80,6 +82,7 @@ def _table(subject: _Subject, response: Response) -> Note | None:
 
 
 def _draw(subject: _Subject, ax: "Axes") -> "Axes":
+    """Draw a term as a pair, a curve or steps, above bars of each level's weight."""
     levels, beneath = subject.effects.levels, ax.twinx()
     shape = list(map(len, subject.names))
     # Effect, low and high, each with a row for each level of the first side.
@@ -102,7 +105,10 @@ def _draw(subject: _Subject, ax: "Axes") -> "Axes":
 
 
 def _scale_axis(subject: _Subject, ax: "Axes") -> None:
-    """With room for the bars. The interval of a thin level is cut off, or it would flatten all."""
+    """Set the vertical axis, with room for the bars.
+
+    The wide interval of a rare level is cut off, or it would flatten the rest of the plot.
+    """
     from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
     table = subject.effects.table
@@ -185,7 +191,7 @@ def _draw_curve(
 def _between_points(
     term: TermEffects, at_points: np.ndarray, numbers: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A plain term's effect, low and high on a fine grid. They are straight in the term itself."""
+    """Interpolate a plain term's effect and interval on a fine grid, linearly in the term."""
     levels = term.levels
     points = np.array(levels.points.values)
     ends = np.quantile(np.append(numbers, points), [0.001, 0.999])
@@ -201,7 +207,7 @@ def _between_points(
 def _draw_pair(
     subject: _Subject, values: np.ndarray, masses: np.ndarray, ax: "Axes", beneath: Any
 ) -> None:
-    """A line for each of the commonest levels of the second side, over the levels of the first."""
+    """Draw a line for each common level of the second column, over the levels of the first."""
     along = np.flatnonzero(masses.sum(axis=1) > 0)
     across = np.sort(np.argsort(-masses.sum(axis=0), kind="stable")[: len(COLOURS)])
     lines, at = {}, np.arange(len(along))
@@ -233,7 +239,7 @@ def _draw_dots(subject: _Subject, at: np.ndarray, values: np.ndarray, ax: "Axes"
 
 
 def _edges(numbers: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Of a histogram. Whole numbers get bins of a whole width."""
+    """The bin edges of a histogram. Whole numbers get bins of a whole width."""
     width = (np.ptp(at) or 1.0) / 30
     if (numbers % 1 == 0).all() and width < 1e6:
         return np.arange(at[0] - 0.5, at[-1] + np.ceil(width) + 0.5, np.ceil(width))
@@ -251,4 +257,5 @@ def _name_ticks(ax: "Axes", names: list[str]) -> None:
 
 
 def _shown(subject: _Subject, effects: Any) -> Any:
+    """The effects on the scale of the plot: as multipliers, if the term multiplies anything."""
     return np.exp(np.clip(effects, -30, 30)) if subject.factor else effects

@@ -16,6 +16,7 @@ MAIN, ACCENT, MUTED = COLOURS[0], COLOURS[1], "#9aa3ad"
 
 
 def require_plots() -> None:
+    """Raise ImportError, with advice, unless the `plots` extra is installed."""
     for module in ("matplotlib", "jinja2"):
         import_extra(module, "plots", "A plot or report")
 
@@ -46,7 +47,7 @@ def literal(text: object, width: int = 40) -> str:
 
 
 def bars(ax: "Axes", shares: pd.Series, label: str) -> "Axes":
-    """A horizontal bar per named share, the first on top."""
+    """Draw a horizontal bar for each named share, the first on top."""
     ax.barh(range(len(shares)), shares, color=MAIN, height=0.7)
     ax.set_yticks(range(len(shares)), [literal(name, 28) for name in shares.index])
     ax.set(xlabel=label, ylim=(max(len(shares), 4) - 0.4, -0.6))
@@ -55,5 +56,5 @@ def bars(ax: "Axes", shares: pd.Series, label: str) -> "Axes":
 
 
 def thinned(count: int, most: int) -> np.ndarray:
-    """Which of `count` points to draw, so that a page stays small."""
+    """The indices of a fixed random sample of `most` out of `count` points, to keep pages small."""
     return np.random.default_rng(0).permutation(count)[:most]

@@ -23,7 +23,7 @@ def deciles(
     exposure: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The mean observed and predicted value in each tenth of the rows, from the lowest prediction.
+    """Plot the mean observed and predicted value in each tenth of the rows, by prediction.
 
     With an `exposure`, these are rates.
     """
@@ -33,7 +33,10 @@ def deciles(
 def calibration(
     actual: Any, probabilities: pd.DataFrame, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """How often a class occurs against its probability. `probabilities` has a column per class."""
+    """Plot how often each class occurs against its predicted probability.
+
+    `probabilities` has a column for each class, named by its label.
+    """
     ax = axes(ax)
     ax.plot([0, 1], [0, 1], color=MUTED, linewidth=1)
     shown = probabilities.iloc[:, : len(COLOURS)]
@@ -47,7 +50,7 @@ def calibration(
 
 
 def roc(is_case: Any, risk: Any, sample_weight: Any = None, ax: "Axes | None" = None) -> "Axes":
-    """Sensitivity to `is_case` against specificity. A higher `risk` speaks for a case."""
+    """Plot the ROC curve for the rows where `is_case` is true. A higher `risk` suggests a case."""
     rows, ax = row_frame(case=is_case, risk=risk, weight=sample_weight), axes(ax)
     false, true = Roc(rows["case"].to_numpy(bool), rows["risk"].to_numpy()).curve(
         rows["weight"].to_numpy()
@@ -62,7 +65,7 @@ def roc(is_case: Any, risk: Any, sample_weight: Any = None, ax: "Axes | None" = 
 def risk_groups(
     time: Any, event: Any, risk: Any, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Kaplan-Meier curves of `time` and `event`, for each quarter of the rows by `risk`."""
+    """Plot Kaplan-Meier curves of `time` and `event`, for each quarter of the rows by `risk`."""
     rows = row_frame(time=time, event=event, weight=sample_weight)
     groups = equal_groups(risk, 4)
     names = _QUARTERS if groups.max() == 3 else [f"group {n + 1} by risk" for n in range(4)]
@@ -70,7 +73,7 @@ def risk_groups(
 
 
 def survival_curves(rows: pd.DataFrame, groups: Any, ax: "Axes") -> "Axes":
-    """Of the first few groups, from the columns time, event and weight."""
+    """Draw the first few groups' Kaplan-Meier curves, from the columns time, event and weight."""
     for (name, own), colour in zip(rows.groupby(groups, observed=True), COLOURS, strict=False):
         curve = kaplan_meier(own)
         kept = np.unique(np.linspace(0, len(curve) - 1, _MOST_STEPS).round().astype(int))
@@ -82,6 +85,7 @@ def survival_curves(rows: pd.DataFrame, groups: Any, ax: "Axes") -> "Axes":
 
 
 def draw_deciles(table: pd.DataFrame, ax: "Axes", label: str = "mean") -> "Axes":
+    """Draw a table from `by_decile`."""
     at = np.arange(1, len(table) + 1)
     ax.plot(at, table["predicted"], "-", marker="_", color=MAIN, label="predicted")
     ax.plot(at, table["observed"], "o", color=ACCENT, markersize=5, label="observed")

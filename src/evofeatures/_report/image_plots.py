@@ -14,7 +14,7 @@ _MOST_NAMED = 30
 
 
 def regions(model: Any, image: Any, ax: "Axes | None" = None) -> "Axes":
-    """One grey `image`, with the outline and name of each row of `model.regions_`."""
+    """Draw one grey `image`, with the outline and name of each row of `model.regions_`."""
     table, image = model.regions_, np.asarray(image)
     if image.shape != model.image_shape_:
         raise ValueError(f"image must have the shape {model.image_shape_}; got {image.shape}.")

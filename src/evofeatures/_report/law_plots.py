@@ -21,20 +21,22 @@ _LOG_RANGE = 30.0  # The least ratio of largest to smallest for a log axis.
 
 
 def law(model: Any, X: Any, y: Any, ax: "Axes | None" = None, *, y_error: Any = None) -> "Axes":
-    """The data and the curve of each batch, in a band of two standard errors.
+    """Plot the data and the fitted curve of each batch, in a band of two standard errors.
 
-    With several columns, the data against the formula's value. `y_error` adds error bars.
+    If the law has several columns, the data are plotted against the formula's value. `y_error` adds
+    error bars.
     """
     errors = None if y_error is None else np.broadcast_to(np.ravel(y_error), len(y))
     return _View(Response(model, X, y), errors).draw_curve(axes(ax))
 
 
 def law_residuals(model: Any, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
-    """Along the same axis as `law`. In percent, if the scatter grows with the target."""
+    """Plot the residuals along the axis of `law`; in percent, if scatter grows with the target."""
     return _View(Response(model, X, y)).draw_residuals(axes(ax))
 
 
 def section(response: Response, _: Assessment | None) -> Section | None:
+    """The report's section on a law, or None if the model has no equation."""
     found = getattr(response.predictor, "law_", None)
     if not found or not found.equation:
         return None
@@ -57,6 +59,8 @@ def axis_scale(values: np.ndarray) -> Literal["log", "linear"]:
 
 
 class _View:
+    """A sample of a law's rows, placed along its one column or else along its fitted values."""
+
     def __init__(self, response: Response, errors: np.ndarray | None = None) -> None:
         self._response, self._law = response, getattr(response.predictor, "law_", None)
         self._batch = self._law._batch_column if self._law else None
@@ -110,7 +114,7 @@ class _View:
         return ax
 
     def _draw_line(self, ax: "Axes", grid: np.ndarray, like: int, colour: str) -> None:
-        """With the other cells of the row `like`, and so its batch."""
+        """Draw the curve over `grid`, with the batch and other columns of the row `like`."""
         response = self._response
         rows = response.X.iloc[np.full(len(grid), like)]
         rows = response._replace(rows, str(self._name), pd.Series(grid))
@@ -123,7 +127,7 @@ class _View:
             )
 
     def _batches(self) -> Iterator[tuple[str | None, str, np.ndarray]]:
-        """Each one's label and colour, and which points are its own."""
+        """Yield each batch's label, its colour and a mask of its points."""
         if self._batch is None:
             yield None, MAIN, np.ones(len(self._x), bool)
             return

@@ -15,20 +15,20 @@ if TYPE_CHECKING:
 
 
 def importance(model: Any, X: Any, y: Any, top: int = 15, ax: "Axes | None" = None) -> "Axes":
-    """Each column's share of how far the model's output moves when that column is shuffled.
+    """Plot the permutation importance of the `top` most important columns.
 
-    Only the `top` so many columns are drawn.
+    It is each column's share of how far the model's output moves when that column is shuffled.
     """
     return draw_importance(Response(model, X, y).importance().head(top), axes(ax))
 
 
 def effect(model: Any, X: Any, y: Any, column: str, ax: "Axes | None" = None) -> "Axes":
-    """The model's mean output as `column` varies and the rest stay as they are, over the data."""
+    """Plot partial dependence: the mean output as `column` varies and the rest stay as they are."""
     return draw_effect(Response(model, X, y), column, axes(ax))
 
 
 def pareto_front(model: Any, ax: "Axes | None" = None) -> "Axes":
-    """The search's score at each size. The star is the model itself."""
+    """Plot the search's score at each size. The star is the model itself."""
     front = model.pareto_front_.sort_values("size")
     is_selector = hasattr(model, "get_support")
     size = model.get_support().sum() if is_selector else model.model_size_
@@ -44,7 +44,7 @@ def pareto_front(model: Any, ax: "Axes | None" = None) -> "Axes":
 
 
 def convergence(model: Any, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """A `column` of `history_` per iteration. The default is the search's best so far."""
+    """Plot a `column` of `history_` by iteration. The default is the search's best so far."""
     history = model.history_.set_index("iteration")
     column = column or next(
         (name for name in history if name.startswith("best")), history.columns[0]
@@ -64,6 +64,7 @@ def draw_importance(shares: pd.Series, ax: "Axes") -> "Axes":
 
 
 def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
+    """Draw a column's partial dependence over the data."""
     curves = response.effect(column)
     is_ordered = curves.index.dtype.kind in "fM"
     at = curves.index if is_ordered else np.arange(len(curves))
@@ -97,7 +98,7 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
 def _draw_data(
     response: Response, places: pd.Series, curves: pd.DataFrame, is_ordered: bool, ax: "Axes"
 ) -> str:
-    """The rows under an effect's curves. Returns what the vertical axis measures."""
+    """Draw the rows under an effect's curves, and return the label of the vertical axis."""
     if is_ordered and len(curves) > 1:  # A far outlier would squeeze the curve into a corner.
         low, high = curves.index[0], curves.index[-1]
         places = places.where(places.between(low - (high - low) / 10, high + (high - low) / 10))
@@ -128,7 +129,10 @@ def _draw_data(
 
 
 def _draw_means(rows: pd.DataFrame, masses: np.ndarray, is_ordered: bool, ax: "Axes") -> None:
-    """Where columns go together, the effect strays from the data but the fitted means do not."""
+    """Draw the observed and the fitted mean in each level or decile of the column.
+
+    Where columns are correlated, partial dependence departs from the data, but fitted means do not.
+    """
     groups = equal_groups(rows["place"].rank(), 10) if is_ordered else rows["place"].to_numpy()
     shares = masses / pd.Series(masses).groupby(groups).transform("sum").to_numpy()
     means = rows[["observed", "fitted"]].mul(shares, axis=0).groupby(groups).sum(min_count=1)
@@ -146,7 +150,7 @@ def _date_axis(ax: "Axes") -> None:
 
 
 def _log_axis(ax: "Axes") -> None:
-    """With plain numbers for labels, and some between the powers of ten if there is room."""
+    """Make the vertical axis logarithmic, with plain numbers as labels."""
     from matplotlib.ticker import LogFormatter
 
     class Plain(LogFormatter):

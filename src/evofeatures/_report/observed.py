@@ -20,6 +20,7 @@ _HELD_OUT = "On held-out rows, each predicted by a search that never saw it."
 
 
 def section(response: Response, assessment: Assessment | None) -> Section:
+    """Build the section from held-out predictions, or with no assessment from the rows given."""
     rows = response.predictions() if assessment is None else assessment.predictions
     parts = {"regression": _numbers, "classification": _classes, "survival": _survival}
     notes, plots = parts[response.task](response, rows, _HELD_OUT if assessment else _GIVEN)
@@ -85,7 +86,7 @@ def _survival(response: Response, rows: pd.DataFrame, origin: str) -> tuple[list
 
 
 def _table_note(title: str, table: pd.DataFrame) -> Note:
-    """A column for each decile."""
+    """A table from `by_decile` as text, with a column for each decile."""
     rows = [["rows", *(f"{count:,}" for count in table["rows"])]]
     rows += [[name, *map(_figure, table[name])] for name in ("predicted", "observed")]
     if (table["predicted"] > 0).all():

@@ -48,7 +48,7 @@ def write_report(
     *,
     sample_weight: Any = None,
 ) -> None:
-    """Write to `path` an HTML page on a fitted `model` and the table that it was fitted to.
+    """Write an HTML report on a fitted `model`, and the table that it was fitted to, to `path`.
 
     With the result of `assess`, the page also has the verdict, and its errors are held-out ones.
     """
@@ -58,6 +58,7 @@ def write_report(
 def render(
     model: Any, X: Any, y: Any, assessment: Assessment | None, sample_weight: Any = None
 ) -> str:
+    """The report as HTML."""
     require_plots()
     import jinja2
 
@@ -139,6 +140,7 @@ def _recurrence(search: Any, assessment: Assessment | None) -> list[float] | Non
 
 
 def _plots(search: Any, shares: pd.Series, assessment: Assessment | None) -> list[Plot]:
+    """The plots of importance, of the assessment and of the search, as far as they apply."""
     plans: dict[str, tuple[str, str, Callable[..., Any]]] = {
         "importance": (
             "Importance",
@@ -174,7 +176,7 @@ def _plots(search: Any, shares: pd.Series, assessment: Assessment | None) -> lis
 
 
 def _picture(draw: Callable[..., Any], size: tuple[float, float] = _LARGE) -> str:
-    """The plot as the address of an image."""
+    """Draw a plot, and return it as a data URI of an SVG image."""
     import matplotlib
 
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "evofeatures", "font.size": 9}

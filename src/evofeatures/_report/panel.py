@@ -22,6 +22,7 @@ _THIRDS = ("low", "middle", "high")
 
 
 def section(response: Response, assessment: Assessment | None) -> Section | None:
+    """Build the section, or None if the model has no markers."""
     markers = getattr(response.search, "markers_", None)
     if markers is None or markers.empty:
         return None
@@ -44,6 +45,7 @@ def section(response: Response, assessment: Assessment | None) -> Section | None
 
 
 def _draw_marker(response: Response, name: str, ax: "Axes") -> "Axes":
+    """Draw one marker against the target, in the way that suits the types of both."""
     values, ax = response.values(name), axes(ax)
     is_known = values.notna().to_numpy()
     values, y = values[is_known], response.y[is_known]

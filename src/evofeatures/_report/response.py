@@ -63,7 +63,7 @@ class Response:
             self._take_rates(self._formula.exposure)
 
     def predictions(self) -> pd.DataFrame:
-        """For the rows given, in the form of an assessment's `predictions`."""
+        """Predict the rows given, in the form of an assessment's `predictions`."""
         rows = pd.DataFrame({"row": self._rows, "predicted": self.predictor.predict(self.X)})
         if self.task == "survival":
             rows = rows.assign(actual=self.y["time"], event=self.y["event"])
@@ -76,7 +76,7 @@ class Response:
         return rows if self.weights is None else rows.assign(weight=self.weights)
 
     def own_score(self) -> str | None:
-        """What a formula scores on the rows given, as the predicate of a sentence."""
+        """A formula's score on the rows given, in words such as "has an R2 of 0.9"; else None."""
         model = self.predictor
         if self._formula is None or not getattr(model, "_loss", LossChoice()).is_available:
             return None
@@ -98,7 +98,7 @@ class Response:
         return f"explains {share:.3f} of the deviance" if np.isfinite(share) else None
 
     def totals(self) -> str | None:
-        """Observed against fitted, in a sentence, if the model predicts a mean."""
+        """A sentence on the observed and the fitted total, if the model predicts a mean."""
         has_mean = self._formula and self.search._loss.name in MEAN_LOSSES
         if not has_mean or (self.classes is not None and len(self.classes) > 2):
             return None
@@ -120,18 +120,18 @@ class Response:
         return self.y if self.exposure is None else self.y / self.exposure.to_numpy()
 
     def fitted(self) -> np.ndarray:
-        """What the model makes of `outcomes`, or the probability of the last class."""
+        """The model's predictions of `outcomes`, or the probability of the last class."""
         if self._fitted is None:
             self._fitted = self._output(self.X)[:, -1]
         return self._fitted if self.exposure is None else self._fitted / self.exposure.to_numpy()
 
     def masses(self) -> np.ndarray:
-        """What each row counts for in a mean of `outcomes`."""
+        """Each row's weight times its exposure: its weight in a mean of `outcomes`."""
         masses = np.ones(len(self.y)) if self.weights is None else self.weights
         return masses if self.exposure is None else masses * self.exposure.to_numpy()
 
     def importance(self) -> pd.Series:
-        """Each used column's share of how far the output moves when that column is shuffled."""
+        """Permutation importance: each used column's share of the output's change if shuffled."""
         before, random = self._output(self._sample), np.random.default_rng(0)
         shuffles = [random.permutation(len(before)) for _ in range(5 if len(self.used) < 50 else 1)]
         stacked = pd.concat([self._sample] * len(shuffles))
@@ -182,7 +182,7 @@ class Response:
         return lambda levels: levels.map(ranks) if ranks else levels.astype(str)
 
     def _take_rates(self, feature: int) -> None:
-        """From here on, outputs for the sample are per unit of exposure."""
+        """Read the exposure, and set it to 1 in the sample, so that its outputs are rates."""
         name = self.names[self.search._encoding.sources[feature]]
         with _hushed():
             self.exposure = pd.Series(self.search._encode(self.X)[:, feature], self._rows)
@@ -190,6 +190,7 @@ class Response:
         self.measure = f"{self.target_name} per {name}"
 
     def _attach_learner(self, transformer: Any) -> None:
+        """Make a predictor of a selector or constructor: its locked model, or a fitted learner."""
         learner = on_raw_table(fitted.learner_after(transformer, self.task))
         if hasattr(transformer, "get_support"):  # Thousands of unused columns would only cost time.
             transformer.transform(self.X.head(1))  # Refuses a table with other columns.
@@ -216,6 +217,7 @@ class Response:
         return changed
 
     def _output(self, table: pd.DataFrame) -> np.ndarray:
+        """The model's output as a matrix: a prediction, or a column for each class."""
         with _hushed():
             if hasattr(self.predictor, "predict_proba"):
                 return self.predictor.predict_proba(table)
@@ -224,5 +226,5 @@ class Response:
 
 
 def _hushed() -> Any:
-    """Rows that are made up for a plot would draw warnings that are not about the user's data."""
+    """Ignore DataWarning: rows that are made up for a plot would raise it needlessly."""
     return warnings.catch_warnings(action="ignore", category=DataWarning)

@@ -18,6 +18,8 @@ _MOST_COMPARED_COLUMNS = 20
 
 
 class Column(NamedTuple):
+    """A column reduced to its kind and the rank of each row's value."""
+
     name: str
     kind: Literal["label", "whole number", "number", "date"]
     codes: np.ndarray  # Each row's value as an integer from 0, in the values' order; -1 if missing.
@@ -50,7 +52,7 @@ def ranked_features(columns: list[Column], besides: Column | None) -> np.ndarray
 
 
 def target_scores(target: Target, exposure: np.ndarray | None) -> np.ndarray:
-    """(rows, outputs): an indicator for each class, or the ranks of the numbers or rates.
+    """The target as a (rows, outputs) matrix: class indicators, or ranks of numbers or rates.
 
     For survival it is the martingale residual, which does not depend on the length of follow-up.
     """
@@ -64,6 +66,7 @@ def target_scores(target: Target, exposure: np.ndarray | None) -> np.ndarray:
 
 
 def _features(table: Table) -> Iterator[pd.Series]:
+    """The columns to examine: all but numbers, of which a wide table gives a sample."""
     is_read = ~frames.has_number_type(table)
     numbers, names = np.flatnonzero(~is_read), frames.column_names(table) or ()
     is_read[numbers[:: len(numbers) // _MOST_NUMBER_COLUMNS + 1]] = True

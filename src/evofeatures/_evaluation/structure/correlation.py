@@ -12,7 +12,7 @@ class IntraclassCorrelation(NamedTuple):
 
 
 def intraclass_correlation(values: np.ndarray, clusters: np.ndarray) -> IntraclassCorrelation:
-    """By one-way analysis of variance, with the sums of squares of all columns of `values` added.
+    """Estimate and test it by one-way ANOVA, pooling the sums of squares of all columns.
 
     Rows whose cluster is negative are left out.
     """

@@ -36,7 +36,10 @@ class Drift(NamedTuple):
 
 
 def find_drift(columns: list[Column], scores: np.ndarray, units: np.ndarray | None) -> Drift | None:
-    """`scores` stands for the target. What the rows of one of the `units` share is not drift."""
+    """Find the date, or else the order of rows, along which the target drifts most, if any.
+
+    `scores` is the target, from `target_scores`. Likeness within one of the `units` is not drift.
+    """
     dated = [column for column in columns if _is_date_of_row(column)]
     strengths = [_drift_over(column.codes, columns, scores, units) for column in dated]
     if max(strengths, default=0) >= _LEAST_DRIFT:
@@ -66,6 +69,7 @@ def _is_panel_key(labels: np.ndarray, time: np.ndarray) -> bool:
 
 
 def _share_distinct(time: np.ndarray, series: np.ndarray | None) -> float:
+    """The number of distinct pairs of time and series, as a share of the rows."""
     return (int(_pairs(time, series).max()) + 1) / len(time)
 
 
@@ -75,7 +79,10 @@ def _pairs(first: np.ndarray, second: np.ndarray | None) -> np.ndarray:
 
 
 def _is_date_of_row(column: Column) -> bool:
-    """A date of birth stands for an age. A date that most rows lack cannot order them."""
+    """Whether a column is a date that can put the rows in time order.
+
+    A date of birth stands for an age. A date that most rows lack cannot order them.
+    """
     is_usable = column.n_values >= _LEAST_TIMES and (column.codes >= 0).mean() > 0.5
     return column.kind == "date" and is_usable and not _BIRTH_NAME.search(column.name)
 
@@ -99,7 +106,9 @@ def _drift_over(
 
 
 def _undated_series(columns: list[Column], scores: np.ndarray) -> Drift | None:
-    """The order of a number named as a time, or of the rows, if target and features both drift.
+    """Find a time series with no date: an order in which both target and features drift.
+
+    The order is that of a number that is named as a time, or else that of the rows.
 
     A table that was merely sorted looks the same, so the order of the rows counts only if neither
     the target nor a feature is sorted.
@@ -127,6 +136,7 @@ def _undated_series(columns: list[Column], scores: np.ndarray) -> Drift | None:
 
 
 def _is_series(time: np.ndarray, scores: np.ndarray, features: np.ndarray) -> bool:
+    """Whether successive rows are alike, both in the target and in the typical feature."""
     target = intraclass_correlation(scores, time // 2)
     is_smooth = target.value >= _SMOOTH and target.p_value < _SIGNIFICANCE
     return is_smooth and median_correlation(features, time // 2) >= _SMOOTH

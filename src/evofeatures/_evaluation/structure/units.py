@@ -42,7 +42,11 @@ class Units(NamedTuple):
 
 
 def find_units(columns: list[Column], scores: np.ndarray) -> Units | None:
-    """`scores` stands for the target. Several identifiers are joined, if enough units remain."""
+    """Find the columns that identify repeated units, and each row's unit, if there are any.
+
+    `scores` is the target, from `target_scores`. Several identifiers are joined, if enough units
+    remain.
+    """
     found = [c for c in columns if _repeats(c) and _is_unit(c, columns, scores)]
     found.sort(key=lambda column: (not _is_subject(column), column.n_values))
     if not found:
@@ -57,7 +61,7 @@ def find_units(columns: list[Column], scores: np.ndarray) -> Units | None:
 
 
 def _unit_codes(column: Column) -> np.ndarray:
-    """A row with no identifier is a unit of its own."""
+    """Each row's unit. A row with no identifier is a unit of its own."""
     is_missing = column.codes < 0
     return np.where(is_missing, column.n_values + is_missing.cumsum() - 1, column.codes)
 
@@ -75,7 +79,10 @@ def _has_no_large_unit(codes: np.ndarray) -> bool:
 
 
 def _is_subject(column: Column) -> bool:
-    """Not `customer` with the values new and returning, nor `subject` with maths and history."""
+    """Whether a column's name and values say that it identifies subjects, such as patients.
+
+    Not `customer` with the values new and returning, nor `subject` with maths and history.
+    """
     if not _SUBJECT_NAME.fullmatch(column.name):
         return False
     if roles.is_named_as_id(column.name) or column.is_numbered:
@@ -85,6 +92,7 @@ def _is_subject(column: Column) -> bool:
 
 
 def _is_unit(column: Column, columns: list[Column], scores: np.ndarray) -> bool:
+    """Whether a column identifies units, by its name or by how alike their rows are."""
     if _is_subject(column):
         return True
     # A column with a value for each class is the target under another name.
