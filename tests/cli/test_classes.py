@@ -24,6 +24,9 @@ def test_a_table_of_classes(cli, y):
     model = load("model.json")
     assert result.out.count("score(") == (3 if len(model.classes_) == 3 else 1)
     assert model.class_weight == "balanced"
+    labels = np.asarray(y).astype(str)
+    commonest = np.unique(labels, return_counts=True)[1].max()
+    assert np.sum(model.predict(X).astype(str) == labels) > commonest
     table = cli("predict model.json train.csv --probabilities").table()
     assert_array_equal(table.prediction.astype(str), model.predict(X).astype(str))
     assert_allclose(table[[f"probability_{c}" for c in model.classes_]], model.predict_proba(X))

@@ -34,7 +34,9 @@ def run(cli):
 def model(run):
     result = run(f"fit train.csv --target Y -o model.json {SMALL}")
     assert result.status == 0, result.err
-    return evofeatures.load("model.json")
+    model = evofeatures.load("model.json")
+    assert model.score(X, Y) > 0.5  # Any two ways to run a constant would agree.
+    return model
 
 
 def test_fit_equals_the_python_api(run, model):
@@ -115,6 +117,7 @@ def test_a_model_of_unnamed_columns_reads_by_position(run):
     rows = np.random.default_rng(0).normal(size=(30, 2))
     model = evofeatures.EvolutionaryRegressor("mapmx-p", population_size=20, max_iter=1)
     evofeatures.save(model.fit(rows, rows.prod(axis=1)), "m.json")
+    assert model.score(rows, rows.prod(axis=1)) > 0.5
     for header in ("", "a,b"):
         np.savetxt("new.csv", rows, delimiter=",", header=header, comments="")
         assert_allclose(run("predict m.json new.csv").table().prediction, model.predict(rows))
@@ -129,6 +132,7 @@ def test_omics_layout_from_fit_to_predict(run):
     same = evofeatures.EvolutionaryRegressor(**evofeatures.load("m.json").get_params())
     assert output["sample"].tolist() == X.name.tolist()
     assert_allclose(output.prediction, same.fit(numbers, Y).predict(numbers))
+    assert same.score(numbers, Y) > 0.5
 
 
 def test_exports(run, model):

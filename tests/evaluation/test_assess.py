@@ -170,6 +170,7 @@ def test_perfect_folds_do_not_claim_certainty():
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_the_units_of_the_table_do_not_matter(scale):
     plain, scaled = (assess(small_regressor(), X * s, Y * s, 2) for s in (1, scale))
+    assert plain.test_score > 0.5
     assert scaled.baselines == pytest.approx(plain.baselines, abs=0.02)
     assert scaled.test_score == pytest.approx(plain.test_score, abs=0.05)
 

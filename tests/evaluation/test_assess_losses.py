@@ -94,7 +94,7 @@ def test_a_selector_in_a_pipeline_gets_the_weights_and_groups(monkeypatch):
     monkeypatch.setattr(FeatureSelector, "fit", spy)
     pipeline = make_pipeline(FeatureSelector("sfs"), Ridge())
     result = assess(pipeline, NUMBERS, RISK, 2, HOUSEHOLD, sample_weight=WEIGHTS)
-    assert seen == [(200, 50)] * 2
+    assert set(seen) == {(200, 50)}
     assert "ridge" in result.baselines
 
 

@@ -21,4 +21,6 @@ def regressor(table):
 @pytest.fixture(scope="session")
 def selector(table):
     X, y = table
-    return evofeatures.FeatureSelector("sfs", max_features=3, random_state=0).fit(X, y > 1)
+    selector = evofeatures.FeatureSelector("sfs", max_features=3, random_state=0).fit(X, y > 1)
+    assert set(selector.get_feature_names_out()) & set(AWKWARD.values())
+    return selector

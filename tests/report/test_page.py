@@ -104,6 +104,7 @@ def test_each_term_is_drawn_as_fitted_with_its_interval_and_exposure(loss, shape
     model, (X, y) = fitted(loss, shape), book(loss)
     table, cards = model.effect_table(), effect_plots.cards(Response(model, X, y))
     assert {card.plot.title for card in cards} == set(table.term[1:])
+    assert "effect(region)" in set(table.term)
     for card in cards:
         ax = card.plot.draw(ax=off_screen((3, 2)))
         if card.plot.title == "effect(region)":

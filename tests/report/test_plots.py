@@ -42,9 +42,10 @@ def test_effect_of_a_category(regressor, table, ax):
 
 @pytest.mark.parametrize("column", ["day", "id", "noise"])
 def test_a_column_that_the_model_ignores_has_a_flat_effect(regressor, table, column, ax):
-    smallest = regressor.pick(0)
-    assert column not in smallest.formula_
-    assert np.ptp(plots.effect(smallest, *table, column, ax).lines[-1].get_ydata()) < 1e-9
+    small = regressor.pick(1)
+    assert small.expressions_
+    assert column not in small.formula_
+    assert np.ptp(plots.effect(small, *table, column, ax).lines[-1].get_ydata()) < 1e-9
 
 
 def test_confusion_counts_a_class_that_is_never_predicted(ax):

@@ -1,7 +1,14 @@
 """`evofeatures assess`: how well a search does on rows that it never saw."""
 
-from evofeatures._cli.case_options import Files, Subject, Validation
-from evofeatures._cli.options import FormulaOptions, Json, Reading, SearchOptions, Target, grouped
+from evofeatures._cli.case_options import EstimatorOptions, Files, FoldOptions
+from evofeatures._cli.options import (
+    FormulaOptions,
+    Json,
+    SearchOptions,
+    TableOptions,
+    Target,
+    grouped,
+)
 from evofeatures._cli.output import emit, print_json
 
 
@@ -9,11 +16,11 @@ from evofeatures._cli.output import emit, print_json
 def assess(
     files: Files,
     target: Target,
-    validation: Validation,
-    subject: Subject,
+    validation: FoldOptions,
+    subject: EstimatorOptions,
     shape: FormulaOptions,
     search: SearchOptions,
-    reading: Reading,
+    reading: TableOptions,
     as_json: Json = False,
 ) -> None:
     """Repeat a search inside outer folds, and say whether it beats simple baselines."""

@@ -101,8 +101,8 @@ def bench(
         results = statistics.add_published(results, published)
     if as_json:
         table = statistics.summary(results, metric, floor)
-        contests = statistics.win_tie_loss(results, metric)
-        print_json({"summary": table.to_dict("index"), "win_tie_loss": contests.to_dict("index")})
+        tallies = statistics.win_tie_loss(results, metric)
+        print_json({"summary": table.to_dict("index"), "win_tie_loss": tallies.to_dict("index")})
     else:
         emit(bench_files.to_markdown(results, metric, floor))
     if output is not None:

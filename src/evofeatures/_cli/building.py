@@ -5,7 +5,7 @@ from typing import Any
 
 import evofeatures
 from evofeatures._cli.laws import law_params
-from evofeatures._cli.options import FormulaOptions, SearchOptions, Steering
+from evofeatures._cli.options import FormulaOptions, ProblemOptions, SearchOptions
 from evofeatures._cli.output import note
 from evofeatures._cli.training import TrainingRows, implied_task
 from evofeatures._tables.encoding import quote_name
@@ -31,19 +31,19 @@ _FLAGS = {
 }
 
 
-def find_task(y: Any, steering: Steering, method: str, is_constructing: bool = False) -> str:
+def find_task(y: Any, problem: ProblemOptions, method: str, is_constructing: bool = False) -> str:
     """The task that the options, the method and the target imply.
 
     A loss or an exposure means regression, however few values the target has.
     """
-    task = steering.task
+    task = problem.task
     if is_survival(y):
         if task not in ("auto", "survival"):
             raise ValueError(f"--event is for survival, and not for --task {task}.")
         return "survival"
     if task == "survival":
         raise ValueError("Survival needs --event COLUMN, beside the time as --target.")
-    if task == "auto" and (steering.loss or steering.exposure):
+    if task == "auto" and (problem.loss or problem.exposure):
         return "regression"
     target = read_target(y, implied_task(task, method, is_constructing))
     if task == "auto" and target.classes is not None and target.classes.dtype.kind in "iuf":
@@ -57,14 +57,14 @@ def find_task(y: Any, steering: Steering, method: str, is_constructing: bool = F
 def new_estimator(
     name: str,
     rows: TrainingRows,
-    steering: Steering,
+    problem: ProblemOptions,
     shape: FormulaOptions,
     search: SearchOptions,
     **more: Any,
 ) -> Any:
     """Build the estimator `name` from the options. Raise for one that it has no argument for."""
     model = getattr(evofeatures, name)(**search.params())
-    given = shape.params() | _steering_params(steering, list(rows.X.columns)) | more
+    given = shape.params() | _problem_params(problem, list(rows.X.columns)) | more
     for argument in ("fixed_features", "initial_features"):
         if given[argument]:
             given[argument] = [_with_own_names(text, list(rows.X)) for text in given[argument]]
@@ -73,7 +73,7 @@ def new_estimator(
             if argument not in model.get_params():
                 raise _misplaced(argument, name)
             model.set_params(**{argument: value})
-    if law := law_params(steering, search.method, list(rows.X.columns), rows.target_name):
+    if law := law_params(problem, search.method, list(rows.X.columns), rows.target_name):
         model.set_params(method_params=(model.method_params or {}) | law)
     return model
 
@@ -106,21 +106,21 @@ def _misplaced(argument: str, estimator: str) -> ValueError:
     )
 
 
-def _steering_params(steering: Steering, columns: list[str]) -> dict[str, Any]:
+def _problem_params(problem: ProblemOptions, columns: list[str]) -> dict[str, Any]:
     """The estimator's arguments for the loss, the exposure and the constraints."""
     for flag, loss in (("power", "tweedie"), ("quantile", "quantile")):
-        if getattr(steering, flag) is not None and steering.loss != loss:
+        if getattr(problem, flag) is not None and problem.loss != loss:
             raise ValueError(f"--{flag} is for --loss {loss}.")
-    rising = find_columns(steering.increasing, columns)
-    falling = find_columns(steering.decreasing, columns)
+    rising = find_columns(problem.increasing, columns)
+    falling = find_columns(problem.decreasing, columns)
     if both := [name for name in rising if name in falling]:
         raise ValueError(f"Column {both[0]!r} cannot be both --increasing and --decreasing.")
     return {
-        "loss": steering.loss,
-        "power": steering.power,
-        "quantile": steering.quantile,
-        "exposure": steering.exposure and find_column(steering.exposure, columns),
+        "loss": problem.loss,
+        "power": problem.power,
+        "quantile": problem.quantile,
+        "exposure": problem.exposure and find_column(problem.exposure, columns),
         "monotonic_cst": dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None,
-        "fixed_features": steering.fixed_feature,
-        "class_weight": "balanced" if steering.balanced else None,
+        "fixed_features": problem.fixed_feature,
+        "class_weight": "balanced" if problem.balanced else None,
     }

@@ -9,15 +9,15 @@ import pandas as pd
 
 import evofeatures
 from evofeatures._cli import building
-from evofeatures._cli.case_options import Subject, Validation
+from evofeatures._cli.case_options import EstimatorOptions, FoldOptions
 from evofeatures._cli.compiling import compile_notice
-from evofeatures._cli.options import FormulaOptions, Reading, SearchOptions
+from evofeatures._cli.options import FormulaOptions, SearchOptions, TableOptions
 from evofeatures._cli.training import TrainingRows, load_rows, named_in
 from evofeatures._core.settings import unknown_name
 from evofeatures._estimators.law import error_bars
 from evofeatures._evaluation.assess import assess
 from evofeatures._evaluation.assessment import Assessment
-from evofeatures._evaluation.measure import fit_whole
+from evofeatures._evaluation.measure import fit_uninterrupted
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.names import find_column, find_columns, listed, match_names
 from evofeatures._tables.read import in_order, read_table, read_training_table
@@ -32,11 +32,11 @@ class Case:
         self,
         files: list[str],
         target: str,
-        validation: Validation,
-        subject: Subject,
+        validation: FoldOptions,
+        subject: EstimatorOptions,
         shape: FormulaOptions,
         search: SearchOptions,
-        reading: Reading,
+        reading: TableOptions,
     ) -> None:
         if len(files) > 2:
             raise ValueError(f"Give a table, or a model and a table; got {len(files)} files.")
@@ -75,7 +75,7 @@ class Case:
         if self._rows.y_error is not None:
             self.model.fit(self.X, self.y, **self._rows.fit_params)
         elif not self.is_saved:
-            fit_whole(self.model, self.X, self.y, self.groups, self.weights)
+            fit_uninterrupted(self.model, self.X, self.y, self.groups, self.weights)
 
     def assess(self) -> Assessment:
         """Assess the model under the command's options."""
@@ -116,7 +116,7 @@ class Case:
         return table if table.shape[1] else None
 
 
-def _with_unused_columns(path: str, target: str, reading: Reading) -> pd.DataFrame:
+def _with_unused_columns(path: str, target: str, reading: TableOptions) -> pd.DataFrame:
     """Read the table again, with all columns of its sample sheet, or else those it ignores."""
     options, also = dataclasses.asdict(reading), []
     with warnings.catch_warnings(action="ignore"):  # They were given at the first reading.
@@ -130,10 +130,12 @@ def _with_unused_columns(path: str, target: str, reading: Reading) -> pd.DataFra
     return table.astype(labels).drop(columns=y.name, errors="ignore")
 
 
-def _refuse_settings(subject: Subject, shape: FormulaOptions, search: SearchOptions) -> None:
+def _refuse_settings(
+    subject: EstimatorOptions, shape: FormulaOptions, search: SearchOptions
+) -> None:
     """Raise ValueError if options that configure a search come with a saved model."""
     plain = SearchOptions(seed=search.seed, jobs=search.jobs, quiet=search.quiet)
-    if (subject, shape, search) != (Subject(), FormulaOptions(), plain):
+    if (subject, shape, search) != (EstimatorOptions(), FormulaOptions(), plain):
         raise ValueError("A saved model has its own settings: drop it or the search options.")
 
 
@@ -154,7 +156,7 @@ def _columns_as_fitted(table: pd.DataFrame, encoding: Encoding) -> Any:
 
 
 def _new_estimator(
-    subject: Subject, shape: FormulaOptions, search: SearchOptions, rows: TrainingRows
+    subject: EstimatorOptions, shape: FormulaOptions, search: SearchOptions, rows: TrainingRows
 ) -> Any:
     """Build the predictor, constructor or selector that the options ask for."""
     asked = subject.kind or ("construct" if subject.estimator else None)

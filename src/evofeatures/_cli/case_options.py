@@ -15,7 +15,7 @@ Files = Annotated[
 
 
 @dataclasses.dataclass(frozen=True)
-class Subject(options.Steering):
+class EstimatorOptions(options.ProblemOptions):
     """Which search to run when there is no saved model."""
 
     kind: Annotated[
@@ -35,7 +35,7 @@ class Subject(options.Steering):
 
 
 @dataclasses.dataclass(frozen=True)
-class Validation(options.Roles):
+class FoldOptions(options.RoleOptions):
     """How to make the outer folds, and what to measure on them."""
 
     cv: Annotated[int, Option(metavar="N", help="The number of outer folds.")] = 5

@@ -5,16 +5,16 @@ from typing import Annotated
 from typer import Option
 
 from evofeatures._cli.options import (
+    CheckpointOptions,
     Estimator,
     FormulaOptions,
     Groups,
     Json,
     ModelOutput,
-    Reading,
-    Resuming,
-    Roles,
+    RoleOptions,
     SearchOptions,
     TableFile,
+    TableOptions,
     Target,
     Task,
     Weight,
@@ -43,8 +43,8 @@ def construct(
     as_json: Json = False,
     shape: FormulaOptions,
     search: SearchOptions,
-    resuming: Resuming,
-    reading: Reading,
+    resuming: CheckpointOptions,
+    reading: TableOptions,
 ) -> None:
     """Evolve a few new features for a linear model, or for the learner that you name."""
     from evofeatures import FeatureConstructor
@@ -53,6 +53,6 @@ def construct(
     training.check_output(output, table, reading.labels)
     params = search.params() | shape.params()
     model = FeatureConstructor(estimator=estimator, task=task, passthrough=passthrough, **params)
-    rows = training.load_rows(table, target, reading, Roles(weight=weight, groups=groups))
+    rows = training.load_rows(table, target, reading, RoleOptions(weight=weight, groups=groups))
     training.fit_and_save(model, rows.X, rows.y, output, resuming, **rows.fit_params)
     formulas.print_model(model, rows.target_name, as_json)

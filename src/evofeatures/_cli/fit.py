@@ -7,15 +7,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from evofeatures._cli.options import (
+    CheckpointOptions,
     FormulaOptions,
     Json,
     ModelOutput,
-    Reading,
+    ProblemOptions,
     Resize,
-    Resuming,
-    Roles,
+    RoleOptions,
     SearchOptions,
-    Steering,
+    TableOptions,
     grouped,
     refuse_given,
 )
@@ -42,12 +42,12 @@ def fit(
     ] = None,
     resize: Resize = None,
     as_json: Json = False,
-    steering: Steering,
-    roles: Roles,
+    problem: ProblemOptions,
+    roles: RoleOptions,
     shape: FormulaOptions,
     search: SearchOptions,
-    resuming: Resuming,
-    reading: Reading,
+    resuming: CheckpointOptions,
+    reading: TableOptions,
 ) -> None:
     """Evolve a formula for a number, a class or a survival time, or a classifier of images."""
     is_folder = Path(data).is_dir()
@@ -67,8 +67,8 @@ def fit(
         reason = f"is for tables, and {data} is a folder"
         if target is not None or pick is not None:
             raise ValueError(f"--{'pick' if target is None else 'target'} {reason}.")
-        refuse_given(reason, dataclasses.replace(steering, balanced=False), roles, shape, reading)
-        weighting: dict[str, Any] = {"class_weight": "balanced"} if steering.balanced else {}
+        refuse_given(reason, dataclasses.replace(problem, balanced=False), roles, shape, reading)
+        weighting: dict[str, Any] = {"class_weight": "balanced"} if problem.balanced else {}
         model = evofeatures.ImageClassifier(**search.params(), **weighting)
         training.fit_and_save(model, *images.load_training(data, resize), output, resuming)
         images.print_model(model, as_json)
@@ -76,10 +76,10 @@ def fit(
     if resize:
         raise ValueError("--resize is for a folder of images.")
     rows = training.load_rows(
-        data, str(target), reading, roles, [steering.exposure, steering.by], error=steering.error
+        data, str(target), reading, roles, [problem.exposure, problem.by], error=problem.error
     )
-    name = building.PREDICTORS[building.find_task(rows.y, steering, search.method)]
-    model = building.new_estimator(name, rows, steering, shape, search)
+    name = building.PREDICTORS[building.find_task(rows.y, problem, search.method)]
+    model = building.new_estimator(name, rows, problem, shape, search)
     training.fit_and_save(model, rows.X, rows.y, output, resuming, **rows.fit_params)
     if pick is not None:  # After saving, so that a wrong row does not lose the search.
         model = model.pick(pick)

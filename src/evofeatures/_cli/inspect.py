@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from evofeatures._cli.options import Json, Reading, TableFile, Task, grouped
+from evofeatures._cli.options import Json, TableFile, TableOptions, Task, grouped
 from evofeatures._cli.output import print_columns, print_json
 
 _MOST_SHOWN = 60
 _MOST_DOUBTS = 20
-_SURVIVED = ("copies", "near copy")  # The default methods deal with these themselves.
+_HARMLESS = ("copies", "near copy")  # The default methods deal with these themselves.
 
 
 @grouped
@@ -21,7 +21,7 @@ def inspect(
     ] = None,
     task: Task = "auto",
     as_json: Json = False,
-    reading: Reading,
+    reading: TableOptions,
 ) -> None:
     """Show how a table is read: each column's role, the task, doubtful cells and leaks."""
     import dataclasses
@@ -60,7 +60,7 @@ def _print_profile(profile: Any) -> None:
     if len(columns) > _MOST_SHOWN:
         print(f"... and {len(columns) - _MOST_SHOWN:,} more; --json lists them all")
     for doubt in profile.doubts[:_MOST_DOUBTS]:
-        print(f"\n{'Note' if doubt.kind in _SURVIVED else 'Warning'}: {doubt.message}")
+        print(f"\n{'Note' if doubt.kind in _HARMLESS else 'Warning'}: {doubt.message}")
     if len(profile.doubts) > _MOST_DOUBTS:
         print(f"\n{len(profile.doubts) - _MOST_DOUBTS:,} more doubts; --json lists them.")
     for name, share in list(profile.leaks.items())[:10]:

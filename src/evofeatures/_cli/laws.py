@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from evofeatures._cli.options import Steering
+from evofeatures._cli.options import ProblemOptions
 from evofeatures._tables.names import find_column
 
 
-def law_params(steering: Steering, method: str, columns: list[str], target: str) -> dict[str, Any]:
+def law_params(
+    problem: ProblemOptions, method: str, columns: list[str], target: str
+) -> dict[str, Any]:
     """The `method_params` that the options give."""
     for flag in ("form", "bounds", "by", "error", "unit"):
-        if getattr(steering, flag) and method != "law":
+        if getattr(problem, flag) and method != "law":
             raise ValueError(f"--{flag} is for --method law.")
     given = {
-        "form": steering.form,
-        "bounds": dict(map(_bounds, steering.bounds or ())) or None,
-        "by": steering.by and find_column(steering.by, columns),
+        "form": problem.form,
+        "bounds": dict(map(_bounds, problem.bounds or ())) or None,
+        "by": problem.by and find_column(problem.by, columns),
     }
-    units = _units(steering.unit or (), columns, target)
+    units = _units(problem.unit or (), columns, target)
     return {name: value for name, value in given.items() if value is not None} | units
 
 

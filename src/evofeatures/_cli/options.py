@@ -4,7 +4,7 @@ A command takes a whole group by annotating one parameter with its class:
 
     @grouped
     def select(table: TableFile, target: Target, output: ModelOutput, search: SearchOptions,
-               reading: Reading, task: Task = "auto", as_json: Json = False) -> None: ...
+               reading: TableOptions, task: Task = "auto", as_json: Json = False) -> None: ...
 """
 
 import dataclasses
@@ -104,7 +104,7 @@ class FormulaOptions:
 
 
 @dataclasses.dataclass(frozen=True)
-class Roles:
+class RoleOptions:
     """The columns that describe the rows, and are not features."""
 
     event: Annotated[
@@ -120,7 +120,7 @@ class Roles:
 
 
 @dataclasses.dataclass(frozen=True)
-class Steering:
+class ProblemOptions:
     """The options that define the problem: the task, the loss, constraints and a law's form."""
 
     task: Task = "auto"
@@ -220,7 +220,7 @@ class SearchOptions:
 
 
 @dataclasses.dataclass(frozen=True)
-class Resuming:
+class CheckpointOptions:
     """The options that let a long search continue after its process has ended."""
 
     checkpoint: Annotated[
@@ -259,7 +259,7 @@ class FileOptions:
 
 
 @dataclasses.dataclass(frozen=True)
-class Reading(FileOptions):
+class TableOptions(FileOptions):
     """The layout of a training table, and what to do with its columns."""
 
     labels: Annotated[

@@ -9,8 +9,8 @@ from evofeatures._cli.options import (
     ModelFile,
     ModelOutput,
     NewData,
-    Reading,
-    Roles,
+    RoleOptions,
+    TableOptions,
     grouped,
 )
 from evofeatures._cli.output import emit, note, print_json
@@ -23,7 +23,7 @@ def refit(
     *,
     target: FittedTarget = None,
     output: ModelOutput = None,
-    roles: Roles,
+    roles: RoleOptions,
     as_json: Json = False,
     layout: FileOptions,
 ) -> None:
@@ -41,7 +41,7 @@ def refit(
             f"{model_file} holds a {type(old).__name__}. A refit is for the formula that "
             "`evofeatures fit` makes of a table."
         )
-    reading = Reading(**dataclasses.asdict(layout))
+    reading = TableOptions(**dataclasses.asdict(layout))
     X, y, by_row = read_cohort(old, model_file, data, target, reading, roles)
     with compile_notice():
         new = old.refit(X, y, **by_row)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from evofeatures._cli.case_options import Files, Subject, Validation
-from evofeatures._cli.options import FormulaOptions, Reading, SearchOptions, Target, grouped
+from evofeatures._cli.case_options import EstimatorOptions, Files, FoldOptions
+from evofeatures._cli.options import FormulaOptions, SearchOptions, TableOptions, Target, grouped
 from evofeatures._cli.output import emit, note
 
 
@@ -15,11 +15,11 @@ from evofeatures._cli.output import emit, note
 def report(
     files: Files,
     target: Target,
-    validation: Validation,
-    subject: Subject,
+    validation: FoldOptions,
+    subject: EstimatorOptions,
     shape: FormulaOptions,
     search: SearchOptions,
-    reading: Reading,
+    reading: TableOptions,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="Write the page here.")
     ] = Path("report.html"),

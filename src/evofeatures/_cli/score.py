@@ -12,9 +12,9 @@ from evofeatures._cli.options import (
     Json,
     ModelFile,
     NewData,
-    Reading,
     Resize,
-    Roles,
+    RoleOptions,
+    TableOptions,
     grouped,
     refuse_given,
 )
@@ -33,7 +33,7 @@ def score(
             metavar="FILE", help="A table with the target and covariates, joined by sample name."
         ),
     ] = None,
-    roles: Roles,
+    roles: RoleOptions,
     resize: Resize = None,
     as_json: Json = False,
     layout: FileOptions,
@@ -59,7 +59,7 @@ def score(
     elif resize:
         raise ValueError("--resize is for a model of images.")
     else:
-        reading = Reading(**dataclasses.asdict(layout), labels=labels)
+        reading = TableOptions(**dataclasses.asdict(layout), labels=labels)
         X, y, by_row = read_cohort(model, model_file, data, target, reading, roles)
     with compile_notice():
         result = evofeatures.score(model, X, y, **by_row)
@@ -70,7 +70,7 @@ def score(
 
 
 def read_cohort(
-    model: Any, path: Path, data: str, target: str | None, reading: Reading, roles: Roles
+    model: Any, path: Path, data: str, target: str | None, reading: TableOptions, roles: RoleOptions
 ) -> tuple[Any, Any, dict[str, Any]]:
     """Read new rows for a saved model, and return X, y and any weights and groups.
 

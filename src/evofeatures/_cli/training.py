@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._cli.compiling import compile_notice
-from evofeatures._cli.options import Reading, Resuming, Roles
+from evofeatures._cli.options import CheckpointOptions, RoleOptions, TableOptions
 from evofeatures._cli.output import note
 from evofeatures._core.files import check_writable
 from evofeatures._search.checkpoint import Checkpoint
@@ -47,8 +47,8 @@ class TrainingRows(NamedTuple):
 def load_rows(
     table: str,
     target: str,
-    reading: Reading,
-    roles: Roles,
+    reading: TableOptions,
+    roles: RoleOptions,
     also: Iterable[str | None] = (),
     fitted: Encoding | None = None,
     error: str | None = None,
@@ -115,7 +115,7 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
 
 
 def fit_and_save(
-    model: Any, X: Any, y: Any, output: Path | None, resuming: Resuming, **fit_params: Any
+    model: Any, X: Any, y: Any, output: Path | None, resuming: CheckpointOptions, **fit_params: Any
 ) -> None:
     """Fit, say what was left out, and save. After Ctrl-C, the best model so far is saved."""
     from evofeatures._estimators.storage import save
@@ -146,7 +146,7 @@ def _note_leaks(model: Any, X: pd.DataFrame, y: Any) -> None:
         note(describe_leaks(leaks))
 
 
-def _checkpoint(resuming: Resuming, output: Path | None) -> Checkpoint | None:
+def _checkpoint(resuming: CheckpointOptions, output: Path | None) -> Checkpoint | None:
     path = resuming.checkpoint
     if path is None:
         if resuming.resume:

@@ -16,8 +16,8 @@ from evofeatures._core.settings import unknown_name
 from evofeatures._effects.observations import Observations
 from evofeatures._effects.scorecard import Scorecard
 from evofeatures._estimators.base import TrainingData
-from evofeatures._estimators.formulas import FormulaState
-from evofeatures._estimators.review import FormulaPredictor, scorecard_of
+from evofeatures._estimators.fitted_formula import FormulaState
+from evofeatures._estimators.predictor import FormulaPredictor, scorecard_of
 from evofeatures._losses.by_name import LossChoice
 from evofeatures._model import classes, describe, predict
 from evofeatures._model.formula import Formula, Label, n_outputs
@@ -104,7 +104,6 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaPredictor):
         """Search for the formula, on a raw table `X` and its labels `y`.
 
         Rows with no target, or a `sample_weight` of 0, are left out.
-
         Rows that share a label in `groups`, such as a patient's, are not independent.
         """
         return self._evolve(X, y, "classification", sample_weight, groups)

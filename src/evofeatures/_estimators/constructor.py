@@ -16,7 +16,8 @@ from evofeatures._construction.features.passthrough import (
     passed_names,
 )
 from evofeatures._estimators.base import TrainingData
-from evofeatures._estimators.formulas import FormulaEstimator, FormulaState
+from evofeatures._estimators.fitted_formula import FormulaState
+from evofeatures._estimators.formulas import FormulaEstimator
 from evofeatures._estimators.learners import NAMES, named_learner
 from evofeatures._estimators.searching import Unsaved
 from evofeatures._gp.multi_tree.recipes import RECIPES
@@ -118,7 +119,6 @@ class FeatureConstructor(FormulaEstimator):
         """Search for features of the raw table `X` that help to predict `y`.
 
         Rows with no target, or a `sample_weight` of 0, are left out.
-
         Rows that share a label in `groups`, such as a patient's, are not independent.
         """
         if not isinstance(self.passthrough, bool | np.bool_ | None):

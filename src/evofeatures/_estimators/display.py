@@ -101,7 +101,7 @@ def formula_html(
 def _score_html(score: summary.Score, model: Any, recurrence: Sequence[float] | None) -> str:
     """One output's formula as an HTML table, with a row for each term."""
     leaf = functools.partial(summary.page_leaf, encoding=model._encoding)
-    factor = summary.multiplied(model)
+    factor = summary.multiplied_quantity(model)
     header = ["term", "importance", *[f"multiplies the {factor} by"] * bool(factor)]
     header += _folds(recurrence)
     rows = []

@@ -16,8 +16,8 @@ from evofeatures._search.checkpoint import Migration, Problem, WarmStart, digest
 from evofeatures._search.loop import Budget
 
 # The parameters that may change when a search is resumed from a checkpoint, or warm-started.
-_FREE = ("max_time", "warm_start", "n_jobs", "verbose", "callback")
-_FREE_IN_WARM_START = (*_FREE, "max_iter", "random_state")
+_MAY_CHANGE = ("max_time", "warm_start", "n_jobs", "verbose", "callback")
+_MAY_CHANGE_IN_WARM_START = (*_MAY_CHANGE, "max_iter", "random_state")
 _NEGLIGIBLE = 1e-15  # A weight below this share of another is lost when the two are added.
 
 
@@ -34,7 +34,7 @@ def starting_point(
     checkpoint of an earlier version, if its data or state can differ from today's.
     """
     budget.callback = estimator.callback
-    problem = Problem(digest(data), _changed_params(estimator, _FREE_IN_WARM_START))
+    problem = Problem(digest(data), _changed_params(estimator, _MAY_CHANGE_IN_WARM_START))
     if estimator.warm_start and estimator._warm:
         if estimator._warm.problem != problem:
             raise ValueError(
@@ -45,14 +45,14 @@ def starting_point(
     start = WarmStart(problem, run_seed(estimator.random_state))
     if not estimator._checkpoint:
         return start
-    settings = {"estimator": type(estimator).__name__, **_changed_params(estimator, _FREE)}
+    settings = {"estimator": type(estimator).__name__, **_changed_params(estimator, _MAY_CHANGE)}
     whole_run = start._replace(problem=Problem(problem.data, settings))
     resumed = estimator._checkpoint.attach(whole_run, budget, migration or SameState(data))
     return resumed._replace(problem=problem)
 
 
-def _changed_params(estimator: Any, free: tuple[str, ...]) -> dict[str, str]:
-    """The text of each parameter that differs from its default, except those in `free`.
+def _changed_params(estimator: Any, ignored: tuple[str, ...]) -> dict[str, str]:
+    """The text of each parameter that differs from its default, except those in `ignored`.
 
     Defaults are left out, so that a parameter added later leaves old checkpoints valid.
     """
@@ -61,7 +61,7 @@ def _changed_params(estimator: Any, free: tuple[str, ...]) -> dict[str, str]:
     params = {
         name: repr(dict(sorted(value.items(), key=str)) if isinstance(value, dict) else value)
         for name, value in estimator.get_params().items()
-        if name not in free and not (name == "method_params" and not value)
+        if name not in ignored and not (name == "method_params" and not value)
     }
     return {
         name: re.sub(r" at 0x\w+", "", text)

@@ -1,42 +1,29 @@
-"""What the estimators that evolve formulas share: parameters, fitting, the front and exports."""
+"""Fits the estimators that evolve formulas: builds a method's job, and runs it."""
 
-import copy
 import warnings
-from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
 import pandas as pd
-from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from evofeatures._construction.methods import STEERING, FormulaMethod, find_method
-from evofeatures._core.settings import override, unknown_name
+from evofeatures._core.settings import override
 from evofeatures._core.threads import Threads, single_threaded_libraries
 from evofeatures._effects.observations import Observations
-from evofeatures._effects.record import Record, check_record, front_records
-from evofeatures._estimators.base import TableEstimator, TrainingData
-from evofeatures._estimators.explain import explain
+from evofeatures._effects.record import Record, front_records
+from evofeatures._estimators.arguments import column_directions, formula_limits
+from evofeatures._estimators.base import TrainingData
+from evofeatures._estimators.fitted_formula import FittedFormula, FormulaState
 from evofeatures._estimators.fitting import (
-    front_row,
     row_weights,
     starting_point,
     unchanged_on_failure,
 )
-from evofeatures._estimators.searching import is_integer
-from evofeatures._estimators.steering import column_directions
-from evofeatures._estimators.summary import summary
 from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
 from evofeatures._migrations.auto_terms import Rows
 from evofeatures._migrations.checkpoints import FormulaMigration
-from evofeatures._model import describe
-from evofeatures._model.assemble import Scored
-from evofeatures._model.check import MAX_TERMS, check_formula
 from evofeatures._model.explain import with_means
-from evofeatures._model.formula import Formula, Label
-from evofeatures._model.law import LawRecord
-from evofeatures._model.reasons import Reasons
 from evofeatures._model.training import TrainingSummary, watched_features
 from evofeatures._search.job import FormulaJob, FormulaResult
 from evofeatures._search.loop import Budget
@@ -44,180 +31,12 @@ from evofeatures._tables.copies import are_counts
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.frames import Table, check_same_rows
 from evofeatures._tables.learn import learn_encoding, learn_one_hot
-from evofeatures._trees.primitives import BY_NAME
-
-_TABLE_DIGITS = 4
 
 
-class FormulaState(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The fitted state that a model file stores: a Pareto front, and the row that is in use."""
+class FormulaEstimator(FittedFormula):
+    """Base of the estimators that evolve formulas. Their `fit` calls `_evolve`."""
 
-    front: tuple[Scored, ...]
-    chosen: int
-    score_kind: str
-    # A file of version 1 has none of the rest.
-    loss: LossChoice = LossChoice()
-    target_name: str = "y"
-    recommended: int = -1  # The row that the search chose, whichever was picked since.
-    law: LawRecord | None = None  # Of that row.
-    training: TrainingSummary | None = None
-    effects: tuple[Record, ...] = ()  # For each row of the front.
-
-
-class FormulaEstimator(TransformerMixin, TableEstimator):
-    """Base of the estimators whose fitted state is a front of formulas, one of them chosen."""
-
-    _State: ClassVar[type[FormulaState]] = FormulaState
     _estimator_name: ClassVar[str]  # As the table of methods has it.
-    _state: FormulaState
-
-    @property
-    def expressions_(self) -> list[str]:
-        """The constructed features, most important first, with constants at full precision."""
-        return describe.term_texts(self._formula, self._encoding)
-
-    @property
-    def model_size_(self) -> int:
-        """The number of operators, columns and constants in the printed formula.
-
-        Range guards are not counted. The published methods count as their papers do, without input
-        scaling.
-        """
-        return describe.model_size(self._formula)
-
-    @property
-    def term_importances_(self) -> np.ndarray:
-        """The importance of each of `expressions_`, as shares that sum to 1."""
-        return np.array([term.importance for term in self._formula.terms])
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """The importance of each input column. A term's is split equally among its columns."""
-        formula, shares = self._formula, np.zeros(self.n_features_in_)
-        for term in formula.terms:
-            columns = np.unique(self._encoding.sources[describe.term_features(formula, term)])
-            shares[columns] += term.importance / max(len(columns), 1)
-        return shares
-
-    @property
-    def search_score_(self) -> float:
-        """The score that the search gave the model. It is optimistic: use `assess` for accuracy."""
-        check_is_fitted(self)
-        return self._state.front[self._state.chosen].score
-
-    @property
-    def pareto_front_(self) -> pd.DataFrame:
-        """A table of the best formulas found, from small to large, with their sizes and scores.
-
-        Its constants are rounded. `pick` takes a row's number.
-        """
-        check_is_fitted(self)
-        front = self._state.front
-        return pd.DataFrame(
-            {
-                "size": [describe.model_size(row.formula) for row in front],
-                "score": [row.score for row in front],
-                "score_kind": self._state.score_kind,
-                "chosen": np.arange(len(front)) == self._state.chosen,
-                "formula": [self._text(row.formula, _TABLE_DIGITS) for row in front],
-            }
-        )
-
-    def summary(self) -> str:
-        """Describe the model as text: its formula with a term to a line, its tables and its guards.
-
-        The guards are the bounds within which columns, terms and the prediction are held, and the
-        values that stand in for missing cells.
-        """
-        return summary(self)
-
-    def explain(self, X: Any, reasons: int = 0, towards: Any = None) -> pd.DataFrame:
-        """Compute each term's contribution to each row's score. With the intercept, they sum to it.
-
-        The score is the prediction before the link function and the exposure are applied. `reasons`
-        is a number of columns to add, which name why a row differs from the average row. With
-        `towards`, they name what pushes each row towards that outcome: a class, or for a number
-        "higher" or "lower".
-        """
-        return explain(self, X, reasons, towards)
-
-    def pick(self, row: int) -> Self:
-        """Return a fitted copy that uses the formula in `row` of `pareto_front_`."""
-        check_is_fitted(self)
-        chosen = front_row(row, len(self._state.front))
-        picked = copy.deepcopy(self)
-        picked._state = msgspec.structs.replace(self._state, chosen=chosen)
-        return picked
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the columns of `transform`: `f0`, `f1`, ..., for each of `expressions_`."""
-        names = [f"f{index}" for index in range(len(self._formula.terms))]
-        self._check_input_features(input_features)
-        return np.array(names, dtype=object)
-
-    def to_sympy(self) -> Any:
-        """Export the formula to SymPy, without range guards; for classes, their probabilities."""
-        from evofeatures._export.sympy import to_sympy
-
-        return to_sympy(self._formula, self._encoding, self._labels)
-
-    def to_latex(self) -> str:
-        """Export the formula as LaTeX, with rounded constants."""
-        from evofeatures._export.latex import to_latex
-
-        return to_latex(self._formula, self._encoding, self._labels)
-
-    def to_python(self) -> str:
-        """Export the source of a NumPy-only module that computes the model from raw columns."""
-        from evofeatures._export.python import to_python
-
-        return to_python(self._formula, self._encoding, self._labels)
-
-    def to_sql(
-        self,
-        table: str = "data",
-        dialect: str = "duckdb",
-        keep: Sequence[str] = (),
-        reasons: int = 0,
-        towards: Any = None,
-    ) -> str:
-        """Export a SELECT that computes the model from the raw `table`, after the `keep` columns.
-
-        `dialect` is "duckdb", "postgresql" or "sqlite". `reasons` and `towards` are as for
-        `explain`.
-        """
-        from evofeatures._export.sql import to_sql
-
-        why = Reasons.of(self._formula, self._encoding, self._labels, reasons, towards)
-        return to_sql(self._formula, self._encoding, table, dialect, keep, self._labels, why)
-
-    @property
-    def _formula(self) -> Formula:
-        check_is_fitted(self)
-        return self._state.front[self._state.chosen].formula
-
-    @property
-    def _record(self) -> Record:
-        """What the chosen formula's effect table needs from training. Empty if none was stored."""
-        check_is_fitted(self)
-        return self._state.effects[self._state.chosen] if self._state.effects else ()
-
-    @property
-    def _loss(self) -> LossChoice:
-        check_is_fitted(self)
-        return self._state.loss
-
-    @property
-    def _target_name(self) -> str:
-        return self._state.target_name
-
-    @property
-    def _picked_size(self) -> int | None:
-        """The size of the formula, if it was picked in place of the search's own choice."""
-        if not self.__sklearn_is_fitted__():
-            return None
-        state = self._state
-        return None if state.chosen == state.recommended % len(state.front) else self.model_size_
 
     @property
     def _method(self) -> FormulaMethod:
@@ -231,18 +50,6 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
     @property
     def _least_max_iter(self) -> int:
         return 0 if getattr(self, "fixed_features", None) is not None else 1
-
-    @property
-    def _n_outputs(self) -> int:
-        raise NotImplementedError
-
-    @property
-    def _labels(self) -> tuple[Label, ...]:
-        """The classes that the outputs score, if they do."""
-        return ()
-
-    def _text(self, formula: Formula, digits: int | None = None) -> str:
-        return describe.formula_text(formula, self._encoding, digits)
 
     def _evolve(
         self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any, y_error: Any = None
@@ -331,7 +138,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         y_error: np.ndarray | None,
     ) -> tuple[FormulaResult, FormulaState]:
         """Build the method's job and run it, from any warm start or checkpoint."""
-        method, shape = self._method, self._checked_shape()
+        method, limits = self._method, formula_limits(self)
         settings = override(method.defaults, self.method_params)
         arrays = (data.features, data.target, weights)
         grouping = (data.groups,) if has_own_groups else ()  # Copies follow from the arrays.
@@ -350,7 +157,7 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
                 encoding=self._encoding,
                 population_size=self.population_size and int(self.population_size),
                 max_iter=self.max_iter and int(self.max_iter),
-                **shape,
+                **limits,
                 seed=start.seed,
                 budget=budget,
                 threads=threads,
@@ -406,65 +213,6 @@ class FormulaEstimator(TransformerMixin, TableEstimator):
         loss, law = result.loss or job.loss, result.law
         return FormulaState(front, chosen, result.score_kind, loss, recommended=chosen, law=law)
 
-    def _checked_shape(self) -> dict[str, Any]:
-        """Validate the parameters that limit or seed a formula, and return them as job fields."""
-        n_components, max_size = self.n_components, self.max_size
-        if not (
-            n_components is None or (is_integer(n_components) and 1 <= n_components <= MAX_TERMS)
-        ):
-            raise ValueError(
-                f"n_components must be None or 1 to {MAX_TERMS}; got {n_components!r}."
-            )
-        if not (max_size is None or (is_integer(max_size) and max_size >= 1)):
-            raise ValueError(f"max_size must be None or an integer of 1 or more; got {max_size!r}.")
-        operators = _texts("operators", self.operators)
-        if self.operators is not None and not operators:
-            raise ValueError(f"operators is empty. Valid: {', '.join(BY_NAME)}.")
-        for name in operators:
-            if name not in BY_NAME:
-                raise unknown_name("operator", name, BY_NAME)
-        own = _texts("initial_features", self.initial_features)
-        fixed = _texts("fixed_features", getattr(self, "fixed_features", None))
-        for name, texts in (("initial_features", own), ("fixed_features", fixed)):
-            if len(texts) > (n_components or MAX_TERMS):
-                raise ValueError(f"There are {len(texts)} {name}, more than n_components.")
-        return {
-            "n_components": n_components and int(n_components),
-            "max_size": max_size and int(max_size),
-            "operators": tuple(name for name in BY_NAME if name in operators) or None,
-            "initial_features": own,
-            "fixed_features": fixed,
-        }
-
-    def _check_input_features(self, input_features: Any) -> None:
-        if input_features is None:
-            return
-        if len(input_features) != self.n_features_in_:
-            raise ValueError(
-                "input_features should have length equal to number of features "
-                f"({self.n_features_in_}), got {len(input_features)}"
-            )
-        if self._encoding.named and tuple(input_features) != self._encoding.names:
-            raise ValueError("input_features is not equal to feature_names_in_")
-
-    def _dump_state(self) -> FormulaState:
-        return msgspec.structs.replace(self._state, loss=self._state.loss.as_stored())
-
-    def _restore_state(self, state: FormulaState) -> None:
-        if not (
-            0 <= state.chosen < len(state.front) and -1 <= state.recommended < len(state.front)
-        ):
-            raise ValueError("the chosen formula is not in the front")
-        for row in state.front:
-            check_formula(row.formula, len(self._encoding.features), self._n_outputs)
-        if len(state.effects) not in (0, len(state.front)):
-            raise ValueError("the records of the effects do not match the front")
-        for row, record in zip(state.front, state.effects, strict=False):
-            check_record(row.formula, record)
-        if state.law:
-            state.law.validate(len(self._encoding.features))
-        self._state = state
-
 
 def rows_with_weight(data: TrainingData, weights: np.ndarray) -> tuple[TrainingData, np.ndarray]:
     """Drop the rows of weight zero, and any class that has no other rows."""
@@ -481,13 +229,3 @@ def rows_with_weight(data: TrainingData, weights: np.ndarray) -> tuple[TrainingD
             raise ValueError("Only one class has rows with a sample_weight above zero.")
         data = data._replace(target=codes, classes=data.classes[present])
     return data, weights[kept]
-
-
-def _texts(name: str, value: Any) -> tuple[str, ...]:
-    """Validate a parameter that is None or a list of strings."""
-    if value is None:
-        return ()
-    is_list = isinstance(value, Collection) and not isinstance(value, str)
-    if not (is_list and all(isinstance(item, str) for item in value)):
-        raise ValueError(f"{name} must be None or a list of strings; got {value!r}.")
-    return tuple(value)

@@ -25,7 +25,9 @@ _LAST_DAY = 700_000  # Further from 1970, a date has no ordinary year.
 
 def guard_note(formula: Formula, encoding: Encoding) -> Note:
     """The "Guards" part of a summary."""
-    formula = replace(formula, inputs=tuple(_as_met(own, encoding) for own in formula.inputs))
+    formula = replace(
+        formula, inputs=tuple(_with_flag_bounds(own, encoding) for own in formula.inputs)
+    )
     used = (formula.inputs[index] for term in formula.terms for index in sorted(term.inputs))
     sources = {source.feature: source for source in used if source.level is None}
     fills = [
@@ -36,7 +38,7 @@ def guard_note(formula: Formula, encoding: Encoding) -> Note:
     for index, source in sorted(sources.items()):
         feature = encoding.features[index]
         is_open = feature.kind in ("value", "days") and encoding.roles[feature.column] != "boolean"
-        if is_open and _column_guard_counts(index, formula):
+        if is_open and _column_guard_matters(index, formula):
             ends = _ends(source.low, source.high, feature.kind == "days")
             spans.append(f"{encoding.label(index)} {' to '.join(ends)}")
     sentences = [f"A missing cell counts as: {_listed(fills)}."] if fills else []
@@ -62,7 +64,7 @@ def guard_note(formula: Formula, encoding: Encoding) -> Note:
     return Note("Guards", sentences, ("term", "at least", "at most"), rows)
 
 
-def _as_met(source: Input, encoding: Encoding) -> Input:
+def _with_flag_bounds(source: Input, encoding: Encoding) -> Input:
     """The input, with the bounds of a flag narrowed to 0 and 1."""
     feature = encoding.features[source.feature]
     is_flag = feature.kind in INDICATORS or encoding.roles[feature.column] == "boolean"
@@ -75,7 +77,7 @@ def _term_limits(formula: Formula, encoding: Encoding) -> list[tuple[str, ...]]:
     """Each curve's name and bounds. A bound that the curve cannot reach is left blank."""
     rows = []
     for term, curve in zip(formula.terms, printed_curves(formula, DIGITS), strict=True):
-        reach, slack = _reach(term, formula.inputs), 1e-9 * (term.high - term.low)
+        reach, slack = _unclipped_range(term, formula.inputs), 1e-9 * (term.high - term.low)
         cuts_low, cuts_high = reach.low < term.low - slack, reach.high > term.high + slack
         if min(-term.low, term.high) < LIMIT and (cuts_low or cuts_high) and not term.lookup:
             is_date = isinstance(curve, Var) and encoding.features[curve.index].kind == "days"
@@ -102,7 +104,7 @@ def _output_sentences(formula: Formula) -> list[str]:
     return [f"The sum is held within {' to '.join(_ends(low, high))}."]
 
 
-def _column_guard_counts(feature: int, formula: Formula) -> bool:
+def _column_guard_matters(feature: int, formula: Formula) -> bool:
     """Whether a column's bounds can change any term's value. If not, they are not listed."""
     own = [x for x in formula.inputs if x.feature == feature]
     if all(min(-x.low, x.high) >= LIMIT for x in own):
@@ -116,12 +118,12 @@ def _column_guard_counts(feature: int, formula: Formula) -> bool:
     )
 
     def held(term: Term, inputs: tuple[Input, ...]) -> list[float]:
-        return [min(max(end, term.low), term.high) for end in _reach(term, inputs)]
+        return [min(max(end, term.low), term.high) for end in _unclipped_range(term, inputs)]
 
     return any(held(term, freed) != held(term, formula.inputs) for term in formula.terms)
 
 
-def _reach(term: Term, inputs: tuple[Input, ...]) -> Range:
+def _unclipped_range(term: Term, inputs: tuple[Input, ...]) -> Range:
     """The range of a term before it is clipped, with its columns within their own bounds."""
     return expression_range(from_postfix(term.program), lambda v: input_range(inputs[v.index]))
 

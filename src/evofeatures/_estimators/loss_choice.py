@@ -24,44 +24,44 @@ def chosen_loss(
 
     Returns the loss and the target to fit. Neither depends on the order of the rows.
     """
-    is_wild = wild_rows(data.target, data.features) & (exposure is None)
+    is_extreme = wild_rows(data.target, data.features) & (exposure is None)
     order = canonical_order(data.features, data.target, weights)
     largest = data.target[order].argsort(kind="stable")[-_LARGEST_ROWS:]
-    some = order[:: -(-len(order) // (20 * _PILOT_ROWS))]
-    some = np.append(some, np.setdiff1d(np.flatnonzero(is_wild), some))
-    if len(some) < len(order):  # The rules also ask for the least and the greatest target.
-        some = np.append(some, [data.target.argmin(), data.target.argmax()])
-    features, groups = _as_amounts(data, some, encoding), data.groups
+    sample = order[:: -(-len(order) // (20 * _PILOT_ROWS))]
+    sample = np.append(sample, np.setdiff1d(np.flatnonzero(is_extreme), sample))
+    if len(sample) < len(order):  # The rules also ask for the least and the greatest target.
+        sample = np.append(sample, [data.target.argmin(), data.target.argmax()])
+    features, groups = _rank_encoded(data, sample, encoding), data.groups
     loss = choose_loss(
         features,
-        data.target[some],
-        weights[some],
+        data.target[sample],
+        weights[sample],
         exposure,
-        None if groups is None else groups[some],
-        is_wild[some],
+        None if groups is None else groups[sample],
+        is_extreme[sample],
     )
-    if loss.on(data.target[some], weights[some]).link != "log":
+    if loss.on(data.target[sample], weights[sample]).link != "log":
         return loss, data.target
     rows = order[np.union1d(np.arange(0, len(order), -(-len(order) // _PILOT_ROWS)), largest)]
     target = data.target.copy()
-    target[rows] = _capped(_as_amounts(data, rows, encoding), target[rows], weights[rows])
+    target[rows] = _capped(_rank_encoded(data, rows, encoding), target[rows], weights[rows])
     if count := np.count_nonzero(target != data.target):
-        told = (
+        remark = (
             f" In {count:,} of {len(target):,} rows the target is far above what their columns "
             "suggest, as if mistyped, and was capped. Name the loss to keep it."
         )
-        loss = replace(loss, reason=loss.reason + told)
+        loss = replace(loss, reason=loss.reason + remark)
     return loss, target
 
 
-def within_reach(data: TrainingData, target: np.ndarray) -> np.ndarray:
+def winsorised_target(data: TrainingData, target: np.ndarray) -> np.ndarray:
     """Winsorise extreme targets at one range beyond the others, for Huber's loss.
 
     The best fit is the same however far out such a row is, but a huge one would swamp the deviance.
     """
-    if not (is_wild := wild_rows(data.target, data.features)).any():
+    if not (is_extreme := wild_rows(data.target, data.features)).any():
         return target
-    low, high = target[~is_wild].min(), target[~is_wild].max()
+    low, high = target[~is_extreme].min(), target[~is_extreme].max()
     return target.clip(low - (high - low), high + (high - low))
 
 
@@ -83,7 +83,7 @@ def _capped(features: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np
     return capped
 
 
-def _as_amounts(data: TrainingData, rows: np.ndarray, encoding: Encoding) -> np.ndarray:
+def _rank_encoded(data: TrainingData, rows: np.ndarray, encoding: Encoding) -> np.ndarray:
     """The features of `rows`, with each level's code replaced by its shrunken mean target rank."""
     features, target = data.features[rows], data.target[rows]
     ranks = rankdata(target) - (len(rows) + 1) / 2

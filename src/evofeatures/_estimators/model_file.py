@@ -96,7 +96,7 @@ def read_content(path: StrPath) -> Content:
     Everything but the estimator's own `state` is validated.
     """
     envelope = _read_envelope(Path(path))
-    with blaming(path):
+    with reported_as_damage(path):
         if checksum(envelope.model) != envelope.checksum:
             raise ValueError("its content does not match its checksum")
         content = msgspec.convert(upgraded(envelope.model, envelope.version), Content)
@@ -114,7 +114,7 @@ def read_content(path: StrPath) -> Content:
 def chosen_formula(content: Content, path: StrPath) -> tuple[Formula, tuple[Label, ...]]:
     """A saved predictor's formula, and the classes if it has any, validated."""
     assert content.encoding is not None
-    with blaming(path):
+    with reported_as_damage(path):
         state = msgspec.convert(content.state, _Front)
         if not 0 <= state.chosen < len(state.front):
             raise ValueError("the chosen formula is not in the front")
@@ -133,7 +133,7 @@ def chosen_formula(content: Content, path: StrPath) -> tuple[Formula, tuple[Labe
 
 def chosen_baseline(content: Content, path: StrPath) -> Baseline:
     """A saved survival model's baseline hazard, validated."""
-    with blaming(path):
+    with reported_as_damage(path):
         state = msgspec.convert(content.state, _Front)
         baseline = dict(enumerate(state.baselines)).get(state.chosen)
         if baseline is None:
@@ -143,7 +143,7 @@ def chosen_baseline(content: Content, path: StrPath) -> Baseline:
 
 
 @contextlib.contextmanager
-def blaming(path: StrPath) -> Iterator[None]:
+def reported_as_damage(path: StrPath) -> Iterator[None]:
     """Report whatever is found wrong within this block as damage to the file."""
     try:
         yield

@@ -8,11 +8,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from evofeatures._estimators.arguments import column_index, given_loss
 from evofeatures._estimators.base import TrainingData
 from evofeatures._estimators.law import Law, batch_encoding, error_bars, with_errors
-from evofeatures._estimators.loss_choice import chosen_loss, within_reach
-from evofeatures._estimators.review import FormulaPredictor
-from evofeatures._estimators.steering import column_index, given_loss
+from evofeatures._estimators.loss_choice import chosen_loss, winsorised_target
+from evofeatures._estimators.predictor import FormulaPredictor
 from evofeatures._losses import own
 from evofeatures._losses.by_name import LossChoice, OwnLossChoice
 from evofeatures._model import describe, predict
@@ -127,7 +127,6 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
         """Search for the formula, on a raw table `X` and its target `y`.
 
         Rows with no target, or a `sample_weight` of 0, are left out.
-
         Rows that share a label in `groups`, such as a patient's, are not independent. For a law,
         `y_error` is the standard deviation of each `y`, or one for all.
         """
@@ -215,15 +214,15 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
             check_exposure(encoding, feature, data.features)
             exposure = data.features[:, feature]
         loss = given_loss(self.loss, self.power, self.quantile)
-        is_ours_to_choose = loss is None and "loss" not in self._declined
+        is_automatic = loss is None and "loss" not in self._declined
         target = data.target
-        if is_ours_to_choose:
+        if is_automatic:
             loss, target = chosen_loss(data, weights, encoding, feature)
         loss = loss or LossChoice()
         loss.on(target, weights, exposure).check()
         return {
             "loss": loss,
             "exposure": feature,
-            "is_never_negative": is_ours_to_choose and bool(target.min() >= 0),
-            "target": within_reach(data, target) if loss.name == "huber" else target,
+            "is_never_negative": is_automatic and bool(target.min() >= 0),
+            "target": winsorised_target(data, target) if loss.name == "huber" else target,
         }

@@ -14,8 +14,8 @@ from evofeatures._core.files import StrPath
 from evofeatures._estimators.model_file import (
     ESTIMATORS,
     Content,
-    blaming,
     read_content,
+    reported_as_damage,
     write_content,
 )
 from evofeatures._estimators.searching import SearchingEstimator, Unsaved
@@ -60,7 +60,7 @@ def load(path: StrPath) -> Any:
     Raises ValueError if the file is not a model, is damaged or edited, or is of a newer version.
     """
     content = read_content(path)
-    with blaming(path):
+    with reported_as_damage(path):
         return _restore(content)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from evofeatures._effects.record import flag_terms
+from evofeatures._estimators.arguments import column_directions
 from evofeatures._estimators.effect_notes import lookup_note, table_note
 from evofeatures._estimators.guards import guard_note
 from evofeatures._estimators.law import law_notes
 from evofeatures._estimators.multipliers import term_multiplier, times, two_levels
 from evofeatures._estimators.notes import Note
-from evofeatures._estimators.steering import column_directions
 from evofeatures._losses.by_name import loss_title
 from evofeatures._model import describe
 from evofeatures._model.describe import DIGITS, Addend
@@ -88,7 +88,9 @@ def scores(model: Any, target: str | None = None) -> list[Score]:
         names = ["risk" if model._loss.name == "cox" else target or model._target_name]
     pairs = zip(names, formula.outputs, strict=True)
     flags = flag_terms(formula, model._record)
-    return [_score(*pair, formula, model._encoding, multiplied(model), flags) for pair in pairs]
+    return [
+        _score(*pair, formula, model._encoding, multiplied_quantity(model), flags) for pair in pairs
+    ]
 
 
 def page_leaf(node: Any, encoding: Encoding) -> str:
@@ -102,7 +104,7 @@ def page_leaf(node: Any, encoding: Encoding) -> str:
     return describe.brief_leaf(node, encoding)
 
 
-def multiplied(model: Any) -> str:
+def multiplied_quantity(model: Any) -> str:
     """What a term's exponential multiplies: "hazard", "odds", "prediction", or "" for nothing."""
     if model._loss.name == "cox":
         return "hazard"
@@ -150,7 +152,7 @@ def _purpose(model: Any, target: str) -> list[str]:
         exposure = model._encoding.label(formula.exposure)
         sentences.append(f"The prediction is proportional to the column {exposure}, the exposure.")
     if formula.terms:
-        what = multiplied(model)
+        what = multiplied_quantity(model)
         factor = f", and what it multiplies the {what} by" if what else ""
         sentences.append(f"Beside each term is its share of the model's variation{factor}.")
     if any(axis.is_curve for term in formula.terms if term.lookup for axis in term.lookup.axes):
@@ -184,7 +186,7 @@ def _score(
     """Lay out one output, the most important term first. `flags` are the terms that are 0 or 1."""
     curves, terms = describe.printed_curves(formula), describe.printed_terms(formula)
     lines, tables = [], []
-    for addend in sorted(describe.addends(output, terms), key=lambda own: _rank(own, formula)):
+    for addend in sorted(describe.addends(output, terms), key=lambda own: _sort_key(own, formula)):
         if addend.term is None:
             has_base = factor and _can_all_be_zero(formula, output)
             lines.append(Line(addend, None, f"base {times(output.intercept)[1:]}" * bool(has_base)))
@@ -225,7 +227,7 @@ def _can_all_be_zero(formula: Formula, output: Output) -> bool:
     return spans_zero and max(output.low, -700) <= output.intercept <= min(output.high, 700)
 
 
-def _rank(addend: Addend, formula: Formula) -> float:
+def _sort_key(addend: Addend, formula: Formula) -> float:
     """The sort key that puts the intercept first, and then the most important term."""
     return -math.inf if addend.term is None else -formula.terms[addend.term].importance
 

@@ -9,9 +9,9 @@ from msgspec.structs import asdict, replace
 from sklearn.utils.validation import check_consistent_length
 
 from evofeatures._estimators.base import TrainingData
+from evofeatures._estimators.fitted_formula import FormulaState
 from evofeatures._estimators.fitting import row_weights
-from evofeatures._estimators.formulas import FormulaState
-from evofeatures._estimators.review import FormulaPredictor
+from evofeatures._estimators.predictor import FormulaPredictor
 from evofeatures._losses.survival import Cox
 from evofeatures._measures.concordance import concordance
 from evofeatures._model import describe, predict
@@ -99,7 +99,6 @@ class EvolutionarySurvival(FormulaPredictor):
         """Search for the formula, on a raw table `X` and its times and events `y`.
 
         Rows with no target, or a `sample_weight` of 0, are left out.
-
         Rows that share a label in `groups`, such as a patient's, are not independent.
         """
         return self._evolve(X, y, "survival", sample_weight, groups)

@@ -73,12 +73,12 @@ class _Comparison:
         size = max(np.abs(outcome.actual).max(), np.abs(outcome.expected).max()) or 1.0
         self._unit, weights = size * weights.max(), weights / weights.max()
         self._actual, self._expected = (weights * (x / size) for x in outcome[1:3])
-        slopes, misses = (
+        slopes, errors = (
             outcome.slopes / (outcome.slopes.max() or 1.0),
             self._actual - self._expected,
         )
         # What is left once every score has moved alike, so that the totals agree.
-        self._residuals = misses - weights * slopes * misses.sum() / (weights @ slopes or 1.0)
+        self._residuals = errors - weights * slopes * errors.sum() / (weights @ slopes or 1.0)
         variances = weights**2 * slopes**outcome.power
         self._variances = variances * (self._residuals @ self._residuals) / (variances.sum() or 1.0)
 
@@ -89,7 +89,7 @@ class _Comparison:
         too. A level's `z` counts only the part of its gap that the total's does not explain.
         """
         shape = len(trained), self._groups.max() + 1
-        masses, actual, expected, left, variances, sizes = (
+        masses, actual, expected, residuals, variances, sizes = (
             np.bincount(places, own, shape[0])
             for own in (
                 *(self._masses, self._actual, self._expected),
@@ -102,7 +102,7 @@ class _Comparison:
         variances *= 1 + masses / np.where(trained > 0, trained, np.inf)
         gaps = actual - expected
         if not is_total:
-            gaps = np.where(gaps * left > 0, np.minimum(np.abs(gaps), np.abs(left)), 0.0)
+            gaps = np.where(gaps * residuals > 0, np.minimum(np.abs(gaps), np.abs(residuals)), 0.0)
         with np.errstate(all="ignore"):
             return pd.DataFrame(
                 {

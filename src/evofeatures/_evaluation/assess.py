@@ -121,7 +121,7 @@ def assess(
         )
     rows = Rows(
         take_rows(table, kept) if dropped else table,
-        _truth(target),
+        _as_given_target(target),
         _weights(estimator, sample_weight, len(table), kept),
         codes("groups", groups, kept, len(table)),
     )
@@ -251,7 +251,7 @@ def _check_baselines(baselines: Any) -> None:
             raise ValueError(f"The baseline {name!r} is not an instance of a predicting estimator.")
 
 
-def _truth(target: Target) -> np.ndarray:
+def _as_given_target(target: Target) -> np.ndarray:
     """The target as estimators take it: numbers, labels, or records of event and time."""
     if target.task == "survival":
         return as_structured(target.values)

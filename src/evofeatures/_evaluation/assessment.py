@@ -127,8 +127,8 @@ def most_chosen(result: Assessment, count: int) -> pd.Series:
 def score_table(result: Assessment) -> pd.DataFrame:
     """The comparison as text, evolution first."""
     rows = [["evolution", number(result.test_score), "", "", ""]]
-    for name, score, lead, low, high, judged in result.comparison.itertuples():
-        rows.append([name, number(score), number(lead, "+"), span(low, high, "+"), judged])
+    for name, score, lead, low, high, outcome in result.comparison.itertuples():
+        rows.append([name, number(score), number(lead, "+"), span(low, high, "+"), outcome])
     table = pd.DataFrame(
         rows, columns=["model", result.scoring, "lead", "95% interval", "evolution is"]
     )

@@ -57,7 +57,7 @@ def chance_model(problem: Problem) -> Any:
     """A model that predicts a constant, or with an exposure a constant rate."""
     if problem.is_plain:
         return DummyClassifier() if problem.is_classes else DummyRegressor()
-    return on_raw_table(ConstantModel(problem.loss, _last(problem)), problem.exposure)
+    return on_raw_table(ConstantModel(problem.loss, _exposure_position(problem)), problem.exposure)
 
 
 def baseline_models(
@@ -76,7 +76,10 @@ def baseline_models(
         best = SelectKBest(f_classif if problem.is_classes else f_regression, k=count)
         few = make_pipeline(best, clone(linear if learner is None else learner))
     else:
-        linear, few = LinearModel(loss, _last(problem)), LinearModel(loss, _last(problem), count)
+        linear, few = (
+            LinearModel(loss, _exposure_position(problem)),
+            LinearModel(loss, _exposure_position(problem), count),
+        )
     name = _LINEAR_NAMES.get(loss.name, f"{loss.name} regression")
     models = {
         name: on_raw_table(linear, problem.exposure),
@@ -107,10 +110,10 @@ def _boosting(problem: Problem, train: Rows, class_weight: str | None) -> Pipeli
         return make_pipeline(encoder, trees)
     trees = HistGradientBoostingRegressor(**settings)
     if not problem.is_plain:
-        trees = BoostingModel(problem.loss, _last(problem), trees)
+        trees = BoostingModel(problem.loss, _exposure_position(problem), trees)
     return make_pipeline(encoder, trees)
 
 
-def _last(problem: Problem) -> int | None:
+def _exposure_position(problem: Problem) -> int | None:
     """The position of the exposure in an `Encoder`'s output, or None."""
     return None if problem.exposure is None else -1

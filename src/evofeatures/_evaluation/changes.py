@@ -8,7 +8,7 @@ import pandas as pd
 
 from evofeatures._effects.table import CONDITIONAL, effect_table
 from evofeatures._estimators.notes import Note
-from evofeatures._estimators.summary import multiplied
+from evofeatures._estimators.summary import multiplied_quantity
 from evofeatures._evaluation.formatting import amount, effect_text, interval_text, level_labels
 from evofeatures._model.classes import probabilities
 from evofeatures._model.predict import predict
@@ -20,7 +20,7 @@ class Changes:
     """Compares `old` with its refit `new`. Both sets of effects use the new base levels."""
 
     def __init__(self, old: Any, new: Any, X: Any) -> None:
-        self._factor = multiplied(new)
+        self._factor = multiplied_quantity(new)
         self.effects = new._effect_table(is_short=True)
         before = effect_table(old._formula, old._encoding, old._labels, new._record, False, True)
         self.effects.insert(self.effects.columns.get_loc("effect"), "old", before["effect"])

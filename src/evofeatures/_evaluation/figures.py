@@ -22,7 +22,7 @@ _FEWEST_RANKED = 4
 _GRID = np.linspace(0, 1, 2001)
 
 
-class Share:
+class Proportion:
     """A proportion: the weighted share of the rows `among` for which `is_right` holds."""
 
     def __init__(self, is_right: np.ndarray, among: np.ndarray | None = None) -> None:
@@ -80,12 +80,12 @@ def case_risks(predictions: pd.DataFrame, is_second: bool) -> np.ndarray:
 
 
 def two_class_figures(
-    is_case: np.ndarray, is_called: np.ndarray, risks: np.ndarray | None
+    is_case: np.ndarray, is_positive: np.ndarray, risks: np.ndarray | None
 ) -> dict[str, Figure]:
     """Sensitivity and specificity, and with `risks` the figures of the ROC curve."""
     figures: dict[str, Figure] = {
-        "sensitivity": Share(is_called, is_case),
-        "specificity": Share(~is_called, ~is_case),
+        "sensitivity": Proportion(is_positive, is_case),
+        "specificity": Proportion(~is_positive, ~is_case),
     }
     if risks is None:
         return figures
@@ -112,13 +112,15 @@ def with_intervals(
     tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
     ends = pd.DataFrame(np.where(np.isfinite(resampled), resampled, np.nan)).quantile(tails)
     rows = {
-        name: (value, *_widened(figure, value, ends[index].tolist(), codes))
+        name: (value, *_widened_to_score_interval(figure, value, ends[index].tolist(), codes))
         for index, ((name, figure), value) in enumerate(zip(figures.items(), values, strict=True))
     }
     return pd.DataFrame.from_dict(rows, "index", columns=["value", "low", "high"])
 
 
-def _widened(figure: Any, value: float, ends: list[float], codes: np.ndarray) -> list[float]:
+def _widened_to_score_interval(
+    figure: Any, value: float, ends: list[float], codes: np.ndarray
+) -> list[float]:
     """Widen a bootstrap interval to cover the score (Wilson) interval, if the figure has one.
 
     If a few rows are all predicted correctly, so is every resample, and the interval has no width.

@@ -13,7 +13,7 @@ from sklearn.feature_selection import f_regression
 from sklearn.linear_model import HuberRegressor, RidgeCV, TweedieRegressor
 from sklearn.preprocessing import StandardScaler
 
-from evofeatures._evaluation.problem import bind
+from evofeatures._evaluation.problem import bind_loss
 from evofeatures._linear.folds import stratified_order
 from evofeatures._linear.glm import fit_linear
 from evofeatures._losses.base import Loss
@@ -36,7 +36,9 @@ class ConstantModel(BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
         features, exposure = self._split_exposure(X)
-        loss, self.center_, self.scale_ = bind(self.loss, y, sample_weight, exposure).standardised()
+        loss, self.center_, self.scale_ = bind_loss(
+            self.loss, y, sample_weight, exposure
+        ).standardised()
         self.link_, self.start_ = loss.link, float(loss.null_scores()[0])
         self._learn(features, loss)
         return self

@@ -44,7 +44,9 @@ def measure(dataset: Dataset, trial: Trial) -> RunResult:
         return RunResult(error=f"{type(error).__name__}: {error}")
 
 
-def fit_whole(estimator: Any, X: Any, y: Any, groups: Any = None, weights: Any = None) -> Any:
+def fit_uninterrupted(
+    estimator: Any, X: Any, y: Any, groups: Any = None, weights: Any = None
+) -> Any:
     """Fit, and raise KeyboardInterrupt if an estimator caught Ctrl-C and stopped early."""
     fit_routed(estimator, X, y, sample_weight=weights, groups=groups)
     for part in (estimator, *estimator.get_params().values()):
@@ -83,7 +85,7 @@ class _Run:
     def outcome(self) -> RunResult:
         model = seeded(self.trial.estimator, self.trial.seed)
         cpu, wall = time.process_time(), time.perf_counter()
-        fit_whole(model, self.X, self.y)
+        fit_uninterrupted(model, self.X, self.y)
         times = {
             "cpu_seconds": round(time.process_time() - cpu, 4),
             "wall_seconds": round(time.perf_counter() - wall, 4),
@@ -109,7 +111,9 @@ class _Run:
         parts = {"test": (self.X_test, self.y_test), "train": (self.X, self.y)}
         if self.trial.downstream is not None:
             parts = {part: (model.transform(X), y) for part, (X, y) in parts.items()}
-            model = fit_whole(seeded(self.trial.downstream, self.trial.seed), *parts["train"])
+            model = fit_uninterrupted(
+                seeded(self.trial.downstream, self.trial.seed), *parts["train"]
+            )
         return {
             f"{name}_{part}": score
             for part, (X, y) in parts.items()
@@ -130,7 +134,7 @@ class _Run:
         replay = seeded(self.trial.estimator, self.trial.seed).set_params(warm_start=True)
         curves: dict[str, np.ndarray] = defaultdict(lambda: np.full(length, np.nan))
         for iteration in np.unique(np.geomspace(1, max(length - 1, 1), _CURVE_POINTS).round()):
-            fit_whole(replay.set_params(max_iter=int(iteration)), self.X, self.y)
+            fit_uninterrupted(replay.set_params(max_iter=int(iteration)), self.X, self.y)
             for name, score in self._scores(replay, reported=("test",)).items():
                 curves[name][min(int(iteration), length - 1)] = score
         return curves

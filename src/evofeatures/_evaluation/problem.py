@@ -79,7 +79,7 @@ class Problem(NamedTuple):
     def _explained(self, model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
         """The share of deviance explained, against the best constant for these rows, as R2 is."""
         exposure = self.exposures(X)
-        loss = bind(self.loss, y, sample_weight, exposure)
+        loss = bind_loss(self.loss, y, sample_weight, exposure)
         if np.ptp(loss.target) == 0:
             return math.nan
         scores = model.predict(X) / (1.0 if exposure is None else exposure)
@@ -89,7 +89,7 @@ class Problem(NamedTuple):
         return loss.explained((scores - center) / scale)
 
 
-def bind(
+def bind_loss(
     loss: LossChoice, y: np.ndarray, weights: np.ndarray | None, exposure: np.ndarray | None
 ) -> Loss:
     """Build the loss for a target in scikit-learn's form, with any weights and exposure."""

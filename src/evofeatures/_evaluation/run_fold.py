@@ -15,7 +15,7 @@ from evofeatures._core.routing import fit_routed, score_routed
 from evofeatures._evaluation import baselines, figures, fitted, panels
 from evofeatures._evaluation.describe import seeded
 from evofeatures._evaluation.encoder import safe_unit
-from evofeatures._evaluation.measure import fit_whole
+from evofeatures._evaluation.measure import fit_uninterrupted
 from evofeatures._evaluation.problem import Problem, Rows
 from evofeatures._losses.by_name import LossChoice
 from evofeatures._model.formula import Formula
@@ -140,7 +140,9 @@ def run_fold(study: Study, fold: Fold) -> FoldResult:
 def fit_search(study: Study, rows: Rows, seed: int) -> Any:
     """Fit a copy of the estimator to `rows`, and pick the size that the user's model has."""
     # A seed per fold: folds that start from one population would look more stable than they are.
-    search = fit_whole(seeded(study.estimator, seed), rows.X, rows.y, rows.groups, rows.weights)
+    search = fit_uninterrupted(
+        seeded(study.estimator, seed), rows.X, rows.y, rows.groups, rows.weights
+    )
     if study.picked_size is None:
         return search
     last = fitted.steps(search)[-1]

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from evofeatures._core.seeds import generator, run_seed
 from evofeatures._estimators.fitting import row_weights
 from evofeatures._estimators.panel import PanelEstimator
-from evofeatures._estimators.review import known_class_codes
+from evofeatures._estimators.predictor import known_class_codes
 from evofeatures._evaluation import calibration, figures
 from evofeatures._evaluation.actuals import Outcome, actual_against_expected
 from evofeatures._evaluation.assess import task_of
 from evofeatures._evaluation.cohort import CohortScore
-from evofeatures._evaluation.figures import Figure, Share
+from evofeatures._evaluation.figures import Figure, Proportion
 from evofeatures._evaluation.outer_folds import codes
 from evofeatures._evaluation.shift import shifted_columns
 from evofeatures._evaluation.stability_index import stability_indices
@@ -34,7 +34,7 @@ from evofeatures._tables.frames import as_table, check_same_rows, take_rows
 from evofeatures._tables.target import Target, read_target
 
 _ROWS_IN_A_GROUP = 20
-_SUREST = 1e-9
+_LEAST_PROBABILITY = 1e-9
 
 
 class _Findings(NamedTuple):
@@ -108,8 +108,12 @@ def score(
         shares / shares.mean(),
         np.arange(len(kept)) if own is None else np.unique(own, return_inverse=True)[1],
     )
-    judge = {"classification": _of_classes, "regression": _of_numbers, "survival": _of_survival}
-    found = judge[target.task](model, cohort)
+    by_task = {
+        "classification": _score_classifier,
+        "regression": _score_regressor,
+        "survival": _score_survival,
+    }
+    found = by_task[target.task](model, cohort)
     rng = generator(run_seed(random_state))
     features = _features(model, cohort.X) if hasattr(model, "_formula") else None
     actuals = None
@@ -133,33 +137,33 @@ def score(
     )
 
 
-def _of_classes(model: Any, cohort: _Cohort) -> _Findings:
+def _score_classifier(model: Any, cohort: _Cohort) -> _Findings:
     """Measure a classifier's discrimination and calibration."""
     labels, weights = model.classes_.tolist(), cohort.weights
     actual = known_class_codes(cohort.target, labels)
     shares = model.predict_proba(cohort.X) if hasattr(model, "predict_proba") else None
     with warnings.catch_warnings(action=None if shares is None else "ignore"):  # Say it once.
-        called = pd.Index(labels).get_indexer(model.predict(cohort.X))
-    is_right = called == actual
+        predicted = pd.Index(labels).get_indexer(model.predict(cohort.X))
+    is_right = predicted == actual
     if len(labels) == 2:
         case = case_class(labels)
-        happened, chances = actual == case, None if shares is None else shares[:, case]
-        own = figures.two_class_figures(happened, called == case, chances)
-        own = {"accuracy": Share(is_right)} | own if shares is None else own
+        happened, probabilities = actual == case, None if shares is None else shares[:, case]
+        own = figures.two_class_figures(happened, predicted == case, probabilities)
+        own = {"accuracy": Proportion(is_right)} | own if shares is None else own
         chance = np.bincount(actual, weights).max() / weights.sum() if shares is None else 0.5
-        found = _Findings(own | {"accuracy": Share(is_right)}, chance, case=labels[case])
+        found = _Findings(own | {"accuracy": Proportion(is_right)}, chance, case=labels[case])
         what = f"the share of {labels[case]!r}"
     else:
         recalls = {
-            f"recall of {labels[k]!r}": Share(is_right, actual == k) for k in np.unique(actual)
+            f"recall of {labels[k]!r}": Proportion(is_right, actual == k) for k in np.unique(actual)
         }
         balanced: Figure = lambda w: float(np.nanmean([each(w) for each in recalls.values()]))  # noqa: E731
-        own = {"balanced accuracy": balanced, "accuracy": Share(is_right), **recalls}
+        own = {"balanced accuracy": balanced, "accuracy": Proportion(is_right), **recalls}
         found, what = _Findings(own, 1 / len(labels)), "the share of right answers"
-        happened, chances = is_right, None if shares is None else shares.max(axis=1)
-    if chances is None:
+        happened, probabilities = is_right, None if shares is None else shares.max(axis=1)
+    if probabilities is None:
         return found
-    scores = logit(np.clip(chances, _SUREST, 1 - _SUREST))
+    scores = logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
     assert shares is not None
     # Of two classes, a gap shows best in the rarer one.
     counted = (
@@ -174,12 +178,12 @@ def _of_classes(model: Any, cohort: _Cohort) -> _Findings:
     return found._replace(
         outcomes=outcomes,
         calibrated=what,
-        calibration=calibration.by_decile(happened, chances, weights, count=cohort.n_bins),
+        calibration=calibration.by_decile(happened, probabilities, weights, count=cohort.n_bins),
         slope=calibration.slope(Logistic(happened * 1.0, weights), scores, cohort.groups),
     )
 
 
-def _of_numbers(model: Any, cohort: _Cohort) -> _Findings:
+def _score_regressor(model: Any, cohort: _Cohort) -> _Findings:
     """Measure a regressor's calibration, and the share of its own deviance that it explains."""
     actual, predicted = cohort.target.values, np.ravel(model.predict(cohort.X))
     choice, exposure = getattr(model, "_loss", LossChoice()), None
@@ -209,7 +213,7 @@ def _of_numbers(model: Any, cohort: _Cohort) -> _Findings:
         actual, predicted, cohort.weights, exposure, quantile, cohort.n_bins
     )
     if quantile is not None:
-        found["share of rows at or below the prediction"] = Share(actual <= predicted)
+        found["share of rows at or below the prediction"] = Proportion(actual <= predicted)
         alike = np.ones(len(actual))
         below = Outcome(
             "rows at or below the prediction", 1.0 * (actual <= predicted), quantile * alike, alike
@@ -225,7 +229,7 @@ def _of_numbers(model: Any, cohort: _Cohort) -> _Findings:
     return _Findings(found, 0.0, what, table, slope, outcomes=outcomes)
 
 
-def _of_survival(model: Any, cohort: _Cohort) -> _Findings:
+def _score_survival(model: Any, cohort: _Cohort) -> _Findings:
     """Measure a survival model's concordance, and its calibration at the median event time."""
     loss, risks = Cox(cohort.target.values, cohort.weights), model.predict(cohort.X)
     loss.check()
@@ -233,13 +237,13 @@ def _of_survival(model: Any, cohort: _Cohort) -> _Findings:
     found = _Findings({"concordance": lambda w: concordance(time, event, risks, w)}, 0.5)
     horizon = min(float(f"{np.median(time[event > 0]):.2g}"), model.follow_up_)
     with warnings.catch_warnings(action="ignore"):
-        chances = 1 - model.predict_survival(cohort.X, [horizon])[:, 0]
+        probabilities = 1 - model.predict_survival(cohort.X, [horizon])[:, 0]
     hazards = model._state.baselines[model._state.chosen].cumulative_hazards(risks, time)
     return found._replace(
         outcomes=[Outcome("events", event * (time <= model.follow_up_), hazards, hazards)],
         calibrated=f"the chance of an event by {horizon:g}",
         calibration=calibration.events_by_decile(
-            time, event, chances, horizon, cohort.weights, cohort.n_bins
+            time, event, probabilities, horizon, cohort.weights, cohort.n_bins
         ),
         slope=calibration.slope(loss, risks, cohort.groups),
     )

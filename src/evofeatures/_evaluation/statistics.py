@@ -45,7 +45,9 @@ def medians(results: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
     It is NaN where a method was not run, or where half of its runs or more failed.
     """
     metric = choose_metric(results, metric)
-    merit = _merit(results, metric).groupby([results["dataset"], results["method"]]).median()
+    merit = (
+        _higher_is_better(results, metric).groupby([results["dataset"], results["method"]]).median()
+    )
     table = _sign(metric) * merit.replace(-np.inf, np.nan).unstack()
     return table.reindex(index=results["dataset"].unique(), columns=results["method"].unique())
 
@@ -86,7 +88,7 @@ def compare(
     alpha: float = 0.05,
     test: str | None = None,
 ) -> pd.DataFrame:
-    """Test two methods against each other on each data set, giving `p` and an `outcome`.
+    """Test the method `first` against `second` on each data set, giving `p` and an `outcome`.
 
     The outcome is 1 for a win over `second`, 0 for a tie and -1 for a loss. `test` is `"wilcoxon"`,
     the signed-rank test of paired runs, `"t"`, Student's test of two samples, or `"corrected"`,
@@ -172,7 +174,7 @@ def _sign(metric: str) -> int:
     return -1 if metric.startswith(_COSTS) else 1
 
 
-def _merit(results: pd.DataFrame, metric: str) -> pd.Series:
+def _higher_is_better(results: pd.DataFrame, metric: str) -> pd.Series:
     """The metric, signed so that higher is better. A failed run has minus infinity."""
     return (_sign(metric) * results[metric]).fillna(-np.inf)
 
@@ -186,7 +188,7 @@ def _normalised(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 def _paired(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     """A column per method and a row per (data set, seed, fold). Published medians have no seed."""
-    runs = results.assign(merit=_merit(results, metric)).dropna(subset="seed")
+    runs = results.assign(merit=_higher_is_better(results, metric)).dropna(subset="seed")
     if (repeated := runs.duplicated(_LABELS)).any():
         dataset, method, seed, _ = runs.loc[repeated, _LABELS].iloc[0]
         raise ValueError(

@@ -106,11 +106,11 @@ def _two_classes(
     if len(labels) != 2 or "probability" not in predictions:
         return {}
     case, tested = labels[case_class(labels)], np.concatenate([fold.test for fold in folds])
-    is_case, is_called = (
+    is_case, is_positive = (
         (predictions[name] == case).to_numpy() for name in ("actual", "predicted")
     )
     found = figures.two_class_figures(
-        is_case, is_called, figures.case_risks(predictions, case == labels[1])
+        is_case, is_positive, figures.case_risks(predictions, case == labels[1])
     )
     weights = np.ones(len(tested)) if rows.weights is None else rows.weights[tested]
     groups = tested if rows.groups is None else rows.groups[tested]

@@ -48,9 +48,9 @@ def _against_baselines(result: Assessment) -> str:
         return "One split cannot show whether evolution beats a baseline: use more folds."
     others = outcomes.drop(CHANCE)
     clauses = "; it is ".join(
-        f"{judged} than {_listed(list(others.index[others == judged]))}"
-        for judged in ("worse", "no better", "better")
-        if (others == judged).any()
+        f"{outcome} than {_listed(list(others.index[others == outcome]))}"
+        for outcome in ("worse", "no better", "better")
+        if (others == outcome).any()
     )
     # With few folds the permutation test is the more powerful of the two.
     if outcomes[CHANCE] != "better" and (result.p_value is None or result.p_value > 0.05):
@@ -89,8 +89,8 @@ def _diagnostics(result: Assessment) -> str | None:
 def _beyond_covariates(result: Assessment) -> str | None:
     if COVARIATES not in result.comparison.index:
         return None
-    score, *lead, judged = result.comparison.loc[COVARIATES]
-    doubt = "" if judged == "better" else ": these folds do not show that they help"
+    score, *lead, outcome = result.comparison.loc[COVARIATES]
+    doubt = "" if outcome == "better" else ": these folds do not show that they help"
     added = with_interval(*lead)
     return f"The covariates alone score {number(score)}, so the markers add {added}{doubt}."
 

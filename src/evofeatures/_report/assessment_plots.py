@@ -7,7 +7,7 @@ import pandas as pd
 
 from evofeatures._evaluation.assessment import Assessment, most_chosen
 from evofeatures._evaluation.baselines import COVARIATES
-from evofeatures._report.figures import ACCENT, MAIN, MUTED, axes, bars, literal, thinned
+from evofeatures._report.figures import ACCENT, MAIN, MUTED, axes, bars, safe_label, sample_indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +50,7 @@ def score_by_size(assessment: Assessment, ax: "Axes | None" = None) -> "Axes":
 
 def residuals(actual: Any, predicted: Any, ax: "Axes | None" = None) -> "Axes":
     """Plot residuals against predictions, such as an assessment's held-out `predictions`."""
-    shown = thinned(len(actual), 1500)
+    shown = sample_indices(len(actual), 1500)
     actual, predicted = np.asarray(actual, float)[shown], np.asarray(predicted, float)[shown]
     ax = axes(ax)
     ax.axhline(0, color=MUTED, linewidth=1)
@@ -70,7 +70,7 @@ def confusion(actual: Any, predicted: Any, ax: "Axes | None" = None) -> "Axes":
     for (row, column), count in np.ndenumerate(cells if len(classes) <= 12 else []):
         ink = "white" if shares[row, column] > 0.5 else "black"
         ax.text(column, row, str(count), ha="center", va="center", color=ink)
-    names = [literal(name, 14) for name in classes]
+    names = [safe_label(name, 14) for name in classes]
     ax.set_xticks(range(len(names)), names, rotation=90 if len(names) > 4 else 0)
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel="predicted", ylabel="actual")

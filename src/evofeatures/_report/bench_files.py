@@ -32,9 +32,9 @@ def to_markdown(
     """The summary, the win/tie/loss table and the causes of failed runs."""
     metric = statistics.choose_metric(results, metric)
     sections = {f"Summary of {metric}": statistics.summary(results, metric, floor)}
-    if len(contests := statistics.win_tie_loss(results, metric)) > 1:
+    if len(tallies := statistics.win_tie_loss(results, metric)) > 1:
         test = statistics.TESTS[statistics.choose_test(results, metric)]
-        sections[f"Win/tie/loss of the row against the column ({test}, 0.05)"] = contests
+        sections[f"Win/tie/loss of the row against the column ({test}, 0.05)"] = tallies
     if len(failed := results.dropna(subset="error")):
         causes = failed.groupby(["method", "dataset", "error"]).size().rename("runs")
         sections["Failed runs"] = causes.reset_index(["dataset", "error"])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._evaluation import statistics
-from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, literal
+from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, safe_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,9 +35,9 @@ def curves(results: pd.DataFrame, column: str = "best_fitness", ax: "Axes | None
         table = pd.DataFrame(traces, dtype=float).dropna(axis=1, how="all")
         if not table.empty:
             low, middle, high = table.quantile([0.25, 0.5, 0.75]).to_numpy()
-            ax.plot(table.columns, middle, dash, color=colour, label=literal(method))
+            ax.plot(table.columns, middle, dash, color=colour, label=safe_label(method))
             ax.fill_between(table.columns, low, high, color=colour, alpha=0.12, linewidth=0)
-    ax.set(xlabel="iteration", ylabel=literal(column))
+    ax.set(xlabel="iteration", ylabel=safe_label(column))
     if ax.lines:
         ax.legend(frameon=False, fontsize="small")
     return ax
@@ -60,7 +60,7 @@ def trade_off(
     slant = 50 if len(points) > 8 else 0  # Good methods crowd along one line at the top.
     for method, at in points.iterrows():
         beside: dict[str, Any] = {"xytext": (3, 3), "textcoords": "offset points"}
-        ax.annotate(literal(method), tuple(at), fontsize=8, rotation=slant, **beside)
+        ax.annotate(safe_label(method), tuple(at), fontsize=8, rotation=slant, **beside)
     ax.set(xlabel=f"median {cost}", ylabel=f"mean of median {metric}")
     if (points["cost"] > 0).all():
         ax.set_xscale("log")
@@ -81,7 +81,7 @@ def significance(
     legend = {"row is worse": ACCENT, "no difference shown": MUTED, "row is better": MAIN}
     shades = ListedColormap(list(legend.values()))
     ax.pcolormesh(outcomes.to_numpy(), cmap=shades, vmin=-1, vmax=1, edgecolors="white")
-    ticks, names = np.arange(len(outcomes)) + 0.5, [literal(name, 24) for name in outcomes]
+    ticks, names = np.arange(len(outcomes)) + 0.5, [safe_label(name, 24) for name in outcomes]
     ax.set_xticks(ticks, names, rotation=90, fontsize=8)
     ax.set_yticks(ticks, names, fontsize=8)
     ax.invert_yaxis()

@@ -40,7 +40,7 @@ def off_screen(size: tuple[float, float], rows: int = 1, columns: int = 1) -> An
     return Figure(figsize=size, layout="constrained").subplots(rows, columns)
 
 
-def literal(text: object, width: int = 40) -> str:
+def safe_label(text: object, width: int = 40) -> str:
     """A user's text as a label: shortened, and with no `$` for Matplotlib to read as maths."""
     label = str(text)
     return (label if len(label) <= width else label[: width - 1] + "…").replace("$", r"\$")
@@ -49,12 +49,12 @@ def literal(text: object, width: int = 40) -> str:
 def bars(ax: "Axes", shares: pd.Series, label: str) -> "Axes":
     """Draw a horizontal bar for each named share, the first on top."""
     ax.barh(range(len(shares)), shares, color=MAIN, height=0.7)
-    ax.set_yticks(range(len(shares)), [literal(name, 28) for name in shares.index])
+    ax.set_yticks(range(len(shares)), [safe_label(name, 28) for name in shares.index])
     ax.set(xlabel=label, ylim=(max(len(shares), 4) - 0.4, -0.6))
     ax.xaxis.set_major_formatter("{x:.0%}")
     return ax
 
 
-def thinned(count: int, most: int) -> np.ndarray:
+def sample_indices(count: int, most: int) -> np.ndarray:
     """The indices of a fixed random sample of `most` out of `count` points, to keep pages small."""
     return np.random.default_rng(0).permutation(count)[:most]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from evofeatures._evaluation.calibration import by_decile, equal_groups, kaplan_meier, row_frame
 from evofeatures._evaluation.figures import Roc
-from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, literal
+from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, safe_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +43,7 @@ def calibration(
     for (label, shares), colour in zip(shown.items(), COLOURS, strict=False):
         table = by_decile(np.asarray(actual) == label, shares, sample_weight)
         points = table["predicted"], table["observed"]
-        ax.plot(*points, "o-", color=colour, markersize=4, label=literal(label, 20))
+        ax.plot(*points, "o-", color=colour, markersize=4, label=safe_label(label, 20))
     ax.set(xlabel="predicted probability", ylabel="observed share")
     _legend(ax, "upper left")
     return ax
@@ -78,7 +78,7 @@ def survival_curves(rows: pd.DataFrame, groups: Any, ax: "Axes") -> "Axes":
         curve = kaplan_meier(own)
         kept = np.unique(np.linspace(0, len(curve) - 1, _MOST_STEPS).round().astype(int))
         times, shares = [0, *curve.index[kept]], [1, *curve.iloc[kept]]
-        ax.step(times, shares, where="post", color=colour, label=literal(name, 20))
+        ax.step(times, shares, where="post", color=colour, label=safe_label(name, 20))
     ax.set(xlabel="time", ylabel="share with no event")
     _legend(ax, "lower left")
     return ax
@@ -92,7 +92,7 @@ def draw_deciles(table: pd.DataFrame, ax: "Axes", label: str = "mean") -> "Axes"
     values = table[["predicted", "observed"]].to_numpy()
     if 0 < values.min() < values.max() / 100:
         ax.set_yscale("log")
-    ax.set(xlabel="rows in groups, by prediction", ylabel=literal(label, 32), xticks=at)
+    ax.set(xlabel="rows in groups, by prediction", ylabel=safe_label(label, 32), xticks=at)
     _legend(ax, "upper left")
     return ax
 

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._evaluation.assessment import Assessment
-from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, literal, thinned
+from evofeatures._report.figures import (
+    ACCENT,
+    COLOURS,
+    MAIN,
+    MUTED,
+    axes,
+    safe_label,
+    sample_indices,
+)
 from evofeatures._report.response import Response
 from evofeatures._report.sections import Plot, Section
 from evofeatures._tables.dirt import DataWarning
@@ -71,12 +79,12 @@ class _View:
             self._name = None
         along = fitted if self._name is None else response.values(self._name).to_numpy()
         rows = np.flatnonzero(np.isfinite(along))
-        rows = rows[thinned(len(rows), _MOST_POINTS)]
+        rows = rows[sample_indices(len(rows), _MOST_POINTS)]
         self._x, self._y, self._fitted = along[rows], response.y[rows], fitted[rows]
         self._rows, self._errors = rows, None if errors is None else errors[response._rows][rows]
         equation = self._law._record.equation if self._law else None
         self.has_band = bool(self._name is not None and equation and equation.covariance_root)
-        label = "the formula's value" if self._name is None else literal(self._name)
+        label = "the formula's value" if self._name is None else safe_label(self._name)
         self._scale = axis_scale(self._y if self._name is None and self._x.min() > 0 else self._x)
         self._label, positive = label, self._x[self._x > 0]
         # A control at zero gets a short linear stretch beside a log axis.
@@ -100,9 +108,9 @@ class _View:
         if self._name is None:
             ax.plot(grid, grid, color=ACCENT, linewidth=1.4)
         if 0 < len(ax.get_legend_handles_labels()[1]) <= len(COLOURS):
-            ax.legend(title=literal(str(self._batch)), frameon=False)
+            ax.legend(title=safe_label(str(self._batch)), frameon=False)
         scale = self._scale if self._name is None else axis_scale(self._y)
-        ax.set(ylabel=literal(response.target_name), yscale=scale)
+        ax.set(ylabel=safe_label(response.target_name), yscale=scale)
         return self._with_x_axis(ax)
 
     def _with_x_axis(self, ax: "Axes") -> "Axes":
@@ -134,7 +142,7 @@ class _View:
         codes, labels = pd.factorize(self._response.values(self._batch).iloc[self._rows], sort=True)
         for code, label in enumerate(labels):
             text = f"{label:g}" if isinstance(label, float) else str(label)
-            yield literal(text), COLOURS[code % len(COLOURS)], codes == code
+            yield safe_label(text), COLOURS[code % len(COLOURS)], codes == code
 
     def draw_residuals(self, ax: "Axes") -> "Axes":
         found, residuals = self._law, self._y - self._fitted

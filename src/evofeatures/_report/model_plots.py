@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 
 from evofeatures._evaluation.calibration import equal_groups
-from evofeatures._report.figures import ACCENT, COLOURS, MAIN, MUTED, axes, bars, literal, thinned
+from evofeatures._report.figures import (
+    ACCENT,
+    COLOURS,
+    MAIN,
+    MUTED,
+    axes,
+    bars,
+    safe_label,
+    sample_indices,
+)
 from evofeatures._report.response import Response
 
 if TYPE_CHECKING:
@@ -72,7 +81,7 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
     if not is_ordered:
         place = observed.astype(str).map(dict(zip(curves.index, at, strict=True)))
         observed = place
-        ax.set_xticks(at, [literal(level, 14) for level in curves.index])
+        ax.set_xticks(at, [safe_label(level, 14) for level in curves.index])
         if len(at) > 3:
             for tick in ax.get_xticklabels():
                 tick.set(rotation=45, ha="right", rotation_mode="anchor", fontsize="small")
@@ -81,7 +90,7 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
     label = _draw_data(response, observed, curves, is_ordered, ax)
     for (name, curve), colour in zip(curves.items(), cycle(COLOURS)):
         style = "-" if is_ordered else "o"
-        ax.plot(at, curve, style, color=colour, markersize=4, label=literal(name, 10))
+        ax.plot(at, curve, style, color=colour, markersize=4, label=safe_label(name, 10))
     if 1 < curves.shape[1] <= len(COLOURS):
         above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
         ax.legend(frameon=False, fontsize="x-small", ncols=2, handlelength=1, **above)
@@ -91,7 +100,7 @@ def draw_effect(response: Response, column: str, ax: "Axes") -> "Axes":
         ax.locator_params(axis="x", nbins=4, integer=bool((curves.index % 1 == 0).all()))
     n_levels = 0 if is_ordered else response.values(column).nunique()
     some = f" ({len(at)} of {n_levels} levels)" if n_levels > len(at) else ""
-    ax.set(xlabel=literal(column, 28) + some, ylabel=literal(label, 24))
+    ax.set(xlabel=safe_label(column, 28) + some, ylabel=safe_label(label, 24))
     return ax
 
 
@@ -103,7 +112,7 @@ def _draw_data(
         low, high = curves.index[0], curves.index[-1]
         places = places.where(places.between(low - (high - low) / 10, high + (high - low) / 10))
     known = np.flatnonzero(places.notna())
-    shown = known[thinned(len(known), 300)]
+    shown = known[sample_indices(len(known), 300)]
     spread = places.iloc[shown]
     if not is_ordered:
         spread = spread + np.random.default_rng(0).uniform(-0.2, 0.2, len(shown))

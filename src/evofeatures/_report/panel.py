@@ -10,7 +10,7 @@ from evofeatures._estimators.panel import markers_note
 from evofeatures._evaluation.assessment import Assessment
 from evofeatures._evaluation.calibration import equal_groups
 from evofeatures._report import assessment_plots, fit_plots
-from evofeatures._report.figures import COLOURS, MUTED, axes, literal, thinned
+from evofeatures._report.figures import COLOURS, MUTED, axes, safe_label, sample_indices
 from evofeatures._report.response import Response
 from evofeatures._report.sections import Plot, Section
 
@@ -62,13 +62,13 @@ def _draw_marker(response: Response, name: str, ax: "Axes") -> "Axes":
     elif response.task == "classification":
         _shares_by_group(values.astype(str).to_numpy(), np.asarray(y), ax)
     elif is_number:
-        shown = thinned(len(values), 2 * _MOST_DOTS)
+        shown = sample_indices(len(values), 2 * _MOST_DOTS)
         ax.plot(values.iloc[shown], y[shown], ".", color=COLOURS[0], alpha=0.5, markersize=4)
     else:
         _dots_by_group(y, values.astype(str).to_numpy(), ax)
     if response.task == "regression":
-        ax.set_ylabel(literal(response.target_name, 24))
-    ax.set_title(literal(name, 28), fontsize="medium")
+        ax.set_ylabel(safe_label(response.target_name, 24))
+    ax.set_title(safe_label(name, 28), fontsize="medium")
     return ax
 
 
@@ -76,7 +76,7 @@ def _dots_by_group(heights: np.ndarray, groups: np.ndarray, ax: "Axes") -> None:
     labels, rng = _commonest(groups), np.random.default_rng(0)
     for place, label in enumerate(labels):
         own, colour = heights[groups == label], COLOURS[place % len(COLOURS)]
-        dots = own[thinned(len(own), _MOST_DOTS)]
+        dots = own[sample_indices(len(own), _MOST_DOTS)]
         ax.plot(
             place + rng.uniform(-0.2, 0.2, len(dots)),
             dots,
@@ -103,7 +103,7 @@ def _shares_by_group(levels: np.ndarray, groups: np.ndarray, ax: "Axes") -> None
     for level, colour in zip(shown, COLOURS, strict=False):
         bars.append(ax.bar(range(len(labels)), shares[level], 0.7, bottom, color=colour))
         bottom = bottom + shares[level].to_numpy()
-    names = [literal(level, 10) for level in shown]
+    names = [safe_label(level, 10) for level in shown]
     ax.legend(
         bars, names, frameon=False, fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1)
     )
@@ -116,5 +116,5 @@ def _commonest(groups: np.ndarray) -> list:
 
 
 def _name_groups(labels: list, ax: "Axes") -> None:
-    names = [literal(label, 12) for label in labels]
+    names = [safe_label(label, 12) for label in labels]
     ax.set_xticks(range(len(names)), names, rotation=90 if len(names) > 3 else 0)

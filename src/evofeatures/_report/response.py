@@ -80,7 +80,7 @@ class Response:
         model = self.predictor
         if self._formula is None or not getattr(model, "_loss", LossChoice()).is_available:
             return None
-        with _hushed():
+        with _ignoring_data_warnings():
             if self.classes is not None and len(self.classes) == 2:
                 is_second = self.y == model.classes_[1]
                 area = roc_auc_score(is_second, self.fitted(), sample_weight=self.weights)
@@ -184,7 +184,7 @@ class Response:
     def _take_rates(self, feature: int) -> None:
         """Read the exposure, and set it to 1 in the sample, so that its outputs are rates."""
         name = self.names[self.search._encoding.sources[feature]]
-        with _hushed():
+        with _ignoring_data_warnings():
             self.exposure = pd.Series(self.search._encode(self.X)[:, feature], self._rows)
         self._sample = self._replace(self._sample, name, pd.Series(np.ones(len(self._sample))))
         self.measure = f"{self.target_name} per {name}"
@@ -218,13 +218,13 @@ class Response:
 
     def _output(self, table: pd.DataFrame) -> np.ndarray:
         """The model's output as a matrix: a prediction, or a column for each class."""
-        with _hushed():
+        with _ignoring_data_warnings():
             if hasattr(self.predictor, "predict_proba"):
                 return self.predictor.predict_proba(table)
             predicted = self.predictor.predict(table)[:, None]
         return predicted if self.classes is None else 1.0 * (predicted == self.predictor.classes_)
 
 
-def _hushed() -> Any:
+def _ignoring_data_warnings() -> Any:
     """Ignore DataWarning: rows that are made up for a plot would raise it needlessly."""
     return warnings.catch_warnings(action="ignore", category=DataWarning)

@@ -16,12 +16,13 @@ from evofeatures._effects.record import make_record
 from evofeatures._effects.refit import refitted
 from evofeatures._effects.scorecard import Scale, Scorecard, make_scorecard
 from evofeatures._effects.table import effect_table, term_effects
+from evofeatures._estimators.arguments import column_directions
 from evofeatures._estimators.base import TrainingData
+from evofeatures._estimators.fitted_formula import FormulaState
 from evofeatures._estimators.fitting import row_weights
-from evofeatures._estimators.formulas import FormulaEstimator, FormulaState, rows_with_weight
-from evofeatures._estimators.loss_choice import within_reach
-from evofeatures._estimators.steering import column_directions
-from evofeatures._estimators.summary import multiplied
+from evofeatures._estimators.formulas import FormulaEstimator, rows_with_weight
+from evofeatures._estimators.loss_choice import winsorised_target
+from evofeatures._estimators.summary import multiplied_quantity
 from evofeatures._losses.by_name import LOSS_OF_TASK, loss_title
 from evofeatures._model.classes import class_number
 from evofeatures._model.surprises import used_columns
@@ -78,7 +79,7 @@ class FormulaPredictor(FormulaEstimator):
             if name == "squared_error"
             else f"share of the {loss_title(name)} deviance explained"
         )
-        twin = copy.deepcopy(self)
+        result = copy.deepcopy(self)
         state = replace(
             self._state,
             front=(row,),
@@ -89,12 +90,12 @@ class FormulaPredictor(FormulaEstimator):
             training=TrainingSummary.of(data.features, watched, data.groups),
             effects=(record,),
         )
-        twin._state, twin._warm = self._refitted_state(state, data, weights), None
-        return twin
+        result._state, result._warm = self._refitted_state(state, data, weights), None
+        return result
 
     def _effect_table(self, is_short: bool = False) -> pd.DataFrame:
         parts = self._formula, self._encoding, self._labels, self._record
-        return effect_table(*parts, bool(multiplied(self)), is_short)
+        return effect_table(*parts, bool(multiplied_quantity(self)), is_short)
 
     def _refitted_state(self, state: Any, data: TrainingData, weights: np.ndarray) -> FormulaState:
         """Update `state` with anything else that this estimator learns from its rows."""
@@ -120,7 +121,7 @@ class FormulaPredictor(FormulaEstimator):
         if dropped := len(table) - len(target.rows):
             message = f"Left out {dropped:,} of {len(table):,} rows, which have no target."
             warnings.warn(message, stacklevel=3)
-        features = self._encode_and_tell(take_rows(table, target.rows) if dropped else table)
+        features = self._encode_and_warn(take_rows(table, target.rows) if dropped else table)
         check_exposure(encoding, self._formula.exposure, features)
         values = known_class_codes(target, list(self._labels)) if self._labels else target.values
         codes = None if groups is None else group_codes(groups, len(table))[target.rows]
@@ -137,10 +138,10 @@ class FormulaPredictor(FormulaEstimator):
         if absent := [str(x) for k, x in enumerate(self._labels) if k not in data.target]:
             raise ValueError(f"A refit needs every class, and no row has {listed(absent, 5)}.")
         if self._loss.name == "huber":
-            data = data._replace(target=within_reach(data, data.target))
+            data = data._replace(target=winsorised_target(data, data.target))
         return data, weights
 
-    def _encode_and_tell(self, table: Table) -> np.ndarray:
+    def _encode_and_warn(self, table: Table) -> np.ndarray:
         """Encode rows, and warn of unfamiliar values. Unlike `predict`, of every new label too."""
         novelty = Novelty(self._encoding, used_columns(self._formula, self._encoding))
         features = novelty.encode(table)

@@ -1,7 +1,7 @@
 """Validates the arguments that constrain a formula, and converts them for the search."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from evofeatures._core.settings import unknown_name
 from evofeatures._estimators.searching import is_integer
 from evofeatures._losses import own
 from evofeatures._losses.by_name import REGRESSION_LOSSES, LossChoice, OwnLossChoice
+from evofeatures._model.check import MAX_TERMS
 from evofeatures._tables.encoding import Encoding
+from evofeatures._trees.primitives import BY_NAME
 
 _TWEEDIE_ENDS = {0: "squared_error", 1: "poisson", 2: "gamma"}
 
@@ -70,6 +72,43 @@ def column_directions(
             raise ValueError(f"Column {name!r} is the exposure, so it takes no monotonic_cst.")
         directions[column] = int(float(sign))
     return directions
+
+
+def formula_limits(estimator: Any) -> dict[str, Any]:
+    """Validate the parameters that limit or seed a formula, and return them as job fields."""
+    n_components, max_size = estimator.n_components, estimator.max_size
+    if not (n_components is None or (is_integer(n_components) and 1 <= n_components <= MAX_TERMS)):
+        raise ValueError(f"n_components must be None or 1 to {MAX_TERMS}; got {n_components!r}.")
+    if not (max_size is None or (is_integer(max_size) and max_size >= 1)):
+        raise ValueError(f"max_size must be None or an integer of 1 or more; got {max_size!r}.")
+    operators = _texts("operators", estimator.operators)
+    if estimator.operators is not None and not operators:
+        raise ValueError(f"operators is empty. Valid: {', '.join(BY_NAME)}.")
+    for name in operators:
+        if name not in BY_NAME:
+            raise unknown_name("operator", name, BY_NAME)
+    own = _texts("initial_features", estimator.initial_features)
+    fixed = _texts("fixed_features", getattr(estimator, "fixed_features", None))
+    for name, texts in (("initial_features", own), ("fixed_features", fixed)):
+        if len(texts) > (n_components or MAX_TERMS):
+            raise ValueError(f"There are {len(texts)} {name}, more than n_components.")
+    return {
+        "n_components": n_components and int(n_components),
+        "max_size": max_size and int(max_size),
+        "operators": tuple(name for name in BY_NAME if name in operators) or None,
+        "initial_features": own,
+        "fixed_features": fixed,
+    }
+
+
+def _texts(name: str, value: Any) -> tuple[str, ...]:
+    """Validate a parameter that is None or a list of strings."""
+    if value is None:
+        return ()
+    is_list = isinstance(value, Collection) and not isinstance(value, str)
+    if not (is_list and all(isinstance(item, str) for item in value)):
+        raise ValueError(f"{name} must be None or a list of strings; got {value!r}.")
+    return tuple(value)
 
 
 def _signs(monotonic_cst: Any, n_columns: int) -> Mapping[Any, Any]:
