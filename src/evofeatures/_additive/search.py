@@ -102,22 +102,27 @@ class Search:
         if not (old or is_fixed) and len(now.effects) >= settings.TERM_LIMIT:
             return False
         is_fixed = is_fixed or bool(old and old.is_fixed)
-        rests = [now.without([key])]
-        if may_replace and (others := _overlapping(key, now)):
-            rests.append(now.without([key, *others]))
+        rests = self.rests(key) if may_replace else [now.without([key])]
         as_they_are = ([now] if old else []) + ([] if is_fixed else rests[:1])
         moves: list[tuple[float, Posterior, Effect | None]] = [
-            (own.cost + self._selection(own.effects), own, None) for own in as_they_are
+            (own.cost + self.selection(own.effects), own, None) for own in as_they_are
         ]
         price = reading_price(len(key[1]), model.context.settings.parsimony)
         for rest in rests:
-            selection = self._selection([*rest.effects, key])
+            selection = self.selection([*rest.effects, key])
             moves += [(cost + selection, rest, effect) for cost, effect in options(rest, price)]
         if old and old.is_fixed:  # Its form may change, but not what it is a form of.
             moves = [move for move in moves if not move[2] or move[2].subject == old.subject]
         _, best, effect = min(moves, key=lambda move: move[0], default=(0.0, now, None))
         model.posterior = best.plus(key, replace(effect, is_fixed=is_fixed)) if effect else best
         return effect is not None
+
+    def rests(self, key: Key) -> list[Posterior]:
+        """The model without a line; also without the joint lines that it overlaps; and all."""
+        now = self.model.posterior
+        others = _overlapping(key, now)
+        joint = [other for other in others if len(other[1]) > 1]
+        return [now.without([key, *gone]) for gone in dict.fromkeys(map(tuple, ([], joint, others)))]
 
     def options_of(self, subject: Expression) -> Options:
         """The forms of a column of numbers, or of a constructed feature."""
@@ -142,7 +147,7 @@ class Search:
         """The features that constructed ones are made of."""
         return list(filter(self._columns.may_construct, self.ranked()[:SHORTLIST]))
 
-    def _selection(self, keys: Collection[Key]) -> float:
+    def selection(self, keys: Collection[Key]) -> float:
         if self._is_opening:  # Only where columns outnumber rows can chance alone fill the page.
             return len(keys) * max(math.log(2 * self._columns.count / len(self._columns)), 0.0)
         return selection_price(keys, self.model)
@@ -162,11 +167,11 @@ class Search:
 
 
 def _overlapping(key: Key, posterior: Posterior) -> list[Key]:
-    """The lines over some of this line's columns, or the features constructed from its one."""
+    """The lines over some of this line's columns, and the features constructed from more."""
     read = set(key[1])
     return [
         other
         for other, effect in posterior.effects.items()
         if other[0] == "line" and not effect.is_fixed
-        if set(other[1]) < read or (len(read) == 1 and read < set(other[1]) and effect.subject)
+        if set(other[1]) < read or (read < set(other[1]) and effect.subject)
     ]

@@ -45,16 +45,18 @@ def evolve_features(
     response: np.ndarray,
     weights: np.ndarray,
     run: Run,
+    leaf_weights: np.ndarray | float = 1.0,
 ) -> tuple[list[Expression], Record]:
     """The fittest individuals' trees and the champion's branches, and the rates of success.
 
-    `values` has a column for each of `leaves`, of about unit size.
+    `values` has a column for each of `leaves`, of about unit size. A leaf is drawn in proportion
+    to its weight, and a random constant has a weight of 1.
     """
     inputs = tuple(Input(j, 0.0, 1.0, -LIMIT, LIMIT) for j in range(len(leaves)))
     sample = make_sample(inputs, np.ascontiguousarray(values), response, weights)
     settings = MapElitesSettings(max_depth=_DEPTH, macro_rate=run.macro_rate)
     shape = Shape(run.population_size, _TREES, run.operators)
-    plan = make_plan(settings, False, shape, np.ones(len(leaves) + 1))
+    plan = make_plan(settings, False, shape, np.append(leaf_weights * np.ones(len(leaves)), 1.0))
     pressure = SizePressure(_NODE_PRICE / len(response), _EXACT, _TOURNAMENT)
     plan = dataclasses.replace(plan, max_nodes=_NODES, pressure=pressure)
     evolution = Evolution(plan, make_dataset(sample, _PENALTY), run.seed, run.threads, run.budget)

@@ -281,7 +281,10 @@ class Forms:
         """Over a short arc, a huge sine only disguises a line or a square."""
         nodes = (node for node in subtrees(expression) if isinstance(node, tuple))
         phases = [node[1] for node in nodes if node[0] in ("sin", "cos")]
-        return not phases or np.ptp(self._columns.values(phases), axis=1).min() > math.pi / 2
+        if not phases:
+            return True
+        values = self._columns.values(phases)[:, self._columns.is_ordinary(expression)]
+        return bool(np.ptp(values, axis=1).min() > math.pi / 2)
 
     def _exact(
         self, expression: Expression, subject: Expression, rest: Posterior, price: Price

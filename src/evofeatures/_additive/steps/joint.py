@@ -7,9 +7,11 @@ import numpy as np
 
 from evofeatures._additive import settings
 from evofeatures._additive.bases import Dense
+from evofeatures._additive.columns import Columns
+from evofeatures._additive.effect import Key
 from evofeatures._additive.forms.choose import Option
 from evofeatures._additive.posterior import Posterior
-from evofeatures._additive.prices import expression_price
+from evofeatures._additive.prices import expression_price, reading_price
 from evofeatures._additive.propose import pairs
 from evofeatures._additive.propose.waves import waves
 from evofeatures._additive.search import Search
@@ -53,22 +55,41 @@ def add_waves(search: Search) -> None:
                 search.refit()
 
 
-def offer(search: Search, expressions: Sequence[Expression], count: int = settings.JUDGED) -> None:
-    """Judge the `count` most promising of some constructed features."""
+def offer(search: Search, expressions: Sequence[Expression], count: int = settings.JUDGED) -> bool:
+    """Judge the `count` most promising of some constructed features. True if any is taken."""
     model, columns = search.model, search.model.columns
     expressions = [each for each in dict.fromkeys(expressions) if _is_allowed(search, each)]
     if len(expressions) > count:
-        likelihood = model.posterior.likelihood(Dense(expressions, columns))
-        fits = likelihood.fit_each(np.eye(len(expressions)))
-        costs = list(map(likelihood.cost, fits, map(expression_price, expressions)))
-        expressions = [expressions[k] for k in np.argsort(costs, kind="stable")[:count]]
+        expressions = _most_promising(search, expressions)[:count]
     n_taken = 0
     for subject in expressions:
-        key = ("line", columns.line_of(columns.features_of(subject)))
+        key = _key_of(subject, columns)
         n_taken += search.revise(key, search.options_of(subject), may_replace=True)
     if n_taken:
         search.refit()
         search.sweep(2)
+    return n_taken > 0
+
+
+def _key_of(expression: Expression, columns: Columns) -> Key:
+    return ("line", columns.line_of(columns.features_of(expression)))
+
+
+def _most_promising(search: Search, expressions: list[Expression]) -> list[Expression]:
+    """In the order of the model's cost with each as a straight line, in place of any others."""
+    model, costs = search.model, dict.fromkeys(expressions, math.inf)
+    by_line: dict[Key, list[Expression]] = {}
+    for expression in expressions:
+        by_line.setdefault(_key_of(expression, model.columns), []).append(expression)
+    for key, own in by_line.items():
+        basis = Dense(own, model.columns)
+        price = reading_price(len(key[1]), model.context.settings.parsimony)
+        for rest in search.rests(key):
+            likelihood, selection = rest.likelihood(basis), search.selection([*rest.effects, key])
+            for each, fit in zip(own, likelihood.fit_each(np.eye(len(own))), strict=True):
+                cost = likelihood.cost(fit, price.plus(expression_price(each))) + selection
+                costs[each] = min(costs[each], cost)
+    return sorted(expressions, key=costs.__getitem__)
 
 
 def _try_pair(search: Search, pair: pairs.Pair, known: dict[int, Axis]) -> bool:
