@@ -173,6 +173,10 @@ class Columns:
             levels += [Level(gap)] * (gap != j) + [Level(j, code) for code in self._codes[j]]
         return tuple(dict.fromkeys(levels))
 
+    def has_gaps(self, feature: int) -> bool:
+        """Whether it is a number with missing cells or special codes."""
+        return feature in self._numbers and bool(self.special_levels([feature]))
+
     def exceptions(self, expression: Expression) -> tuple[Level, ...]:
         """The special values at which an expression is not computed.
 

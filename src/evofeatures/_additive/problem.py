@@ -7,6 +7,7 @@ import numpy as np
 
 from evofeatures._additive import settings as limits
 from evofeatures._additive.columns import Columns
+from evofeatures._additive.gaps import weighted_for_gaps
 from evofeatures._additive.model import Context, Model
 from evofeatures._additive.settings import AdditiveSettings
 from evofeatures._losses.base import Loss
@@ -62,9 +63,13 @@ class Problem:
         scores = np.tile(nulls, (len(loss), 1))
         return [Model(context, loss.given(scores, k), float(nulls[k])) for k in range(len(nulls))]
 
-    def given(self, models: Sequence[Model], output: int) -> Loss:
-        """One output's loss, with the other outputs' models as they are."""
-        return self._loss_on(models[0].context).given(_scores(models), output)
+    def renew_loss(self, model: Model, models: Sequence[Model], output: int) -> None:
+        """Give one output's model its loss, with the other outputs' `models` as they now are."""
+        loss = self._loss_on(model.context)
+        if len(models) > 1:
+            model.set_loss(loss.given(_scores(models), output))
+        elif not loss.is_likelihood and (loss := weighted_for_gaps(loss, model)) is not model.loss:
+            model.set_loss(loss)
 
     def unexplained(self, models: Sequence[Model]) -> float:
         """As a share of the null deviance."""

@@ -79,6 +79,6 @@ def restore(outputs: Sequence[StoredModel], problem: Problem, context: Context) 
                 root, weights[key] = root[0, 0] * np.eye(basis.size), np.zeros(basis.size)
             effects[key] = Effect(form, features, basis, root, Price(*price), subject, is_fixed)
         model.put(effects, weights, intercept)
-    for output, model in enumerate(models if len(models) > 1 else ()):
-        model.set_loss(problem.given(models, output))
+    for output, model in enumerate(models):
+        problem.renew_loss(model, models, output)
     return models

@@ -147,9 +147,7 @@ class _Fit:
     def _each(self, move: Move) -> None:
         """Make a move in each output's search, with the other outputs held still."""
         for output, search in enumerate(self._searches):
-            if len(self._searches) > 1:
-                models = [each.kept for each in self._searches]
-                search.model.set_loss(self._problem.given(models, output))
+            self._problem.renew_loss(search.model, [each.kept for each in self._searches], output)
             move(search)
 
     def _until_stopped(self, moves: Sequence[Move]) -> None:

@@ -50,7 +50,7 @@ class Version:
         if self._is_pruned:
             for output, model in enumerate(models):
                 if len(models) > 1:
-                    model.set_loss(problem.given(models, output))
+                    problem.renew_loss(model, models, output)
                 model.update(2)
             self._lines = [self._write(model) for model in models]
             # The refit may have moved a point past its price, and the formula past its limit.
