@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from evofeatures import EvolutionaryRegressor, FeatureSelector
+from evofeatures import EvolutionaryRegressor, FeatureSelector, load
 from evofeatures._search.checkpoint import Checkpoint
-from tests.long_runs import mixed
+from tests.long_runs import mixed, reread
 from tests.long_runs.subjects import dated_subject
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -115,6 +115,31 @@ def test_other_data_is_refused(fixture, column, tmp_path):
     X.loc[1, column] = X[column][4]
     with pytest.raises(ValueError, match="other data"):
         model.fit(X, y, **fitting)
+
+
+@pytest.mark.parametrize("case", reread.CASES)
+def test_times_with_offsets_and_classes_that_are_now_merged_resume(case, tmp_path, capsys):
+    fixture, frame = FIXTURES / f"reread-v2/{case}.ckpt", reread.table(case)
+    assert reread.run(case, frame, tmp_path, shutil.copy(fixture, tmp_path)) == 0
+    is_named = "--method" in reread.CASES[case]
+    assert ("starts again" in capsys.readouterr().err) == is_named
+    model = load(tmp_path / "model.json")
+    if isinstance(model, FeatureSelector):
+        assert {"a", "b", "c"} <= set(model.get_feature_names_out())
+    elif not is_named:
+        assert model.history_.best_fitness[0] == stored_history(fixture)
+        assert model.search_score_ > 0.7
+
+
+@pytest.mark.parametrize("case", reread.CASES)
+def test_another_offset_or_spelling_is_other_data(case, tmp_path, capsys):
+    fixture, frame = FIXTURES / f"reread-v2/{case}.ckpt", reread.table(case)
+    if "seen" in frame:
+        frame.loc[1, "seen"] = frame.seen[1][:-6] + "+05:00"
+    else:
+        frame.loc[1, "y"] = frame.y[1].upper()
+    assert reread.run(case, frame, tmp_path, shutil.copy(fixture, tmp_path)) == 2
+    assert "other data" in capsys.readouterr().err
 
 
 def test_the_default_selector_resumes(tmp_path):

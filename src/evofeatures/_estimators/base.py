@@ -31,8 +31,6 @@ class TrainingData(NamedTuple):
     # A code for each set of rows that are not independent: the user's groups, joined with exact
     # copies for a method that asks. None if every row stands alone.
     groups: np.ndarray | None
-    table: Table  # As the user gave it.
-    labelled_rows: np.ndarray  # Its rows with a target, from which the encoding was learnt.
     n_observations: float | None = None  # The sum of the weights, if those are counts of rows.
 
 
@@ -59,7 +57,7 @@ class TableEstimator(ShowsResult, SearchingEstimator):
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        given = table = as_table(X)
+        table = as_table(X)
         if len(table) < 2:
             raise ValueError("Found 1 sample, but a fit needs at least 2 rows.")
         target = read_target(y, task)
@@ -83,10 +81,7 @@ class TableEstimator(ShowsResult, SearchingEstimator):
         self._adopt_encoding(encoding)
         if group_copies:
             codes = merge_groups(codes, copy_groups(features, target.values, encoding.sources))
-        rows = target.rows
-        return TrainingData(
-            features, target.values, target.classes, target.task, rows, codes, given, rows
-        )
+        return TrainingData(features, *target, codes)
 
     def _learn_encoding(self, table: Table) -> Encoding:
         """Learn how to turn the table's columns into numbers: by default, with indicators."""

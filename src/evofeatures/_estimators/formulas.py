@@ -23,6 +23,7 @@ from evofeatures._estimators.fitting import (
 from evofeatures._losses.by_name import LOSS_OF_TASK, LossChoice
 from evofeatures._migrations.auto_terms import Rows
 from evofeatures._migrations.checkpoints import FormulaMigration
+from evofeatures._migrations.training_rows import FitArguments
 from evofeatures._model.explain import with_means
 from evofeatures._model.training import TrainingSummary, watched_features
 from evofeatures._search.job import FormulaJob, FormulaResult
@@ -63,7 +64,8 @@ class FormulaEstimator(FittedFormula):
         with unchanged_on_failure(self):
             data, weights = self._weighted_rows(X, y, task, sample_weight, groups)
             errors = None if y_error is None else y_error[data.rows]
-            result, state = self._run(data, weights, groups is not None, budget, name, errors)
+            given = FitArguments(X, y, sample_weight, groups)
+            result, state = self._run(data, weights, given, budget, name, errors)
         watched = watched_features((row.formula for row in state.front), self._encoding)
         training = TrainingSummary.of(data.features, watched, data.groups)
         effects = self._effects_of(state, data, sample_weight, bool(budget.cut_short))
@@ -132,7 +134,7 @@ class FormulaEstimator(FittedFormula):
         self,
         data: TrainingData,
         weights: np.ndarray,
-        has_own_groups: bool,
+        given: FitArguments,
         budget: Budget,
         target_name: str,
         y_error: np.ndarray | None,
@@ -141,14 +143,14 @@ class FormulaEstimator(FittedFormula):
         method, limits = self._method, formula_limits(self)
         settings = override(method.defaults, self.method_params)
         arrays = (data.features, data.target, weights)
-        grouping = (data.groups,) if has_own_groups else ()  # Copies follow from the arrays.
+        grouping = () if given.groups is None else (data.groups,)  # Copies follow from the arrays.
         with Threads(self.n_jobs) as threads, single_threaded_libraries():
             problem = self._problem(data, weights)
             start = starting_point(
                 self,
                 (*arrays, self._encoding.labels, *grouping, data.n_observations, y_error),
                 budget,
-                self._migration(data, weights, grouping, problem.get("exposure")),
+                self._migration(data, weights, given, problem.get("exposure")),
             )
             job = FormulaJob(
                 data.features,
@@ -180,13 +182,12 @@ class FormulaEstimator(FittedFormula):
         self,
         data: TrainingData,
         weights: np.ndarray,
-        grouping: tuple[Any, ...],
+        given: FitArguments,
         exposure: int | None,
     ) -> FormulaMigration:
         """Reads a checkpoint of an earlier version, should there be one."""
-        table = (data.table, data.labelled_rows, data.rows)
         rows = Rows(self._encoding, data.features, data.target, weights)
-        return FormulaMigration(self.method, *table, rows, grouping, exposure)
+        return FormulaMigration(self.method, data.task, given, rows, exposure)
 
     def _learn_encoding(self, table: Table) -> Encoding:
         """Encode a category as codes for the default fit, and as indicators for other methods."""

@@ -127,7 +127,7 @@ class FormulaPredictor(FormulaEstimator):
         codes = None if groups is None else group_codes(groups, len(table))[target.rows]
         codes = merge_groups(codes, copy_groups(features, values, encoding.sources))
         rows = target.rows
-        data = TrainingData(features, values, None, target.task, rows, codes, table, rows)
+        data = TrainingData(features, values, None, target.task, rows, codes)
         weights = np.ones(len(values))
         if sample_weight is not None:
             data, weights = rows_with_weight(

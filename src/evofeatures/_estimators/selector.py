@@ -22,8 +22,8 @@ from evofeatures._estimators.fitting import (
 from evofeatures._estimators.panel import PanelEstimator
 from evofeatures._estimators.searching import is_integer
 from evofeatures._losses.survival import Cox
-from evofeatures._migrations.encodings import Rules, earlier_encoding
 from evofeatures._migrations.selections import SelectionMigration
+from evofeatures._migrations.training_rows import FitArguments
 from evofeatures._search.callback import Callback
 from evofeatures._search.checkpoint import WarmStart
 from evofeatures._search.loop import Budget
@@ -42,8 +42,9 @@ from evofeatures._selection.searches.base import SubsetSearch
 from evofeatures._selection.space import LEFT_OUT
 from evofeatures._selection.units import covariate_columns, make_space
 from evofeatures._tables.encoding import Encoding
-from evofeatures._tables.frames import Table, as_table, check_same_rows, take_rows
+from evofeatures._tables.frames import Table, check_same_rows
 from evofeatures._tables.learn import learn_one_hot
+from evofeatures._tables.target import Target
 
 _ONLY_FOR_AUTO = ("fdr", "covariates", "tolerance", "costs", "max_cost")
 _NO_SEARCH = {
@@ -177,18 +178,22 @@ class FeatureSelector(PanelEstimator):
             weights = None if sample_weight is None else row_weights(sample_weight, n_rows, rows)
             labels = None if groups is None else np.asarray(groups)[rows]
             prepared = self._prepared(table, self._encoding, weights, labels)
-            without_features = table[1:]
+            task, codes = table.task, table.groups
             del table  # On wide data its features are the largest array of the fit.
             asked = Scoring(self.objective, self.estimator, self.scoring, self.cv)
             asked.check(prepared.data)
 
-            def earlier_table() -> Prepared:
-                own = take_rows(as_table(X), rows)
-                encoding = earlier_encoding(own, self._encoding, Rules())
-                table = TrainingData(encoding.transform(own), *without_features)
-                return self._prepared(table, encoding, weights, labels)
+            def prepare_earlier(
+                features: np.ndarray, target: Target, encoding: Encoding
+            ) -> tuple[Prepared, np.ndarray | None]:
+                own = target.rows
+                table = TrainingData(features, *target, codes)
+                weights = None if sample_weight is None else row_weights(sample_weight, n_rows, own)
+                labels = None if groups is None else np.asarray(groups)[own]
+                return self._prepared(table, encoding, weights, labels), labels
 
-            migration = SelectionMigration(prepared, earlier_table, labels)
+            given = FitArguments(X, y, sample_weight, groups)
+            migration = SelectionMigration(task, given, self._encoding, prepared, prepare_earlier)
             start = starting_point(self, prepared.identity(labels), budget, migration)
             del migration  # It would keep a second copy of the table.
             with Threads(self.n_jobs) as threads, single_threaded_libraries():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from evofeatures._construction.auto import State
 from evofeatures._core.stored import unpack
@@ -14,9 +15,11 @@ from evofeatures._laws.method import LawState
 from evofeatures._migrations.auto_terms import READERS, Rows, best_terms
 from evofeatures._migrations.encodings import Rules, earlier_encoding
 from evofeatures._migrations.model_files import REMOVED_KNOBS
+from evofeatures._migrations.training_rows import FitArguments, earlier_table, earlier_target
 from evofeatures._search.checkpoint import Content, Migration, OtherData, digest
+from evofeatures._tables.copies import copy_groups, group_codes, merge_groups
 from evofeatures._tables.encoding import Encoding
-from evofeatures._tables.frames import Table, take_rows
+from evofeatures._tables.frames import take_rows
 
 _REMOVED = re.compile(rf"'(?:{'|'.join(REMOVED_KNOBS)})': [^,}}]+(?:, )?")
 
@@ -41,11 +44,9 @@ class FormulaMigration(Migration):
     """For the estimators that evolve formulas. `today` has the fit's rows in today's encoding."""
 
     method: str
-    table: Table  # As the user gave it.
-    labelled_rows: np.ndarray  # Those with a target, from which the encoding is learnt.
-    fitted_rows: np.ndarray  # Those of them that have a weight.
+    task: str
+    given: FitArguments
     today: Rows
-    grouping: tuple[Any, ...]  # The user's groups, if there are any.
     exposure: int | None  # An encoded feature of today's.
 
     def settings(self, stored: dict[str, str]) -> dict[str, str]:
@@ -57,10 +58,8 @@ class FormulaMigration(Migration):
         rules = Rules(exposure=exposure)
         if version == 2 and self.method == "auto" and settings["estimator"] != "FeatureConstructor":
             rules = Rules("all" if "monotonic_cst" in settings else "seen", True, exposure)
-        encoding = earlier_encoding(take_rows(self.table, self.labelled_rows), today, rules)
-        features = encoding.transform(take_rows(self.table, self.fitted_rows))
-        rows = self.today._replace(encoding=encoding, features=features)
-        if content.problem.data != digest((*rows[1:], encoding.labels, *self.grouping)):
+        rows, grouping = self._earlier_rows(rules)
+        if content.problem.data != digest((*rows[1:], rows.encoding.labels, *grouping)):
             raise OtherData
         if self.method == "auto":
             state = unpack(content.state, content.arrays, READERS)
@@ -68,12 +67,32 @@ class FormulaMigration(Migration):
             return State((), history, inherited=terms)
         if self.method == "law":
             state = unpack(content.state, content.arrays, READERS)
-            if _numbers(encoding) == _numbers(today):
+            if _numbers(rows.encoding) == _numbers(today):
                 return LawState(state.forms, state.history) if state.forms else None
-        elif np.array_equal(features, self.today.features):
+        elif all(map(np.array_equal, rows[1:], self.today[1:])):
             return unpack(content.state, content.arrays)
         warn_of_new_start()
         return None
+
+    def _earlier_rows(self, rules: Rules) -> tuple[Rows, tuple[np.ndarray | None, ...]]:
+        """The rows that were fitted, and their groups if the user gave any."""
+        X, y, sample_weight, groups = self.given
+        target = earlier_target(y, self.task)
+        table = take_rows(earlier_table(X), target.rows)
+        encoding = earlier_encoding(table, self.today.encoding, rules)
+        features, values = encoding.transform(table), target.values
+        if groups is not None:
+            groups = group_codes(groups, len(np.asarray(y)))[target.rows]
+            groups = merge_groups(groups, copy_groups(features, values, encoding.sources))
+        weights = np.ones(len(values))
+        if sample_weight is not None:
+            weights = np.asarray(sample_weight, float)[target.rows]
+        if not (kept := weights > 0).all():
+            features, values, weights = features[kept], values[kept], weights[kept]
+            groups = None if groups is None else pd.factorize(groups[kept])[0]
+            values = values if target.classes is None else np.unique(values, return_inverse=True)[1]
+        rows = Rows(encoding, features, values, weights / weights.max())
+        return rows, () if groups is None else (groups,)
 
 
 def warn_of_new_start() -> None:

@@ -9,9 +9,14 @@ import numpy as np
 
 from evofeatures._core.stored import unpack
 from evofeatures._migrations.checkpoints import warn_of_new_start, without_removed_knobs
+from evofeatures._migrations.encodings import Rules, earlier_encoding
+from evofeatures._migrations.training_rows import FitArguments, earlier_table, earlier_target
 from evofeatures._search.checkpoint import Content, Migration, OtherData, digest
 from evofeatures._selection.prepare import Prepared
 from evofeatures._selection.run import WarmState
+from evofeatures._tables.encoding import Encoding
+from evofeatures._tables.frames import take_rows
+from evofeatures._tables.target import Target
 
 _READERS = {"selection-state": SimpleNamespace, "shortlist": SimpleNamespace}
 _BEE_THRESHOLD = 0.5
@@ -19,21 +24,30 @@ _BEE_THRESHOLD = 0.5
 
 @dataclass(frozen=True)
 class SelectionMigration(Migration):
-    """`earlier_table` gives the fit's table as those releases encoded it."""
+    """`prepare` is the selector's step from encoded rows to what its search sees."""
 
+    task: str
+    given: FitArguments
+    encoding: Encoding  # Today's.
     today: Prepared
-    earlier_table: Callable[[], Prepared]
-    labels: np.ndarray | None  # The user's groups.
+    prepare: Callable[[np.ndarray, Target, Encoding], tuple[Prepared, np.ndarray | None]]
 
     def settings(self, stored: dict[str, str]) -> dict[str, str]:
         return without_removed_knobs(stored)
 
     def state(self, content: Content, version: int) -> Any:
-        earlier = self.earlier_table()
-        if content.problem.data != digest(earlier.identity(self.labels)):
+        target = earlier_target(self.given.y, self.task)
+        table = take_rows(earlier_table(self.given.X), target.rows)
+        encoding = earlier_encoding(table, self.encoding, Rules())
+        earlier, groups = self.prepare(encoding.transform(table), target, encoding)
+        if content.problem.data != digest(earlier.identity(groups)):
             raise OtherData
         warm = unpack(content.state, content.arrays, _READERS)
-        if warm.shortlist is None and np.array_equal(earlier.data.columns, self.today.data.columns):
+        then, now = earlier.data, self.today.data
+        is_same = np.array_equal(then.columns, now.columns) and np.array_equal(
+            then.target, now.target
+        )
+        if warm.shortlist is None and is_same:
             return WarmState(_named_search(warm.search), warm.front, warm.history)
         if warm.shortlist is None:
             warn_of_new_start()

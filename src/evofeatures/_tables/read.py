@@ -79,6 +79,7 @@ def read_table(
     fitted_as = {own: name for name, own in match_names(learnt, table.columns.tolist()).items()}
     targets, date_orders = match_names(known, table.columns.tolist()).values(), {}
     zones, layouts, first_year = {}, {}, options.first_year or notation.first_year
+    with_offsets = {}
     for name, dtype in table.dtypes.items():
         role = learnt.get(fitted_as.get(name, ""))
         is_fitted_date = role in ("date", "instant")
@@ -92,6 +93,8 @@ def read_table(
             date_orders[name] = options.date_order or dates.date_order(table[name], assumed)
             layouts[name] = date_layouts(table[name], date_orders[name])
             zone = zones[name] = dates.zone_of(table[name])
+            if not fitted and zone != "UTC" and _has_offsets(table[name]):
+                with_offsets[name] = "\0".join(map(str, table[name].fillna("").tolist()))
             zone = fitted.zone(fitted_as[name]) if fitted and is_fitted_date else zone
             table[name] = dates.as_date_series(table[name], date_orders[name], zone, first_year)
     if fitted:
@@ -105,8 +108,17 @@ def read_table(
         "date_layouts": layouts,
         "first_year": first_year,
         "numeric": amounts,
+        # For older checkpoints, which had these times in UTC. pandas copies `attrs` at every step,
+        # and so each column is one string.
+        "texts_with_offsets": with_offsets,
     }
     return table
+
+
+def _has_offsets(column: pd.Series) -> bool:
+    """Whether a column of text has times that end in an offset from UTC, such as +09:00."""
+    texts = some_cells(column.dropna(), 200).astype(str)
+    return column.dtype.kind == "O" and bool(texts.str.contains(r":\d\d.*[-+]\d\d").any())
 
 
 def read_training_table(
