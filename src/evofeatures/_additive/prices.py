@@ -44,5 +44,7 @@ def expression_price(expression: Expression) -> Price:
     nodes = list(subtrees(expression))
     operators = [node[0] for node in nodes if isinstance(node, tuple)]
     n_constants = sum(isinstance(node, float) for node in nodes)
-    price = Price().plus(OPERATOR, max(len(operators) - n_constants, 0)).plus(CONSTANT, n_constants)
+    n_joining = max(len(operators) - n_constants, 0)
+    price = Price().plus(OPERATOR, n_joining).plus(CONSTANT, n_constants)
+    price = price.plus(settings.NESTED, max(n_joining - 1, 0))
     return price.plus(settings.UNUSUAL, sum(name in _UNUSUAL for name in operators))

@@ -40,14 +40,15 @@ class Price(NamedTuple):
 # The criterion. `parsimony` multiplies all of these.
 LINE = Price(0.3)  # Any line of the page, for the variance that is fitted to it.
 OPERATOR = Price(0.7, 0.0001)  # Such as log, max or a product.
+NESTED = Price(1.5)  # More for each further operator of a feature, as there are about nine to try.
 UNUSUAL = Price(2.0, 0.03)  # A sine, a cosine or an exponential.
 CONSTANT = Price(4.0, 0.001)  # A fitted knot, power or frequency.
-CURVE = Price(0.8, 0.0003)  # A curve in place of a straight line.
+CURVE = Price(1.5, 0.0003)  # A curve in place of a straight line.
 JOINT = Price(0.3, 0.002)  # Each further column that a line reads.
 ENTRY = Price(0.5, 0.0001)  # A point of a curve, or a group of levels.
 BAND = Price(1.0, 0.0001)  # Higher, since a reader takes each step for a finding.
 EXTRA_POINT = Price(1.0, 0.02)  # A point past PRINTED_POINTS.
-RIDGE = Price(1.2)  # A ridge, whose lines include any idle columns.
+RIDGE = Price(2.2)  # A ridge, whose lines include any idle columns.
 RIDGE_LINE = Price(0.0, 0.0001)  # One of many weak lines that share a variance.
 # For each factor of e by which a line's variance inflation factor is above FREE_INFLATION. Lines
 # that nearly repeat each other tend to be large and to cancel.

@@ -20,7 +20,7 @@ from evofeatures._gp.features import NEED_CONSTANTS, Run, evolve_features, mean_
 from evofeatures._search.job import FormulaJob
 from evofeatures._search.loop import Record
 from evofeatures._trees.canonical import canonical
-from evofeatures._trees.expression import Expression, Var, size
+from evofeatures._trees.expression import Expression, Var, size, to_postfix, variables
 from evofeatures._trees.simplify import simplify
 
 _ROWS, _LONGEST = 1000, 15  # Rows to evolve on, and nodes in a feature.
@@ -101,6 +101,8 @@ def _features(trees: Iterable[Expression], model: Model) -> list[Expression]:
         if isinstance(each, tuple) and size(each) <= _LONGEST
         # A sum with fitted weights is several lines in one.
         if not (each[0] in ("add", "sub") and constants_of(each))
+        # Of one column, a curve can follow anything but a wave.
+        if len(variables(each)) > 1 or any(node in ("sin", "cos") for node in to_postfix(each))
     ]
 
 
