@@ -15,7 +15,7 @@ OPERATORS = (
 class AdditiveSettings(Settings, frozen=True):
     parsimony: Annotated[float, msgspec.Meta(ge=0.01, le=1000)] = 1.0
     shape: Literal["curves", "bands"] = "curves"
-    generations: Annotated[int, msgspec.Meta(ge=0)] = 15
+    generations: Annotated[int, msgspec.Meta(ge=0)] = 30
     macro_rate: Probability = 0.3
 
 
@@ -73,6 +73,7 @@ PRINTED_POINTS = 8
 SEARCH_ROWS = 30_000  # Of a longer table, a sample of this size finds the candidates.
 SHORTLIST = 40  # Columns that one sweep, or one scan of pairs, looks at closely.
 PAIRS, JUDGED = 8, 4  # The pairs of one scan, and the features of one offer, that are judged.
+LEADERS = 4  # Every pair of the so many strongest numbers is judged too.
 SWEEPS, NEWTON_STEPS = 5, 8
 SOLVED_LEVELS = 100  # A category with more is backfitted, and not solved with the other effects.
 RIDGE_LINES = 300

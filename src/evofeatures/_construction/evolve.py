@@ -23,7 +23,8 @@ from evofeatures._trees.canonical import canonical
 from evofeatures._trees.expression import Expression, Var, size, to_postfix, variables
 from evofeatures._trees.simplify import simplify
 
-_ROWS, _LONGEST = 1000, 15  # Rows to evolve on, and nodes in a feature.
+_ROWS, _LONGEST = 500, 15  # Rows to evolve on, and nodes in a feature.
+_TREES = 3  # With more, an individual traces a feature by its parts, as the pairs did.
 _NUMBERS, _TIED = 8, 4  # Columns that are leaves, and how many of them are tied together.
 _TIED_WEIGHT = 4.0  # How much likelier than another leaf a tied column is to be drawn.
 
@@ -44,6 +45,7 @@ def evolve(search: Search, job: FormulaJob, random: np.random.Generator) -> Reco
     run = Run(
         tuple(sorted(context.operators - NEED_CONSTANTS or context.operators)),
         job.population_size or settings.POPULATION,
+        _TREES,
         context.settings.generations,
         context.settings.macro_rate,
         int(random.integers(2**63)),

@@ -23,7 +23,7 @@ from evofeatures._trees.primitives import LIMIT
 RATES = ("macro_success", "micro_success")
 # Operators of little use until their constants are fitted, as those of plain forms are.
 NEED_CONSTANTS = frozenset({"pow", "gt", "exp", "ln", "root"})
-_TREES, _DEPTH, _NODES = 8, 4, 15
+_DEPTH, _NODES = 4, 15
 _PENALTY, _TOURNAMENT, _LEADERS = (0.1,), 4, 20
 _NODE_PRICE = 0.7  # In chi-square. Low, as GSMX sees a tree before its constants are fitted.
 _EXACT = 1e-9
@@ -32,6 +32,7 @@ _EXACT = 1e-9
 class Run(NamedTuple):
     operators: tuple[str, ...]
     population_size: int
+    n_trees: int
     generations: int
     macro_rate: float
     seed: int
@@ -55,7 +56,7 @@ def evolve_features(
     inputs = tuple(Input(j, 0.0, 1.0, -LIMIT, LIMIT) for j in range(len(leaves)))
     sample = make_sample(inputs, np.ascontiguousarray(values), response, weights)
     settings = MapElitesSettings(max_depth=_DEPTH, macro_rate=run.macro_rate)
-    shape = Shape(run.population_size, _TREES, run.operators)
+    shape = Shape(run.population_size, run.n_trees, run.operators)
     plan = make_plan(settings, False, shape, np.append(leaf_weights * np.ones(len(leaves)), 1.0))
     pressure = SizePressure(_NODE_PRICE / len(response), _EXACT, _TOURNAMENT)
     plan = dataclasses.replace(plan, max_nodes=_NODES, pressure=pressure)

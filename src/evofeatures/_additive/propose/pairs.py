@@ -30,7 +30,7 @@ class PairScan:
         self._features, blocks = list(axes), []
         for axis in axes.values():
             basis = Grid((axis,), model.columns)
-            masses = basis.masses(model.loss.weights)
+            masses = model.gram.mass(basis) + 1e-3 * model.gram.total / basis.size
             root = priors.independent(masses)
             if axis.program:
                 root = priors.ordered_prior(masses, slice(axis.first_group)).rough

@@ -1,5 +1,6 @@
 """Lines that read several columns: pairs, waves, and any constructed feature that is offered."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -29,17 +30,22 @@ def add_pairs(search: Search) -> None:
         return
     numbers, contrasts = list(filter(columns.may_construct, ranked)), search.screen.contrasts
     others = pairs.like_pairs(model, contrasts, numbers[:SHORTLIST], PAIRS // 2)
+    # One product may do for two weak lines, though they leave it nothing to explain.
+    others += itertools.combinations(numbers[: settings.LEADERS], 2)
     if len(ranked) > SHORTLIST and len(numbers) > 1:
         others += pairs.wide_pairs(model, contrasts, numbers, PAIRS)
-    scan, tried = pairs.PairScan(model, axes), set[pairs.Pair]()
+    scan, tried = pairs.PairScan(model, axes), set[frozenset[int]]()
     least = math.log(columns.count)  # About half the price of choosing a pair.
     while True:
         scanned = [
-            pair for score, pair in scan.ranked(model) if score > least and pair not in tried
+            pair
+            for score, pair in scan.ranked(model)
+            if score > least and frozenset(pair) not in tried
         ]
-        batch, others = dict.fromkeys([*scanned[:PAIRS], *others]), []
+        batch = {frozenset(pair): pair for pair in [*scanned[:PAIRS], *others]}
         tried.update(batch)
-        if not sum(_try_pair(search, pair, axes) for pair in batch):
+        others = []
+        if not sum(_try_pair(search, pair, axes) for pair in batch.values()):
             return
         search.refit()
         search.sweep(1)

@@ -34,7 +34,7 @@ _OPERANDS, _DATES, _COMBINED, _CATEGORIES, _COMPARED = 16, 6, 60, 24, 8
 _MANY_LEVELS = 5  # From so many, a category gets features of its own.
 _SHORTLIST, _VARIANTS = 80, 3  # From one source; and among those, of the same columns.
 _DEFAULT_FIT_SHARE = 0.25  # Of `max_time`.
-_EVOLVED_ROWS = 2000
+_EVOLVED_ROWS, _TREES = 2000, 8
 
 
 class Proposals:
@@ -151,7 +151,7 @@ class Proposals:
         operators = tuple(sorted(self.operators - NEED_CONSTANTS or self.operators))
         population = job.population_size or limits.POPULATION
         rates = settings.generations, settings.macro_rate
-        run = Run(operators, population, *rates, seed, job.threads, job.budget)
+        run = Run(operators, population, _TREES, *rates, seed, job.threads, job.budget)
         trees, record = evolve_features(
             leaves, columns.values(leaves).T, residual[rows], weights, run
         )
