@@ -1,6 +1,7 @@
 """Each effect takes the plainest form that the data supports, and is predicted as printed."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,11 @@ import pytest
 from sklearn.feature_selection import SelectFromModel
 
 from evofeatures import EvolutionaryRegressor
+from evofeatures._additive.propose.contrasts import Screen
+from evofeatures._additive.search import Search
+from evofeatures._additive.steps.gaps import weighted_for_gaps
 from evofeatures._tables.dirt import DataWarning
-from tests.auto.subjects import QUICK, with_noise
+from tests.auto.subjects import QUICK, null_model, with_noise
 from tests.export.engines import DIALECTS, run_module, run_sql
 
 RANDOM = np.random.default_rng(0)
@@ -75,6 +79,34 @@ def test_evolution_finds_a_feature_of_three_columns():
         for settings in ({"generations": 0}, {})
     ]
     assert 1 - scores[1] < (1 - scores[0]) / 2
+
+
+@pytest.mark.parametrize("feature", ["(a - b)/c", "a*b/c", "a/(b + c)", "a*b*c"])
+def test_one_evolved_feature_replaces_the_pairs_that_trace_it(feature):
+    truth = X.eval(feature)
+    target = with_noise(truth / truth.std() + (KIND == "p"))
+    model = EvolutionaryRegressor(loss="squared_error", random_state=0)
+    assert model.fit(X.assign(kind=KIND), target).expressions_[:-1] == [feature]
+
+
+@pytest.mark.parametrize("gap", [np.nan, -999.0])
+def test_gaps_in_a_strong_column_do_not_blur_the_other_columns(gap):
+    table = X[:300].assign(a=X.a.mask(X.index < 15, gap))
+    target = with_noise(9 * X.a + 2 * X.b + np.log(X.c), 0.05)[:300]
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        model = fitted(table, target)
+    assert model.expressions_[1:] == ["b", "log(c)"]
+    np.testing.assert_allclose(
+        model.predict(X[300:]), X.eval("9*a + 2*b + log(c)")[300:], atol=0.05
+    )
+
+
+def test_gaps_that_hide_nothing_cost_their_rows_no_weight():
+    table = X.assign(a=X.a.mask(X.index < 750))
+    model = null_model(table, with_noise(9 * table.a.fillna(0) + X.b))
+    Search(model, Screen(model.columns.features)).sweep()
+    assert len(model.effects) == 3
+    assert weighted_for_gaps(model.loss, model) is model.loss
 
 
 @pytest.mark.parametrize("bend", [0.0, 0.2])

@@ -25,7 +25,7 @@ def test_a_noise_free_law_is_recovered_as_written(law, spellings, seed):
 @pytest.mark.parametrize("name", ["auto", "mapmx-p"])
 def test_the_printed_formula_is_the_model(name):
     table = X * [1e-3, 1, 50, 1e9] + [0, 2000, 0, 0]
-    model = quick(name).fit(table, y)
+    model = quick(name).fit(table, y - 3 * np.sin(X.c) + 3 * np.log(X.c))  # Needs no curve.
     functions = {"aq": lambda a, b: a / np.hypot(1, b), "max": np.maximum, "min": np.minimum}
     scope = {key: getattr(np, key) for key in ("sin", "cos", "sqrt", "log")} | functions
     scope |= dict(table.items())

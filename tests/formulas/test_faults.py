@@ -137,11 +137,10 @@ def test_six_features_of_a_sum_are_distinct_or_fewer_with_a_warning(name, recwar
 @every_regressor
 def test_the_logged_score_is_the_best_and_is_the_returned_models(name):
     model = quick(name, max_iter=15).fit(X, LAWLESS)
-    # A law's best form may give way to a shorter one that fits a little less well.
-    assert name == "law" or model.history_.best_fitness.is_monotonic_decreasing
-    if name in ("auto", "law"):
+    if name in ("auto", "law"):  # These may trade a little fit for a shorter formula.
         assert model.search_score_ == pytest.approx(model.score(X, LAWLESS))
     else:
+        assert model.history_.best_fitness.is_monotonic_decreasing
         assert 1 - model.search_score_ == pytest.approx(model.history_.best_fitness.min(), rel=1e-3)
 
 

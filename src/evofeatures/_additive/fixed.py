@@ -13,7 +13,7 @@ from evofeatures._additive.columns import Columns
 from evofeatures._additive.effect import GIVEN, Effect
 from evofeatures._additive.rescale import rescaled
 from evofeatures._additive.search import Search
-from evofeatures._additive.settings import Price
+from evofeatures._additive.settings import FLAT, Price
 from evofeatures._model.formula import UNIT, Axis, Lookup, Term
 from evofeatures._model.parse import FormulaReader, Request
 from evofeatures._search.job import FormulaJob
@@ -22,7 +22,6 @@ from evofeatures._trees.monotony import direction
 from evofeatures._trees.primitives import LIMIT, TINY
 
 _STEPS = 25
-_FLAT = 1e10  # The variance of a fixed term's prior, as a multiple of that of its estimate.
 
 
 def read_own_terms(
@@ -57,7 +56,7 @@ def add_fixed(search: Search, fixed: dict[str, Request]) -> None:
     fixed = _in_shape(search, fixed)
     if given := [request.term for request in fixed.values() if _is_given(request)]:
         basis = Given(given, columns)
-        root = np.eye(basis.size) * np.sqrt(_FLAT / model.gram.total)
+        root = np.eye(basis.size) * np.sqrt(FLAT / model.gram.total)
         effect = Effect("given", (), basis, root, Price(), is_fixed=True)
         model.posterior = model.posterior.plus(GIVEN, effect)
         search.refit(_STEPS)

@@ -7,9 +7,9 @@ import numpy as np
 
 from evofeatures._additive import settings as limits
 from evofeatures._additive.columns import Columns
-from evofeatures._additive.gaps import weighted_for_gaps
 from evofeatures._additive.model import Context, Model
 from evofeatures._additive.settings import AdditiveSettings
+from evofeatures._additive.steps.gaps import weighted_for_gaps
 from evofeatures._losses.base import Loss
 from evofeatures._losses.classes import LogLoss
 from evofeatures._search.job import FormulaJob

@@ -122,7 +122,9 @@ class Search:
         now = self.model.posterior
         others = _overlapping(key, now)
         joint = [other for other in others if len(other[1]) > 1]
-        return [now.without([key, *gone]) for gone in dict.fromkeys(map(tuple, ([], joint, others)))]
+        return [
+            now.without([key, *gone]) for gone in dict.fromkeys(map(tuple, ([], joint, others)))
+        ]
 
     def options_of(self, subject: Expression) -> Options:
         """The forms of a column of numbers, or of a constructed feature."""

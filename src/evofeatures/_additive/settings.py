@@ -59,6 +59,7 @@ LEAST_LINE = 0.7  # In nats, of a line, however many of the columns have proved 
 OWN_VARIANCE = 1.5
 # Effort is a share of the unexplained deviance, but of at least this share of the null deviance.
 LEAST_UNEXPLAINED = 0.02
+FLAT = 1e10  # The variance of a prior that must not shrink, as a multiple of the estimate's.
 
 # The resolution of the effects.
 KNOTS, PAIR_KNOTS, PAIR_LEVELS = 24, 11, 12

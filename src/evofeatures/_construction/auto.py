@@ -14,6 +14,7 @@ from evofeatures._additive.search import Search
 from evofeatures._additive.settings import AdditiveSettings
 from evofeatures._additive.state import StoredModel, restore, store
 from evofeatures._additive.steps.discount import discount
+from evofeatures._additive.steps.gaps import unshrink_gaps
 from evofeatures._additive.steps.joint import add_pairs, add_waves, offer
 from evofeatures._additive.steps.ridge import add_ridge
 from evofeatures._construction.evolve import evolve
@@ -121,6 +122,7 @@ class _Fit:
             self._open(restore(self.state.models, problem, problem.searched), self._screen)
         if not is_late:
             self._each(discount)
+            self._each(unshrink_gaps)
         return [search.kept for search in self._searches]
 
     def _begin(self) -> None:

@@ -83,13 +83,12 @@ def _cost(law: Proposal, predictions: np.ndarray, model: Model, problem: Problem
     if problem.loss.link == "log":
         predictions = np.log(np.maximum(predictions, 1e-300))
     scores, criterion = (predictions - problem.center) / problem.scale, model.criterion
-    left, own = 1 - problem.explained(scores), problem.unexplained([model])
+    left = 1 - problem.explained(scores)
+    rows = problem.search_rows if model.context is problem.searched else np.arange(len(scores))
+    deviance = problem.loss.take(rows, model.loss.weights).deviance(scores[rows])
+    own = model.loss.deviance(model.scores)
     # The working problem's sum of squares is in proportion to the deviance.
-    unexplained = (
-        (left * problem.null_deviance * len(model.loss))
-        if own <= 0
-        else criterion.unexplained * left / own
-    )
+    unexplained = deviance * (criterion.unexplained / own if own > 0 else len(rows))
     # The less noise there is, the more digits each constant takes to state.
     log_determinant = -law.n_constants * math.log(min(max(left, 1e-12), 1.0))
     price = Price(law.length, OPERATOR.effort * model_size(law.formula) / 2)

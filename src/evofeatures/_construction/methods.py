@@ -141,7 +141,7 @@ FORMULA_METHODS = (
             ("regression", "classification"),
             "A few short features, for a linear model or confirmed by your own learner",
         ),
-        AutoSettings(),
+        AutoSettings(generations=15),
         _run_auto_constructor,
         ("groups",),
     ),

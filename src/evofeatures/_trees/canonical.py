@@ -26,7 +26,11 @@ class _Algebra:
 
     def read(self, expression: Expression) -> Sum:
         if not isinstance(expression, tuple):
-            return _term(expression, ()) if isinstance(expression, float) else {((expression, 1),): 1.0}
+            return (
+                _term(expression, ())
+                if isinstance(expression, float)
+                else {((expression, 1),): 1.0}
+            )
         name, parts = expression[0], [self.read(part) for part in expression[1:]]
         match name, parts:
             case "add" | "sub", [first, second]:

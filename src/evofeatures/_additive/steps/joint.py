@@ -61,20 +61,18 @@ def add_waves(search: Search) -> None:
                 search.refit()
 
 
-def offer(search: Search, expressions: Sequence[Expression], count: int = settings.JUDGED) -> bool:
-    """Judge the `count` most promising of some constructed features. True if any is taken."""
-    model, columns = search.model, search.model.columns
+def offer(search: Search, expressions: Sequence[Expression], count: int = settings.JUDGED) -> None:
+    """Judge the `count` most promising of some constructed features."""
     expressions = [each for each in dict.fromkeys(expressions) if _is_allowed(search, each)]
     if len(expressions) > count:
         expressions = _most_promising(search, expressions)[:count]
     n_taken = 0
     for subject in expressions:
-        key = _key_of(subject, columns)
+        key = _key_of(subject, search.model.columns)
         n_taken += search.revise(key, search.options_of(subject), may_replace=True)
     if n_taken:
         search.refit()
         search.sweep(2)
-    return n_taken > 0
 
 
 def _key_of(expression: Expression, columns: Columns) -> Key:
