@@ -224,7 +224,7 @@ def _is_zero_unmeasured(values: np.ndarray) -> bool:
     """A few zeros far below all other values stand for "not measured", as a length of 0 does."""
     if values.min() != 0 or len(others := values[values > 0]) < (1 - _RARE_ZEROS) * len(values):
         return False
-    return bool(others.min() > np.median(others) / 2 and len(np.unique(others[:1000])) > 10)
+    return bool(others.min() > np.median(others) / 2 and len(np.unique(others)) > 10)
 
 
 def _guarded_input(feature: int, low: float, high: float, reach: float) -> Input:

@@ -1,5 +1,6 @@
 """The interface of a loss: a link, a deviance, and the weighted least squares that lower it."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, NamedTuple, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 Link = Literal["identity", "log"]
 _NEWTON_STEPS = 50
+_BLOCK_ROWS = 12_000
 
 
 class Quadratic(NamedTuple):
@@ -122,6 +124,8 @@ class RowLoss(Loss):
         raise NotImplementedError
 
     def quadratic(self, scores: np.ndarray) -> Quadratic:
+        if len(self) > _BLOCK_ROWS:
+            return self._by_blocks(scores)
         deviances, gradient, curvature = self.by_row(scores)
         # The curvature can vanish on a confident mistake, and Newton's step would then be huge.
         # This floor keeps a row's predicted decrease within its own deviance.
@@ -132,3 +136,20 @@ class RowLoss(Loss):
         return Quadratic(
             float(deviances @ weights) / len(self), gradient * weights, curvature * weights
         )
+
+    def block(self, rows: slice) -> Self:
+        """A view of some rows. Unlike `take`, it leaves their weights as they are."""
+        return replace(self, target=self.target[rows], weights=self.weights[rows])
+
+    def _by_blocks(self, scores: np.ndarray) -> Quadratic:
+        """`quadratic` for a long table, whose temporary arrays would not fit in the cache."""
+        total, gradient, curvature = 0.0, np.empty(len(self)), np.empty(len(self))
+        for rows, block in self._blocks:
+            deviance, gradient[rows], curvature[rows] = block.quadratic(scores[rows])
+            total += deviance * len(block)
+        return Quadratic(total / len(self), gradient, curvature)
+
+    @functools.cached_property
+    def _blocks(self) -> list[tuple[slice, Self]]:
+        parts = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(self), _BLOCK_ROWS))
+        return [(rows, self.block(rows)) for rows in parts]

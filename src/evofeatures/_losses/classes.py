@@ -30,14 +30,16 @@ class Logistic(RowLoss):
     is_likelihood = True
 
     def by_row(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        lowest, highest, entropies = self._constants
+        (low, high), (is_low, is_high, entropies) = self.ends, self._constants
         logits = scores + self.offsets
-        clipped = np.minimum(np.maximum(logits, lowest), highest)
+        lowest, highest = logit(low), logit(high)
+        is_past = (is_low & (logits < lowest)) | (is_high & (logits > highest))
+        clipped = np.where(is_past, logits.clip(lowest, highest), logits)
         odds = np.exp(-np.abs(clipped))
         halves = np.log(1 + odds) + np.maximum(clipped, 0) - self.target * clipped - entropies
         share = 1 / (1 + odds)
         gradient = self.target - 0.5 - np.copysign(share - 0.5, clipped)
-        is_unclipped = clipped == logits
+        is_unclipped = ~is_past
         return (
             np.maximum(2 * halves, 0),
             gradient * is_unclipped,
@@ -46,11 +48,12 @@ class Logistic(RowLoss):
 
     @functools.cached_property
     def _constants(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each row, the logits at which it is clipped, and its least possible log loss."""
+        """For each row, whether its target is at either end, and its least possible log loss."""
         (low, high), target = self.ends, self.target
-        lowest = np.where(target <= low, logit(low), -np.inf)
-        highest = np.where(target >= high, logit(high), np.inf)
-        return lowest, highest, entr(target) + entr(1 - target)
+        return target <= low, target >= high, entr(target) + entr(1 - target)
+
+    def block(self, rows: slice) -> Self:
+        return replace(super().block(rows), offsets=np.broadcast_to(self.offsets, len(self))[rows])
 
     def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Self:
         offsets = np.broadcast_to(self.offsets, len(self))[rows]
@@ -76,7 +79,11 @@ class LogLoss(Loss):
         return len(self.counts) if len(self.counts) > 2 else 1
 
     def deviance(self, scores: np.ndarray) -> float:
-        logs = log_softmax(every_score(scores.reshape(len(self), -1)), axis=1)
+        if self.n_outputs == 1:
+            logits = scores.reshape(len(self))
+            losses = np.logaddexp(0, logits) - self.target[:, 1] * logits
+            return 2 * float(self.weights @ losses) / len(self)
+        logs = log_softmax(scores, axis=1)
         return -2 * float(self.weights @ (logs * self.target).sum(axis=1)) / len(self)
 
     def quadratic(self, scores: np.ndarray) -> Quadratic:
@@ -92,9 +99,11 @@ class LogLoss(Loss):
         code = output + len(self.counts) - self.n_outputs
         own, rest = self.counts[code], self.counts.sum() - self.counts[code]
         ends = 1 / (rest + 2), (own + 1) / (own + 2)
-        others = np.delete(every_score(scores), code, axis=1)
-        top = others.max(axis=1)
-        offsets = -top - np.log(np.exp(others - top[:, None]).sum(axis=1))
+        offsets: np.ndarray | float = 0.0
+        if self.n_outputs > 1:
+            others = np.delete(scores, code, axis=1)
+            top = others.max(axis=1)
+            offsets = -top - np.log(np.exp(others - top[:, None]).sum(axis=1))
         target = np.clip(self.target[:, code].astype(float), *ends)
         return Logistic(target, self.weights, offsets, ends)
 
