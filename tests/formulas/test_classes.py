@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
 from evofeatures import EvolutionaryClassifier, FeatureConstructor, load, save
-from evofeatures._gp.inputs import auto_inputs
+from evofeatures._gp.inputs import single_tree_inputs
 from evofeatures._gp.single_tree.construct import parts
 from evofeatures._model.sample import make_sample
 from evofeatures._trees.expression import Var
@@ -130,7 +130,7 @@ def test_class_interval_gives_a_column_for_each_class(interval):
 def test_the_output_sets_of_one_tree(outputs, width):
     a, b, c, d = map(Var, range(4))
     features, weights = X.to_numpy(), np.ones(len(X))
-    sample = make_sample(auto_inputs(features, weights)[:4], features, weights, weights)
+    sample = make_sample(single_tree_inputs(features, weights)[:4], features, weights, weights)
     assert len(parts([("mul", ("add", a, b), ("sub", c, d))], outputs, sample)) == width
 
 

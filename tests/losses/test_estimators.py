@@ -55,7 +55,7 @@ def test_a_quantile_covers_its_share():
     np.testing.assert_allclose(by_half, 0.9, atol=0.06)
 
 
-def test_huber_is_not_moved_by_wild_rows():
+def test_huber_is_not_moved_by_mistyped_rows():
     spoilt = RISK.where(X.index % 20 > 0, 50)
     model = EvolutionaryRegressor(loss="huber", **QUICK).fit(X, spoilt)
     assert np.median(np.abs(model.predict(X) - RISK)) < 0.1

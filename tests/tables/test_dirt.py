@@ -13,8 +13,8 @@ from evofeatures._model.formula import Formula, Input, Output, Term
 from evofeatures._model.surprises import Surprises
 from evofeatures._tables.frames import check_same_rows
 from evofeatures._tables.learn import learn_one_hot
+from evofeatures._tables.outliers import find_outliers, mistyped_rows
 from evofeatures._tables.profile import profile_table
-from evofeatures._tables.strays import find_strays, wild_rows
 
 pytestmark = pytest.mark.filterwarnings("error::evofeatures.DataWarning")
 
@@ -34,7 +34,7 @@ def doubts(X, y):
 @pytest.mark.parametrize("slips", [[999], [-400], [999, 2500]])
 def test_a_slip_is_found_at_any_scale(slips, scale):
     values = np.append(clean()[0].a, slips) * scale
-    (stray,) = find_strays(values)
+    (stray,) = find_outliers(values)
     assert sorted(stray.rows) == list(range(200, len(values)))
 
 
@@ -54,7 +54,7 @@ def test_ordinary_distributions_raise_few_doubts(n_rows):
     heavy = (lambda size: rng.lognormal(0, 2, size), lambda size: rng.pareto(1.5, size))
     for draws, most in ((light, 0), (heavy, 8)):
         columns = (draw(size=n_rows).astype(float) for draw in draws for _ in range(100))
-        assert sum(bool(find_strays(column)) for column in columns) <= most
+        assert sum(bool(find_outliers(column)) for column in columns) <= most
 
 
 def test_inspect_counts_each_kind():
@@ -100,9 +100,9 @@ def test_a_far_target_is_not_wild_beside_a_far_cell():
     X = np.random.default_rng(0).uniform(1, 5, (100, 2))
     X[4, 0] = 900
     y = 2 * X[:, 0] + X[:, 1]
-    assert not wild_rows(y, X).any()
+    assert not mistyped_rows(y, X).any()
     y[9] *= 300
-    assert np.flatnonzero(wild_rows(y, X)).tolist() == [9]
+    assert np.flatnonzero(mistyped_rows(y, X)).tolist() == [9]
 
 
 def test_a_target_in_another_order():
@@ -125,7 +125,7 @@ def test_counts_with_a_wild_target_keep_their_loss(seed):
     rng = np.random.default_rng(seed)
     X = rng.uniform(0, 2, (300, 2))
     y = np.append(5000.0, rng.poisson(np.exp(X[1:, 0])))
-    assert choose_loss(X, y, np.ones(300), is_outlier=wild_rows(y, X)).name == "poisson"
+    assert choose_loss(X, y, np.ones(300), is_outlier=mistyped_rows(y, X)).name == "poisson"
 
 
 def predicted(rows, training=None):

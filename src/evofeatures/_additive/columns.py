@@ -13,7 +13,7 @@ from evofeatures._model.predict import evaluate
 from evofeatures._model.scaling import finite, scaled_columns
 from evofeatures._search.job import FormulaJob
 from evofeatures._tables.dates import PARTS, WAVES
-from evofeatures._tables.strays import find_strays
+from evofeatures._tables.outliers import find_outliers
 from evofeatures._trees.expression import Expression, Var, substitute, subtrees, variables
 from evofeatures._trees.numbers import round_outward, round_to
 from evofeatures._trees.primitives import LIMIT, TINY
@@ -209,8 +209,10 @@ class Columns:
         if (gap := self._gaps.get(int(self.sources[feature]), feature)) != feature:
             values = values[self._all_rows[:, gap] == 0]
         values = np.ascontiguousarray(values if len(values) else self._all_rows[:, feature])
-        strays = find_strays(values) if kind == "value" else []
-        codes = sorted({x for s in strays if s.is_code for x in np.unique(values[s.rows]).tolist()})
+        outliers = find_outliers(values) if kind == "value" else []
+        codes = sorted(
+            {x for s in outliers if s.is_code for x in np.unique(values[s.rows]).tolist()}
+        )
         values = values[~np.isin(values, codes)] if codes else values
         if kind == "value" and not self.direction(feature) and _is_zero_unmeasured(values):
             codes, values = [*codes, 0.0], values[values != 0]

@@ -34,9 +34,9 @@ def selection_price(keys: Collection[Key], model: Model) -> float:
 
 
 def reading_price(n_read: int, parsimony: float) -> Price:
-    """Of a line over so many columns. One column takes no effort, unless the user asks for less."""
+    """Of a line over so many columns. One column is free, unless `parsimony` is above 1."""
     price = Price().plus(JOINT, max(n_read - 1, 0))
-    return price.plus(Price(effort=JOINT.effort), max(1 - 1 / parsimony, 0))
+    return price.plus(Price(complexity=JOINT.complexity), max(1 - 1 / parsimony, 0))
 
 
 def expression_price(expression: Expression) -> Price:

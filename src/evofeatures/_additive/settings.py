@@ -26,15 +26,16 @@ class AutoSettings(AdditiveSettings, frozen=True):
 class Price(NamedTuple):
     """What a part of a formula must gain, beyond what the evidence already asks.
 
-    `nats` is minus the log of its prior probability, and so guards against chance. It fades as rows
-    are added. `effort` does not: it is a share of the deviance, and stands for a reader's time.
+    `nats` is a selection penalty: minus the log of the part's prior probability. It guards against
+    chance, and fades as rows are added. `complexity` is a penalty for being hard to read. It is a
+    share of the deviance, and so does not fade.
     """
 
     nats: float = 0.0
-    effort: float = 0.0
+    complexity: float = 0.0
 
     def plus(self, other: "Price", times: float = 1.0) -> "Price":
-        return Price(self.nats + times * other.nats, self.effort + times * other.effort)
+        return Price(self.nats + times * other.nats, self.complexity + times * other.complexity)
 
 
 # The criterion. `parsimony` multiplies all of these.
@@ -57,7 +58,7 @@ LEAST_LINE = 0.7  # In nats, of a line, however many of the columns have proved 
 # In nats: about how much an effect's evidence is flattered by fitting a variance to it alone. It
 # counts where many such effects are compared with one ridge.
 OWN_VARIANCE = 1.5
-# Effort is a share of the unexplained deviance, but of at least this share of the null deviance.
+# `complexity` is a share of the unexplained deviance, taken as at least this share of the null.
 LEAST_UNEXPLAINED = 0.02
 FLAT = 1e10  # The variance of a prior that must not shrink, as a multiple of the estimate's.
 

@@ -51,7 +51,7 @@ def store(model: Model) -> StoredModel:
             e.features,
             e.basis.design,
             np.array(e.root, order="C"),
-            (float(e.price.nats), float(e.price.effort)),
+            (float(e.price.nats), float(e.price.complexity)),
             e.subject,
             e.is_fixed,
             np.array(model.weights[key]),

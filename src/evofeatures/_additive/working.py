@@ -76,8 +76,8 @@ class Criterion:
         self._floor = _ROUNDING * null + 1e-300
         self.unexplained = float(gradient @ (gradient / (curvature + 1e-300)))
         self._n_independent = self.unexplained / dispersion if dispersion else float(len(loss))
-        # Where little is explained, effort is a share of that little.
-        self._effort_unit = max(min(max(now, LEAST_UNEXPLAINED * null), null - now), 0.0)
+        # Where little is explained, complexity is a share of that little.
+        self._complexity_unit = max(min(max(now, LEAST_UNEXPLAINED * null), null - now), 0.0)
         if self._has_scale:
             self.dispersion = dispersion + self._floor / len(loss)
 
@@ -87,15 +87,17 @@ class Criterion:
         return (self._n_independent - 1) / 2 * np.log(np.maximum(unexplained, 0) + self._floor)
 
     def cost(self, unexplained: Any, log_determinant: Any, price: Price) -> Any:
-        effort = self._parsimony * price.effort * self._effort_unit
+        complexity = self._parsimony * price.complexity * self._complexity_unit
         return (
-            self.misfit(unexplained + effort) + log_determinant / 2 + self._parsimony * price.nats
+            self.misfit(unexplained + complexity)
+            + log_determinant / 2
+            + self._parsimony * price.nats
         )
 
     def worth(self, price: Price) -> float:
         """The rise in the sum of squares that is as bad as a price."""
         return self._parsimony * (
-            2 * self.dispersion * price.nats + price.effort * self._effort_unit
+            2 * self.dispersion * price.nats + price.complexity * self._complexity_unit
         )
 
 

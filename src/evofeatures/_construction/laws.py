@@ -91,5 +91,5 @@ def _cost(law: Proposal, predictions: np.ndarray, model: Model, problem: Problem
     unexplained = deviance * (criterion.unexplained / own if own > 0 else len(rows))
     # The less noise there is, the more digits each constant takes to state.
     log_determinant = -law.n_constants * math.log(min(max(left, 1e-12), 1.0))
-    price = Price(law.length, OPERATOR.effort * model_size(law.formula) / 2)
+    price = Price(law.length, OPERATOR.complexity * model_size(law.formula) / 2)
     return float(criterion.cost(unexplained, log_determinant, price))

@@ -56,10 +56,10 @@ def keywords_for(estimator: Any, name: str) -> list[str]:
 
 
 def _declines(estimator: Any, name: str) -> bool:
-    """Whether it opts out of `name`: by `set_fit_request(name=False)`, or in our `_declined`."""
+    """Whether it opts out of `name`: by `set_fit_request(name=False)`, or in our `_unsupported`."""
     try:
         routing = getattr(estimator, "get_metadata_routing", lambda: None)()
     except RecursionError:  # RidgeCV's, in scikit-learn 1.9.
         routing = None
     requests = getattr(getattr(routing, "fit", None), "requests", {})
-    return requests.get(name) is False or name in getattr(estimator, "_declined", ())
+    return requests.get(name) is False or name in getattr(estimator, "_unsupported", ())

@@ -79,7 +79,7 @@ class Threads:
         for other in others:
             other.result()
 
-    def deal(
+    def share_by_ticket(
         self, work: Callable[[int, np.ndarray, int], object], n_items: int, chunk: int
     ) -> None:
         """Like `share`, for a kernel that claims its items one by one from an atomic counter.

@@ -13,7 +13,7 @@ from evofeatures._model.formula import Formula
 from evofeatures._model.predict import predict
 from evofeatures._model.surprises import Surprises
 from evofeatures._tables.copies import copy_groups, group_codes, merge_groups
-from evofeatures._tables.dirt import refuse_coded_target, warn_of_dirt
+from evofeatures._tables.dirt import refuse_coded_target, warn_of_suspect_data
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.frames import Table, as_table, check_same_rows, take_rows
 from evofeatures._tables.learn import learn_one_hot
@@ -75,7 +75,7 @@ class TableEstimator(ShowsResult, SearchingEstimator):
             table = take_rows(table, target.rows)
         encoding = self._learn_encoding(table)
         features = encoding.transform(table)
-        warn_of_dirt(table, y, target, encoding, features, copies_grouped=group_copies)
+        warn_of_suspect_data(table, y, target, encoding, features, copies_grouped=group_copies)
         validate_data(self, table, y, skip_check_array=True)
         self.__dict__.pop("n_iter_", None)
         self._adopt_encoding(encoding)

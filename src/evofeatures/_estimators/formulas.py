@@ -44,7 +44,7 @@ class FormulaEstimator(FittedFormula):
         return find_method(self._estimator_name, self.method)
 
     @property
-    def _declined(self) -> set[str]:
+    def _unsupported(self) -> set[str]:
         """The names of the arguments that this method does not support."""
         return set(STEERING) - set(self._method.honours)
 
@@ -57,7 +57,7 @@ class FormulaEstimator(FittedFormula):
     ) -> Self:
         """Validate, search and store the result. A failure leaves the estimator as it was."""
         self._check_common_params()
-        self._refuse_declined(groups)
+        self._refuse_unsupported(groups)
         budget = Budget(self.max_time)
         name = getattr(y, "name", None)
         name = name if name and isinstance(name, str) else "y"
@@ -106,7 +106,7 @@ class FormulaEstimator(FittedFormula):
         self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any
     ) -> tuple[TrainingData, np.ndarray]:
         """Encode the rows that have a target and a weight. The weights are scaled to at most 1."""
-        data = self._learn_table(X, y, task, groups, group_copies="groups" not in self._declined)
+        data = self._learn_table(X, y, task, groups, group_copies="groups" not in self._unsupported)
         check_same_rows(X, sample_weight, ("X", "sample_weight"))
         if sample_weight is None:
             return data, np.ones(len(data.rows))
@@ -117,13 +117,13 @@ class FormulaEstimator(FittedFormula):
             data = data._replace(n_observations=float(weights.sum()))
         return data, weights / weights.max()
 
-    def _refuse_declined(self, groups: Any) -> None:
+    def _refuse_unsupported(self, groups: Any) -> None:
         """Raise ValueError for an argument that was given, and that the method does not support."""
         params = self.get_params(deep=False) | {"groups": groups}
         if params.get("loss") in ("auto", "squared_error"):
             del params["loss"]
         for name in STEERING:
-            if name in self._declined and params.get(name) is not None:
+            if name in self._unsupported and params.get(name) is not None:
                 shown = f"the loss {params[name]!r}" if name == "loss" else name
                 raise ValueError(
                     f"The method {self.method!r} cannot honour {shown}. Use the method 'auto', "
@@ -191,7 +191,7 @@ class FormulaEstimator(FittedFormula):
 
     def _learn_encoding(self, table: Table) -> Encoding:
         """Encode a category as codes for the default fit, and as indicators for other methods."""
-        is_default = "monotonic_cst" not in self._declined
+        is_default = "monotonic_cst" not in self._unsupported
         return learn_encoding(table) if is_default else learn_one_hot(table)
 
     def _problem(self, data: TrainingData, weights: np.ndarray) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from evofeatures._losses.choose import choose_loss
 from evofeatures._measures.moments import standardised
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.order import canonical_order
-from evofeatures._tables.strays import find_strays, wild_rows
+from evofeatures._tables.outliers import find_outliers, mistyped_rows
 
 _PILOT_ROWS, _LARGEST_ROWS, _ROWS_PER_COLUMN = 1500, 20, 30
 _PRIOR_ROWS = 5  # A level's mean rank is shrunk as if it had so many more rows of middle rank.
@@ -24,7 +24,7 @@ def chosen_loss(
 
     Returns the loss and the target to fit. Neither depends on the order of the rows.
     """
-    is_extreme = wild_rows(data.target, data.features) & (exposure is None)
+    is_extreme = mistyped_rows(data.target, data.features) & (exposure is None)
     order = canonical_order(data.features, data.target, weights)
     largest = data.target[order].argsort(kind="stable")[-_LARGEST_ROWS:]
     sample = order[:: -(-len(order) // (20 * _PILOT_ROWS))]
@@ -59,7 +59,7 @@ def winsorised_target(data: TrainingData, target: np.ndarray) -> np.ndarray:
 
     The best fit is the same however far out such a row is, but a huge one would swamp the deviance.
     """
-    if not (is_extreme := wild_rows(data.target, data.features)).any():
+    if not (is_extreme := mistyped_rows(data.target, data.features)).any():
         return target
     low, high = target[~is_extreme].min(), target[~is_extreme].max()
     return target.clip(low - (high - low), high + (high - low))
@@ -77,7 +77,7 @@ def _capped(features: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np
     # Straight lines over ranks are too stiff to follow a single row.
     fitted = fit_linear(ranks, LossChoice().on(logs, weights), 1.0).scores(ranks)[:, 0]
     ratios, capped = np.exp(logs - fitted), target.copy()
-    for stray in find_strays(ratios):
+    for stray in find_outliers(ratios):
         if ratios[stray.rows[0]] > stray.others[1]:
             capped[stray.rows] *= stray.others[1] / ratios[stray.rows]
     return capped

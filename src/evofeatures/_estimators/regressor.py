@@ -201,7 +201,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
     ) -> tuple[LossChoice, int | None]:
         """The loss and the exposure's column that a fit to these rows would use, with no search."""
         self._check_common_params()
-        self._refuse_declined(groups=None)
+        self._refuse_unsupported(groups=None)
         problem = self._problem(*self._weighted_rows(X, y, "regression", sample_weight, groups))
         feature = problem["exposure"]
         return problem["loss"], None if feature is None else int(self._encoding.sources[feature])
@@ -214,7 +214,7 @@ class EvolutionaryRegressor(RegressorMixin, FormulaPredictor):
             check_exposure(encoding, feature, data.features)
             exposure = data.features[:, feature]
         loss = given_loss(self.loss, self.power, self.quantile)
-        is_automatic = loss is None and "loss" not in self._declined
+        is_automatic = loss is None and "loss" not in self._unsupported
         target = data.target
         if is_automatic:
             loss, target = chosen_loss(data, weights, encoding, feature)

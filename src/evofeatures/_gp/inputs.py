@@ -8,7 +8,7 @@ from evofeatures._model.scaling import UNGUARDED_REACH, standard_inputs
 from evofeatures._trees.numbers import round_to
 
 
-def auto_inputs(features: np.ndarray, weights: np.ndarray) -> tuple[Input, ...]:
+def single_tree_inputs(features: np.ndarray, weights: np.ndarray) -> tuple[Input, ...]:
     """A z-score for each column, except that a 0/1 column stays as it is."""
     is_flag = ((features == 0) | (features == 1)).all(axis=0)
     return tuple(

@@ -13,7 +13,7 @@ from evofeatures._tables.copies import copy_groups
 from evofeatures._tables.encoding import Encoding
 from evofeatures._tables.frames import Table, slices
 from evofeatures._tables.names import label_key, listed
-from evofeatures._tables.strays import find_strays, is_usual_code
+from evofeatures._tables.outliers import find_outliers, is_usual_code
 from evofeatures._tables.target import Target
 
 NEAR_COPY = 0.999  # A correlation.
@@ -39,7 +39,7 @@ class Finding:
     message: str
 
 
-def warn_of_dirt(
+def warn_of_suspect_data(
     table: Table,
     y: Any,
     target: Target,
@@ -64,12 +64,16 @@ def refuse_coded_target(y: Any, target: Target) -> None:
     if target.classes is not None:
         return
     values = target.values if target.values.ndim == 1 else target.values[:, 0]
-    for stray in find_strays(values):
-        if stray.is_code and len(stray.rows) > 1 and is_usual_code(code := values[stray.rows[0]]):
+    for outliers in find_outliers(values):
+        if (
+            outliers.is_code
+            and len(outliers.rows) > 1
+            and is_usual_code(code := values[outliers.rows[0]])
+        ):
             who = f"The target {y.name!r}" if isinstance(y, pd.Series) and y.name else "The target"
             raise ValueError(
                 f"{who} is {code:.12g} in {np.count_nonzero(values == code):,} rows, while its "
-                f"other cells run from {stray.others[0]:.4g} to {stray.others[1]:.4g}. If that "
+                f"other cells run from {outliers.others[0]:.4g} to {outliers.others[1]:.4g}. If that "
                 f"means missing, pass --missing={code:.12g} (in Python, make it NaN). If it is a "
                 "real value, name the --loss of a regressor, or change the target's unit."
             )
@@ -156,18 +160,18 @@ def _check_target(target: Target, name: Any, rows: Sequence[Any]) -> Iterator[Fi
 def _check_numbers(
     values: np.ndarray, name: str | None, who: str, rows: Sequence[Any], strictness: float = 1.0
 ) -> Iterator[Finding]:
-    for stray in find_strays(values, strictness):
-        value, count = f"{values[stray.rows[0]]:.12g}", len(stray.rows)
-        where = f"in row {rows[stray.rows[0]]}"
-        others = "its other cells run from {:.4g} to {:.4g}".format(*stray.others)
-        if stray.is_code:
+    for outliers in find_outliers(values, strictness):
+        value, count = f"{values[outliers.rows[0]]:.12g}", len(outliers.rows)
+        where = f"in row {rows[outliers.rows[0]]}"
+        others = "its other cells run from {:.4g} to {:.4g}".format(*outliers.others)
+        if outliers.is_code:
             where += f" and {count - 1:,} more" * (count > 1)
             advice = f"If it means missing, pass --missing={value} (in Python, make it NaN)."
         else:
             where += f", and {count - 1:,} more far out" * (count > 1)
             advice = "If that is a slip, correct the cell or empty it."
         message = f"{who} has {value} {where}, while {others}. {advice}"
-        yield Finding("code" if stray.is_code else "far", name, count, message)
+        yield Finding("code" if outliers.is_code else "far", name, count, message)
 
 
 def _check_labels(labels: Iterable[Any], name: str | None, who: str, noun: str) -> list[Finding]:

@@ -88,10 +88,10 @@ def front_of(models: Sequence[Model], problem: Problem) -> tuple[tuple[Scored, .
     job, models = problem.job, [as_lines(model) for model in models]
     explained = sum(sum(model.losses().values()) for model in models)
     explained = max(explained, problem.explained_deviance(models))
-    bare = [model.copy() for model in models]
-    for model in bare:
+    nulls = [model.copy() for model in models]
+    for model in nulls:
         model.drop([key for key, effect in model.effects.items() if not effect.is_fixed])
-    least = Version(bare, problem)
+    least = Version(nulls, problem)
     if len(least.formula.terms) > (job.n_components or MAX_TERMS):
         raise ValueError(
             "The fixed_features make more terms than n_components. Each counts once for each class."

@@ -197,9 +197,9 @@ class Evolution:
             w = self._workspaces[member]
             breeding.breed(matings, tickets, stop, parents, children, self._dataset, ready, w)
 
-        self._threads.deal(select, len(matings.slots), self._matings_per_call())
+        self._threads.share_by_ticket(select, len(matings.slots), self._matings_per_call())
         ready = rules()
-        self._threads.deal(breed, len(matings.slots), self._matings_per_call())
+        self._threads.share_by_ticket(breed, len(matings.slots), self._matings_per_call())
 
     def _score(self, population: Population, first: int = 0) -> None:
         """Score everyone. Past the deadline, those not yet scored keep an infinite fitness."""

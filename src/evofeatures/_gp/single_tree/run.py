@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evofeatures._gp.inputs import auto_inputs
+from evofeatures._gp.inputs import single_tree_inputs
 from evofeatures._gp.single_tree.engine import Generation, TreeSearch
 from evofeatures._gp.single_tree.fitness import Fitness
 from evofeatures._gp.single_tree.rows import ClassRows, class_rows
@@ -74,7 +74,7 @@ def evolve(job: FormulaJob, recipe: SingleTreeMethod, warm: WarmState | None) ->
         sampled = dataclasses.replace(
             job, features=job.features[rows], target=job.target[rows], weights=weights
         )
-    sample, own = sampled.prepare(auto_inputs(sampled.features, sampled.weights))
+    sample, own = sampled.prepare(single_tree_inputs(sampled.features, sampled.weights))
     plan = tree_plan(
         recipe.settings,
         n_columns,

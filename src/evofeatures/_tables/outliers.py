@@ -23,7 +23,7 @@ class Outliers(NamedTuple):
     others: tuple[float, float]  # The range of the column's other cells.
 
 
-def find_strays(values: np.ndarray, strictness: float = 1.0) -> list[Outliers]:
+def find_outliers(values: np.ndarray, strictness: float = 1.0) -> list[Outliers]:
     """The codes and outliers at each end. `strictness` multiplies the gap an outlier needs."""
     if len(values) < _LEAST_ROWS:
         return []
@@ -41,16 +41,16 @@ def find_strays(values: np.ndarray, strictness: float = 1.0) -> list[Outliers]:
                 distinct, counts = (a[::sign][:-n_far][::sign] for a in (distinct, counts))
     others = (float(distinct[0]), float(distinct[-1]))
     return [
-        Outliers(np.concatenate([np.flatnonzero(values == v) for v in strays]), is_code, others)
-        for strays, is_code in found
+        Outliers(np.concatenate([np.flatnonzero(values == v) for v in cells]), is_code, others)
+        for cells, is_code in found
     ]
 
 
-def wild_rows(target: np.ndarray, features: np.ndarray) -> np.ndarray:
+def mistyped_rows(target: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Which rows have an outlying target although none of their features is extreme."""
     is_outlier = np.zeros(len(target), bool)
-    for stray in find_strays(target):
-        is_outlier[stray.rows] = True
+    for outliers in find_outliers(target):
+        is_outlier[outliers.rows] = True
     if not 0 < is_outlier.mean() <= _MOST_OUTLYING:
         return np.zeros_like(is_outlier)
     is_other = ~is_outlier[:, None]

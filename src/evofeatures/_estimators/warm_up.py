@@ -13,7 +13,7 @@ from evofeatures._tables.survival import as_structured
 _ROWS, _COLUMNS, _PIXELS = 120, 6, 16
 
 
-class Rehearsal(NamedTuple):
+class WarmUpFit(NamedTuple):
     """One tiny fit: an estimator's name, a task and the parameters."""
 
     estimator: str
@@ -21,9 +21,9 @@ class Rehearsal(NamedTuple):
     params: dict[str, Any]
 
 
-def rehearsals() -> dict[str, list[Rehearsal]]:
+def warm_up_fits() -> dict[str, list[WarmUpFit]]:
     """List the fits by family. Families share few kernels, so each can have its own process."""
-    families: dict[str, list[Rehearsal]] = {}
+    families: dict[str, list[WarmUpFit]] = {}
     for method in list_methods():
         if method.estimator == "FeatureSelector":
             family = "selection"
@@ -32,10 +32,10 @@ def rehearsals() -> dict[str, list[Rehearsal]]:
         else:
             family = "formulas"
         families.setdefault(family, []).extend(
-            Rehearsal(method.estimator, task, {"method": method.name}) for task in method.tasks
+            WarmUpFit(method.estimator, task, {"method": method.name}) for task in method.tasks
         )
     families["selection"] += [
-        Rehearsal("FeatureSelector", task, {"method": "ga", "objective": objective})
+        WarmUpFit("FeatureSelector", task, {"method": "ga", "objective": objective})
         for objective in OBJECTIVES
         for task in ("classification", "regression")
         if (objective, task) != ("naive_bayes", "regression")
@@ -43,7 +43,7 @@ def rehearsals() -> dict[str, list[Rehearsal]]:
     return families
 
 
-def rehearse(name: str, family: list[Rehearsal]) -> str:
+def warm_up(name: str, family: list[WarmUpFit]) -> str:
     """Run a family's fits on random data, and return its name."""
     random = np.random.default_rng(0)
     table = random.uniform(1, 2, (_ROWS, _COLUMNS))
