@@ -128,8 +128,16 @@ class Search:
 
     def options_of(self, subject: Expression) -> Options:
         """The forms of a column of numbers, or of a constructed feature."""
-        own = expression_price(subject)
-        return lambda rest, price: self.forms.of_number(subject, rest, price.plus(own))
+        own, parts = expression_price(subject), self._columns.features_of(subject)
+        is_sum = isinstance(subject, tuple) and subject[0] == "add"
+
+        def options(rest: Posterior, price: Price) -> Iterable[Option]:
+            # A total stands for its parts. Beside them all, it would only trace their interaction.
+            if is_sum and all(("line", (j,)) in rest.effects for j in parts):
+                return ()
+            return self.forms.of_number(subject, rest, price.plus(own))
+
+        return options
 
     def ranked(self) -> list[int]:
         """The features in use, the strongest first, and then the others by their promise."""

@@ -76,7 +76,7 @@ class Criterion:
         self._floor = _ROUNDING * null + 1e-300
         self.unexplained = float(gradient @ (gradient / (curvature + 1e-300)))
         self._n_independent = self.unexplained / dispersion if dispersion else float(len(loss))
-        # Where little is explained, complexity is a share of that little.
+        # Where little is explained, the complexity penalty is a share of that little.
         self._complexity_unit = max(min(max(now, LEAST_UNEXPLAINED * null), null - now), 0.0)
         if self._has_scale:
             self.dispersion = dispersion + self._floor / len(loss)
@@ -88,11 +88,8 @@ class Criterion:
 
     def cost(self, unexplained: Any, log_determinant: Any, price: Price) -> Any:
         complexity = self._parsimony * price.complexity * self._complexity_unit
-        return (
-            self.misfit(unexplained + complexity)
-            + log_determinant / 2
-            + self._parsimony * price.nats
-        )
+        misfit = self.misfit(unexplained + complexity)
+        return misfit + log_determinant / 2 + self._parsimony * price.nats
 
     def worth(self, price: Price) -> float:
         """The rise in the sum of squares that is as bad as a price."""

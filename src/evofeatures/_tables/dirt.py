@@ -71,9 +71,10 @@ def refuse_coded_target(y: Any, target: Target) -> None:
             and is_usual_code(code := values[outliers.rows[0]])
         ):
             who = f"The target {y.name!r}" if isinstance(y, pd.Series) and y.name else "The target"
+            low, high = outliers.others
             raise ValueError(
                 f"{who} is {code:.12g} in {np.count_nonzero(values == code):,} rows, while its "
-                f"other cells run from {outliers.others[0]:.4g} to {outliers.others[1]:.4g}. If that "
+                f"other cells run from {low:.4g} to {high:.4g}. If that "
                 f"means missing, pass --missing={code:.12g} (in Python, make it NaN). If it is a "
                 "real value, name the --loss of a regressor, or change the target's unit."
             )
