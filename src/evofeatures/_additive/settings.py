@@ -53,7 +53,7 @@ RIDGE = Price(2.2)  # A ridge, whose lines include any idle columns.
 RIDGE_LINE = Price(0.0, 0.0001)  # One of many weak lines that share a variance.
 # For each factor of e by which a line's variance inflation factor is above FREE_INFLATION. Lines
 # that nearly repeat each other tend to be large and to cancel.
-COLLINEAR, FREE_INFLATION = Price(0.0, 0.01), 10
+COLLINEAR, FREE_INFLATION = Price(0.0, 0.1), 10
 LEAST_LINE = 0.7  # In nats, of a line, however many of the columns have proved to matter.
 # In nats: about how much an effect's evidence is flattered by fitting a variance to it alone. It
 # counts where many such effects are compared with one ridge.
