@@ -1,14 +1,16 @@
-"""What each step of the default fit adds, on four kinds of table.
+"""What each step of the default fit adds, on several kinds of table.
 
     python benchmarks/tables/ablation.py DATA TOOLS [--store FILE]
 
 The tables are the first split of those of real.py; every third small real set and every fifth
-Friedman set of DATA/regression, with the small class sets of DATA/classification, split once; and
-the planted tables of up to 3,000 rows among 80 seeds. TOOLS holds table_protocol.py and planted.py.
+Friedman set of DATA/regression, with the small class sets of DATA/classification, split once;
+the planted tables of up to 3,000 rows among 80 seeds; and tables with one hidden feature of several
+columns. TOOLS holds table_protocol.py and planted.py.
 """
 
 import argparse
 import contextlib
+import itertools
 import runpy
 import shelve
 import warnings
@@ -17,6 +19,7 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 from planted import ours
 from real import Study, show
@@ -38,6 +41,7 @@ STEPS = {
     "no law": ("evofeatures._construction.laws.propose_laws", ()),
 }
 CLASS_SETS = ("ionosphere", "wbcd", "wine", "vehicle")
+FEATURES = ("(a + b)/c", "a/(b*c)", "abs(a - b)*c", "a*(b - c)", "a*b/(c + d)", "(a - b)/(c + d)")
 
 
 def held_out(path: Path, estimator: type) -> float:
@@ -45,6 +49,16 @@ def held_out(path: Path, estimator: type) -> float:
     y = X.pop("target")
     train, test, seen, unseen = train_test_split(X, y, random_state=0)
     return max(estimator(random_state=0).fit(train, seen).score(test, unseen), 0.0)
+
+
+def recovered(feature: str, n_rows: int) -> float:
+    """The test R2 against the noise-free target, which is the feature and two plain effects."""
+    random = np.random.default_rng(n_rows + FEATURES.index(feature))
+    X = pd.DataFrame(random.uniform(1, 10, (n_rows + 5000, 8)), columns=list("abcdefgh"))
+    truth = X.eval(feature) / X.eval(feature).std() + np.log(X.e) + 0.5 * (X.f > 5)
+    y = truth[:n_rows] + random.normal(0, 0.5, n_rows)
+    model = EvolutionaryRegressor(random_state=0).fit(X[:n_rows], y)
+    return model.score(X[n_rows:], truth[n_rows:])
 
 
 def cases(options: argparse.Namespace) -> Iterator[tuple[str, str, Callable[[], float]]]:
@@ -67,6 +81,8 @@ def cases(options: argparse.Namespace) -> Iterator[tuple[str, str, Callable[[], 
     for seed in range(6000, 6080):
         if len((table := tool["draw"](seed)).X) <= 3000:
             yield "planted", str(seed), lambda t=table: tool["recovered"](t, ours(t)[0])
+    for feature, n_rows in itertools.product(FEATURES, (300, 2000)):
+        yield "hidden features", f"{feature} {n_rows}", partial(recovered, feature, n_rows)
 
 
 def main() -> None:
