@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from evofeatures import score
+from evofeatures import FeatureSelector, score
 from tests.effects.subjects import REGIONS, book, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::evofeatures.DataWarning")
@@ -73,3 +73,43 @@ def test_a_large_index_from_few_rows_is_chance():
     ]
     assert min(table.psi.max() for table in tables) > 0.1
     assert not any(table.is_shifted.any() for table in tables)
+
+
+def patients(seed, n_rows=300):
+    """Cases are the commoner class, and the marker lies far from 0 and 1."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(50, 5, (n_rows, 3)), columns=["marker", "a", "b"])
+    return X, np.where(X.marker + rng.normal(0, 4, n_rows) > 46, "case", "control")
+
+
+@pytest.fixture(scope="module")
+def panel():
+    return FeatureSelector(fdr=0.01, max_features=1, random_state=0).fit(*patients(0))
+
+
+def test_a_panel_counts_the_class_that_is_positive(panel):
+    X, y = patients(1)
+    result = score(panel, X, y)
+    total = result.actual_against_expected.iloc[0]
+    assert (result.case, result.counted) == ("case", "'case'")
+    assert total.actual == pytest.approx((y == "case").sum())
+    assert total.expected == pytest.approx(panel.predict_proba(X)[:, 0].sum())
+
+
+def test_a_panel_divides_the_rows_by_the_nearest_point_of_a_marker(panel):
+    X, y = patients(1)
+    levels = score(panel, X, y).actual_against_expected[1:]
+    points = levels.level.str.removeprefix("at marker = ").astype(float).to_numpy()
+    nearest = np.abs(X[["marker"]].to_numpy() - points).argmin(axis=1)
+    assert len(points) == 5
+    assert_allclose(levels.actual, np.bincount(nearest, y == "case"))
+    assert_allclose(levels.expected, np.bincount(nearest, panel.predict_proba(X)[:, 0]))
+
+
+def test_a_panel_allows_for_the_error_of_its_training_rows():
+    """On many new rows, that error is most of the gap."""
+    panels = [
+        FeatureSelector(fdr=0.01, max_features=1, random_state=0).fit(*patients(seed, 150))
+        for seed in range(1, 7)
+    ]
+    assert sum(bool(score(panel, *patients(0, 20_000)).flags) for panel in panels) <= 1

@@ -69,6 +69,15 @@ def make_record(formula: Formula, rows: Observations, like: Record = ()) -> Reco
         )
 
 
+def record_of_points(formula: Formula, features: np.ndarray) -> Record:
+    """For a formula with no record: points that span these rows, with no weights or intervals."""
+    terms = [TermRecord(choose_points(formula, term, features)) for term in formula.terms]
+    return tuple(
+        OutputRecord(tuple(terms[j] for j in terms_of(formula, output)))
+        for output in range(len(formula.outputs))
+    )
+
+
 def front_records(
     formulas: Sequence[Formula], chosen: int, rows: Observations, is_hurried: bool, for_all: bool
 ) -> tuple[Record, ...]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
+from evofeatures._effects.record import record_of_points
 from evofeatures._effects.table import level_frame, term_effects, without_idle_by
 
 TOTAL = "(total)"
@@ -46,12 +47,15 @@ def _of_outcome(
     outcome: Outcome, weights: np.ndarray, groups: np.ndarray, model: Any, features: Any
 ) -> pd.DataFrame:
     """One outcome's table: its total, and then each level of each term that has rows."""
-    masses, terms = weights, []
+    masses, terms, n_trained = weights, [], 0
     if features is not None:
         formula = model._formula
-        terms = term_effects(formula, model._encoding, model._record, outcome.output, is_short=True)
+        record = model._record or record_of_points(formula, features)
+        terms = term_effects(formula, model._encoding, record, outcome.output, is_short=True)
         masses = weights if formula.exposure is None else weights * features[:, formula.exposure]
-    comparison = _Comparison(outcome, weights, masses, groups)
+        if not model._record and model._state.training:
+            n_trained = model._state.training.n_independent
+    comparison = _Comparison(outcome, weights, masses, groups, n_trained)
     trained = terms[0].table["weight"].sum() if terms else 0.0
     total = comparison.by_level(np.zeros(len(groups), int), np.array([trained]), is_total=True)
     parts = [level_frame([("",)]).join(total).assign(term=TOTAL)]
@@ -64,12 +68,21 @@ def _of_outcome(
 
 
 class _Comparison:
-    """Sums an outcome by level, and tests each sum against its expectation."""
+    """Sums an outcome by level, and tests each sum against its expectation.
+
+    `n_trained` is the number of independent training rows of a model that has no weights by level,
+    such as a panel's, and otherwise 0. They are taken to be spread over the levels as these are.
+    """
 
     def __init__(
-        self, outcome: Outcome, weights: np.ndarray, masses: np.ndarray, groups: np.ndarray
+        self,
+        outcome: Outcome,
+        weights: np.ndarray,
+        masses: np.ndarray,
+        groups: np.ndarray,
+        n_trained: int,
     ) -> None:
-        self._masses, self._groups = masses, groups
+        self._masses, self._groups, self._n_trained = masses, groups, n_trained
         size = max(np.abs(outcome.actual).max(), np.abs(outcome.expected).max()) or 1.0
         self._unit, weights = size * weights.max(), weights / weights.max()
         self._actual, self._expected = (weights * (x / size) for x in outcome[1:3])
@@ -99,6 +112,8 @@ class _Comparison:
         by_group = sparse.csr_array((self._residuals, (places, self._groups)), shape=shape)
         variances = np.maximum(variances, by_group.power(2).sum(axis=1))
         trained = np.nan_to_num(np.asarray(trained, float))
+        if self._n_trained:
+            trained = masses * self._n_trained / shape[1]
         variances *= 1 + masses / np.where(trained > 0, trained, np.inf)
         gaps = actual - expected
         if not is_total:

@@ -1,8 +1,9 @@
 """`score`: external validation of a fitted model on new rows, with nothing refitted."""
 
+import functools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -86,7 +87,7 @@ def score(
     if not hasattr(model, "predict"):
         raise ValueError(f"A {type(model).__name__} makes no predictions, so it has no score.")
     check_is_fitted(model)
-    if isinstance(model, PanelEstimator):
+    if is_panel := isinstance(model, PanelEstimator):
         task, (model, X) = model._task, model._locked_on(X)
     X = X if np.ndim(X) > 2 else as_table(X)  # Images stay as they are.
     if len(X) != len(y):
@@ -108,8 +109,8 @@ def score(
         shares / shares.mean(),
         np.arange(len(kept)) if own is None else np.unique(own, return_inverse=True)[1],
     )
-    by_task = {
-        "classification": _score_classifier,
+    by_task: dict[str, Callable[[Any, _Cohort], _Findings]] = {
+        "classification": functools.partial(_score_classifier, counts_case=is_panel),
         "regression": _score_regressor,
         "survival": _score_survival,
     }
@@ -137,8 +138,12 @@ def score(
     )
 
 
-def _score_classifier(model: Any, cohort: _Cohort) -> _Findings:
-    """Measure a classifier's discrimination and calibration."""
+def _score_classifier(model: Any, cohort: _Cohort, counts_case: bool) -> _Findings:
+    """Measure a classifier's discrimination and calibration.
+
+    Of two classes, the totals count the case if `counts_case`, and otherwise the rarer class, in
+    which a gap shows best.
+    """
     labels, weights = model.classes_.tolist(), cohort.weights
     actual = known_class_codes(cohort.target, labels)
     shares = model.predict_proba(cohort.X) if hasattr(model, "predict_proba") else None
@@ -165,9 +170,8 @@ def _score_classifier(model: Any, cohort: _Cohort) -> _Findings:
         return found
     scores = logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
     assert shares is not None
-    # Of two classes, a gap shows best in the rarer one.
     counted = (
-        {0: shares.mean(axis=0).argmin()}
+        {0: case if counts_case else shares.mean(axis=0).argmin()}
         if len(labels) == 2
         else dict(enumerate(range(len(labels))))
     )
