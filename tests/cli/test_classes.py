@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from evofeatures import load
+from evofeatures import load, score
 from tests.formulas.subjects import THREE, TWO, X
 from tests.image.pictures import patched
 
@@ -30,6 +30,17 @@ def test_a_table_of_classes(cli, y):
     table = cli("predict model.json train.csv --probabilities").table()
     assert_array_equal(table.prediction.astype(str), model.predict(X).astype(str))
     assert_allclose(table[[f"probability_{c}" for c in model.classes_]], model.predict_proba(X))
+
+
+@pytest.mark.parametrize("spell", [str.title, str.upper])
+def test_a_model_of_true_and_false_is_scored_on_booleans(cli, spell):
+    y = np.asarray(TWO == "same")
+    X.assign(kind=[spell(str(each)) for each in y]).to_csv("train.csv", index=False)
+    cli(f"fit train.csv -t kind -o model.json {TREE}")
+    model = load("model.json")
+    accuracy = np.mean((model.predict(X) == "True") == y)
+    assert model.score(X, y) == accuracy > 0.5
+    assert score(model, X, y).scores.value["accuracy"] == pytest.approx(accuracy)
 
 
 def test_the_task_or_the_method_says_whether_numbers_are_classes(cli):

@@ -104,6 +104,8 @@ def test_a_score_knows_a_class_in_any_spelling():
     X, y = np.arange(60.0)[:, None], pd.Series(["no"] * 30 + ["yes"] * 30)
     model = EvolutionaryClassifier(max_iter=1, random_state=0).fit(X, y)
     assert model.score(X, y.str.upper()) == model.score(X, y) > 0.9
+    texts = (y == "yes").map({True: "TRUE", False: "FALSE"})
+    assert model.fit(X, y == "yes").score(X, texts) == model.score(X, y == "yes") > 0.9
 
 
 @pytest.mark.parametrize("codes", [[-999], [9999], [997, 998, 999], [-7, -8, -9], [-1], [88, 99]])

@@ -125,11 +125,11 @@ class EvolutionaryClassifier(ClassifierMixin, FormulaPredictor):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the accuracy: the share of rows whose class is predicted correctly.
 
-        A text label in `y` may be another spelling of one of `classes_`.
+        A label in `y` may be another spelling of one of `classes_`, such as True for "TRUE".
         """
         check_same_rows(X, y)
         check_is_fitted(self)
-        if self.classes_.dtype.kind == "O":
+        if self.classes_.dtype.kind in "Ob":
             y = as_known_classes(np.ravel(y).tolist(), self.classes_)
         return super().score(X, y, sample_weight)
 

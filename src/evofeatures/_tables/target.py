@@ -70,10 +70,14 @@ def read_target(y: Any, task: str) -> Target:
 
 
 def as_known_classes(labels: Iterable[Any], classes: Iterable[Any]) -> list[Any]:
-    """`labels`, with any other spelling of one of a model's `classes` replaced by that class."""
-    known = {each.strip(" "): each for each in classes if isinstance(each, str)}
+    """`labels`, with any other spelling of one of a model's `classes` replaced by that class.
+
+    A boolean and its text, as a file has it, are spellings of each other.
+    """
+    spellable = str | bool | np.bool_
+    known = {str(each).strip(" "): each for each in classes if isinstance(each, spellable)}
     labels = list(labels)
-    texts = {label: label.strip(" ") for label in set(labels) if isinstance(label, str)}
+    texts = {label: str(label).strip(" ") for label in set(labels) if isinstance(label, spellable)}
     spelt = respellings(texts.values(), known, not case_matters(known))
     same = {label: known.get(spelt[text], label) for label, text in texts.items()}
     return [same.get(label, label) for label in labels]
