@@ -57,7 +57,7 @@ _NO_SEARCH = {
 
 
 class FeatureSelector(PanelEstimator):
-    """Selects a small subset of a table's columns. docs/selection.md describes every method.
+    """Selects a small subset of a table's columns. docs/selection-methods.md has the methods.
 
     The selected columns are also called markers, and the subset a panel. Unless the subset is too
     large, `fit` ends by fitting a formula to it: the locked model, which `predict` uses.
