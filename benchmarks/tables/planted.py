@@ -1,6 +1,6 @@
 """The default fit on random tables whose truth is known, beside a ridge GLM and LightGBM.
 
-    python benchmarks/tables/planted.py GENERATOR [--first 8000] [--count 100] [--store FILE]
+    python benchmarks/tables/planted.py GENERATOR [--first 9000] [--count 100] [--store FILE]
 
 The module GENERATOR gives `draw(seed)` and `recovered(table, prediction)`. Needs lightgbm. Results
 are kept in --store, so the script can be stopped and started again.
@@ -70,7 +70,7 @@ def peers(table: Any) -> dict[str, np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("generator")
-    parser.add_argument("--first", type=int, default=8000)
+    parser.add_argument("--first", type=int, default=9000)
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--store", default="planted-tables")
     options = parser.parse_args()

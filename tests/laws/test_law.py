@@ -237,3 +237,12 @@ def test_the_example_takes_a_lab_file_to_a_law(tmp_path, monkeypatch):
     page = Path("rates.html").read_text(encoding="utf-8")
     wanted = "c1*conc*exp(-c2/(temp + 273.15))", "standard error", "1/s", r"\frac", "Data and curve"
     assert [text for text in wanted if text not in page] == []
+
+
+def test_a_rare_flag_may_be_constant_on_the_rows_that_are_searched():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.uniform(1, 9, 3000), "flag": np.arange(3000) < 15})
+    y = 100 + 5 * X.a + 30 * X.flag + random.normal(0, 1, 3000)
+    model = EvolutionaryRegressor(random_state=0).fit(X, y)
+    new = pd.DataFrame({"a": [2.0, 2.0], "flag": [False, True]})
+    assert_allclose(model.predict(new), [110, 140], atol=1)

@@ -267,6 +267,8 @@ def _curves(rows: Measurements, arguments: list[tuple[Factors, np.ndarray]], siz
             yield (call(GROUP, ONE, (Free(k), factors), power=-1.0),), 1 / (1 + k * x)
     n_places = max(min(size // 100 // len(rows.columns), len(rows) // 2), 3)
     for j, x in enumerate(rows.columns):
+        if not np.ptp(x) > 0:  # A rare flag can be constant on a sample of the rows.
+            continue
         places = np.unique(np.quantile(x, (np.arange(n_places) + 0.5) / n_places)).tolist()
         for place, share in itertools.product(places, (0.3, 0.1, 0.03)):
             rate = 1 / (share * float(np.ptp(x)))
