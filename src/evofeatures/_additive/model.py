@@ -31,6 +31,7 @@ class Context:
     threads: Threads
     budget: Budget
     most_nodes: int  # In the expression of one line.
+    n_outputs: int
     trials_per_row: float | None = None  # If the weights are counts: their mean.
 
 

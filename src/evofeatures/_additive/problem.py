@@ -47,6 +47,7 @@ class Problem:
             job.threads,
             job.budget,
             most_nodes,
+            loss.n_outputs,
             trials if loss.is_likelihood else None,
         )
         if self.columns.count <= limits.SHORTLIST and len(loss) > limits.SEARCH_ROWS:

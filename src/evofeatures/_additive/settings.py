@@ -49,7 +49,7 @@ JOINT = Price(1.3, 0.002)  # Each further column that a line reads.
 ENTRY = Price(0.5, 0.0001)  # A point of a curve, or a group of levels.
 BAND = Price(1.0, 0.0001)  # Higher, since a reader takes each step for a finding.
 EXTRA_POINT = Price(1.0, 0.02)  # A point past PRINTED_POINTS.
-RIDGE = Price(2.2)  # A ridge, whose lines include any idle columns.
+RIDGE = Price(2.2)  # A ridge, whose lines include any idle columns. The classes share this.
 RIDGE_LINE = Price(0.0, 0.0001)  # One of many weak lines that share a variance.
 # For each factor of e by which a line's variance inflation factor is above FREE_INFLATION. Lines
 # that nearly repeat each other tend to be large and to cancel.

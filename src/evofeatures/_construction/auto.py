@@ -126,7 +126,7 @@ class _Fit:
         return [search.kept for search in self._searches]
 
     def _begin(self) -> None:
-        problem, n_outputs = self._problem, self._problem.loss.n_outputs
+        problem = self._problem
         self._open(problem.null_models(problem.searched), self._screen)
         if self._fixed:
             self._each(lambda search: add_fixed(search, self._fixed))
@@ -136,7 +136,7 @@ class _Fit:
             Search.sweep,
             add_waves,
             add_pairs,
-            lambda search: add_ridge(search, n_outputs),
+            add_ridge,
             Search.sweep,
         ]
         if self._job.max_iter != 0 and problem.null_deviance > 0:

@@ -174,11 +174,12 @@ class Forms:
         middles = filter(None, (middle_axis(line, columns) for line in lines if self.has_curves))
         bends = [("abs", ("sub", from_postfix(axis.program), axis.knots[1])) for axis in middles]
         is_short = len(columns) <= settings.RIDGE_ROWS * len(features)
+        share = Price().plus(settings.RIDGE, 1 / self._model.context.n_outputs)
         for expressions in [lines, *([lines + bends] if bends and is_short else [])]:
             basis = Dense(expressions, columns)
             likelihood = rest.likelihood(basis)
             fit = likelihood.fit(np.eye(basis.size))
-            price = settings.RIDGE.plus(settings.RIDGE_LINE, basis.size)
+            price = share.plus(settings.RIDGE_LINE, basis.size)
             price = price if expressions is lines else price.plus(CURVE)
             effect = Effect("ridge", tuple(features), basis, fit.root, price)
             yield Option(likelihood.cost(fit, price), effect)

@@ -13,13 +13,13 @@ from evofeatures._additive.settings import Price
 from evofeatures._trees.expression import Var
 
 
-def add_ridge(search: Search, n_outputs: int) -> None:
+def add_ridge(search: Search) -> None:
     """Try a ridge beside the columns that have lines, and on a short table also in their place.
 
     There, the few columns that got a line may only have been the luckiest of many.
     """
     model, columns = search.model, search.model.columns
-    is_narrow = len(columns.numbers) * n_outputs <= 3 * settings.RIDGE_LINES
+    is_narrow = len(columns.numbers) * model.context.n_outputs <= 3 * settings.RIDGE_LINES
     if not is_narrow or model.context.settings.shape == "bands":
         return
     if search.revise(RIDGE, search.forms.of_ridge):
