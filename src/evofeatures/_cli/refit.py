@@ -27,7 +27,7 @@ def refit(
     as_json: Json = False,
     layout: FileOptions,
 ) -> None:
-    """Refit a saved model to new rows, keeping its terms, knots and groups, and show changes."""
+    """Refit a saved model to new rows, keeping its terms and cut points, and show changes."""
     import evofeatures
     from evofeatures._cli.compiling import compile_notice
     from evofeatures._cli.score import read_cohort

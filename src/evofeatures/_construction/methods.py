@@ -122,14 +122,14 @@ FORMULA_METHODS = (
         STEERING,
     ),
     FormulaMethod(
-        _auto("EvolutionaryClassifier", ("classification",), "The same fit, under the log loss"),
+        _auto("EvolutionaryClassifier", ("classification",), "The default fit, under the log loss"),
         AdditiveSettings(),
         _run_auto_classifier,
         STEERING,
     ),
     FormulaMethod(
         _auto(
-            "EvolutionarySurvival", ("survival",), "The same fit, under Cox's partial likelihood"
+            "EvolutionarySurvival", ("survival",), "The default fit, under Cox's partial likelihood"
         ),
         AutoSettings(),
         run_auto,

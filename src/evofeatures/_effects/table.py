@@ -18,8 +18,8 @@ from evofeatures._trees.numbers import round_to
 BASE, BOUND = "(base)", "(bound)"  # The rows that belong to no term.
 _DIGITS = 14
 CONDITIONAL = (
-    "The 95% intervals are conditional on the formula's lines, knots and groups: they do not allow "
-    "for the search that chose those."
+    "The 95% intervals are conditional on the formula's terms, cut points and merged levels: they "
+    "do not allow for the search that chose those."
 )
 NO_RECORD = (
     "This formula has no record of its training rows, and so no intervals or weights. A refit on "

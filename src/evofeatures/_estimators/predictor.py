@@ -46,14 +46,14 @@ class FormulaPredictor(FormulaEstimator):
 
         An effect is relative to the term's base level.
 
-        `low` and `high` bound a 95% interval, which takes the formula's lines, knots and groups as
-        given. `weight` is the training rows behind the level, times their weight and exposure.
+        `low` and `high` bound a 95% interval, which takes the terms, cut points and merged levels
+        as given. `weight` is the training rows behind the level, times their weight and exposure.
         Under a log or logit link, and for survival, there are multipliers too.
         """
         return self._effect_table()
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Return a copy with the same terms, knots and groups, and values fitted to these rows.
+        """Return a copy with the same terms, cut points and merged levels, fitted to these rows.
 
         A level with few rows stays near its old effect, and a new label gets the mean effect.
         `groups` is as for `fit`.

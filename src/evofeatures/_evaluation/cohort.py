@@ -184,7 +184,7 @@ class CohortScore:
                 (name, "" if math.isnan(psi) else f"{psi:.3f}", "shifted" * is_shifted)
                 for name, psi, is_shifted in self.stability.head(_SHOWN_INDICES).itertuples()
             ]
-            title = "Population stability index: by custom, over 0.25 is a large shift"
+            title = "Population stability index: over 0.25 is large, and is marked if beyond chance"
             notes.append(Note(title, (), ("column", "PSI", ""), indices))
         if self.shifts is not None and len(self.shifts):
             header = ("column", "mean in training", "mean now", "shift in SDs", "spread")
