@@ -26,7 +26,7 @@ def test_the_exported_table_alone_gives_the_predictions(cli, rating):
     assert_allclose(
         rating.years * np.exp(scores), cli("predict model.json new.csv").table().prediction
     )
-    assert "conditional on the formula's lines" in result.err
+    assert "conditional on the formula's terms" in result.err
 
 
 def test_the_exported_points_lead_to_the_probabilities(cli):

@@ -115,7 +115,7 @@ def test_each_term_is_drawn_as_fitted_with_its_interval_and_exposure(loss, shape
             assert_allclose([bar.get_height() for bar in ax.figure.axes[1].patches], rows.weight)
     page = html.unescape(render(model, X, y, None))
     assert page.index('id="verdict"') < page.index('id="model"') < page.index('id="fitted"')
-    assert "conditional on the formula's lines" in page
+    assert "conditional on the formula's terms" in page
 
 
 def test_a_line_reads_as_it_is_meant():

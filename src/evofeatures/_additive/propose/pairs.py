@@ -92,6 +92,11 @@ def are_copies(contrasts: np.ndarray, pair: Pair) -> bool:
     return bool(abs(contrasts[:, pair[0]] @ contrasts[:, pair[1]]) > _COPIES * len(contrasts))
 
 
+def products(model: Model, pair: Pair) -> list[Expression]:
+    """The product and the ratio of two numbers."""
+    return list(itertools.islice(constructed(model, pair), 2))
+
+
 def constructed(model: Model, pair: Pair) -> Iterator[Expression]:
     """The product and the ratio of two numbers, and on a like scale their difference and sum."""
     columns, (a, b) = model.columns, map(Var, pair)

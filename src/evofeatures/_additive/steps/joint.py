@@ -24,14 +24,15 @@ from evofeatures._trees.expression import Expression, subtrees
 def add_pairs(search: Search) -> None:
     """Give the most promising pairs a table, a product, a ratio, a difference or a sum."""
     model, columns = search.model, search.model.columns
+    # One product or ratio may do for two weak lines, though they leave it nothing to explain.
+    leaders = itertools.combinations(search.leading_numbers()[: settings.LEADERS], 2)
+    offer(search, [each for pair in leaders for each in pairs.products(model, pair)])
     ranked = [j for j in search.ranked() if not columns.direction(j)]
     axes = {j: axis for j in ranked[:SHORTLIST] if (axis := search.forms.pair_axis(j))}
     if len(axes) < 2:
         return
     numbers, contrasts = list(filter(columns.may_construct, ranked)), search.screen.contrasts
     others = pairs.like_pairs(model, contrasts, numbers[:SHORTLIST], PAIRS // 2)
-    # One product may do for two weak lines, though they leave it nothing to explain.
-    others += itertools.combinations(numbers[: settings.LEADERS], 2)
     if len(ranked) > SHORTLIST and len(numbers) > 1:
         others += pairs.wide_pairs(model, contrasts, numbers, PAIRS)
     scan, tried = pairs.PairScan(model, axes), set[frozenset[int]]()
