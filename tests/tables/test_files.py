@@ -241,6 +241,13 @@ def test_numbers_are_read_to_the_last_bit(tmp_path_factory, rows, dialect):
     np.testing.assert_array_equal(read_table(path), frame)
 
 
+@pytest.mark.parametrize("gap", ["NA,NA", "NA,n/a", "NaN,"])
+def test_a_row_of_missing_marks_is_no_header(tmp_path, gap):
+    (tmp_path / "gap.csv").write_text(f"a,b\n0.5,0.25\n{gap}\n" + "1,2\n" * 9)
+    expected = pd.DataFrame([[0.5, 0.25], [np.nan] * 2, *[[1, 2]] * 9], columns=["a", "b"])
+    pd.testing.assert_frame_equal(read_table(tmp_path / "gap.csv").reset_index(drop=True), expected)
+
+
 MATRIX = """\
 gene\tabout\ts1\ts2\t003
 TP53\ta protein\t1\t2\t3

@@ -106,7 +106,8 @@ def find_header(rows: list[Cells], known: Collection[str]) -> tuple[int | None, 
     row, start = rows[index], _start_of_numeric_rows(rows)
     if any(has_number(each) and not COMMENT.match(each[0]) for each in rows[index + 1 : start]):
         # Settings such as "Scans,8" may be as wide as the readings below them.
-        if is_wide[start - 1] and not has_number(rows[start - 1]):
+        above = rows[start - 1]
+        if is_wide[start - 1] and not has_number(above) and not all(map(is_missing_mark, above)):
             return start - 1, start
         if has_number(row):
             return None, start
