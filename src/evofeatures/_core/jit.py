@@ -1,4 +1,17 @@
-"""The one way to compile a kernel: its flags and its on-disk cache."""
+"""The one way to compile a kernel: its flags and its on-disk cache.
+
+Rules for a kernel:
+
+- It releases the GIL, cannot allocate and has no bounds checks. Closures, `with` blocks and array
+  expressions do not compile. An intrinsic uses only `numba.extending` and `cgutils`.
+- A `kernel` that another calls is linked into it. Make a large one with several callers a
+  `shared_kernel`.
+- Import from other modules with `from evofeatures... import`. A kernel's cache file is named after
+  the source reached that way, so an edited callee cannot leave a stale kernel.
+- Run it with `Threads.share` or `Threads.share_by_ticket`, in short calls so that Ctrl-C is prompt.
+  Numba's own `parallel=True` is not safe under fork or under several Python threads.
+- `seeds.py` names its random streams, and `lanes.py` gives it SIMD vectors.
+"""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Chooses between our compiler, which uses Numba's internals, and Numba as it comes."""
+"""Chooses between our compiler, which uses Numba's internals, and Numba as it comes.
+
+Run `.ci/release numba SERIES` before listing a new series as tested.
+"""
 
 import os
 

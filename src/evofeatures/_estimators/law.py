@@ -24,7 +24,8 @@ from evofeatures._trees.expression import from_postfix
 class Law:
     """An equation that was fitted to measurements, with its constants and a verdict on its fit.
 
-    It is a regressor's `law_`. docs/laws.md describes each attribute.
+    It is a regressor's `law_`. A searched form's constants are named `c1`, `c2` and so on, and
+    `half[A]` is the constant `half` in batch A.
     """
 
     _record: LawRecord
@@ -104,7 +105,10 @@ class Law:
         return [self._text(own, has_values=True) for own in self._record.rivals]
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the law as plain data for JSON. An undetermined standard error is None."""
+        """Return all but the covariance as plain data, as `fit --json` prints it.
+
+        An undetermined standard error is None.
+        """
         names = "verdict", "statement", "equation", "latex", "rivals"
         extras = {
             name: getattr(self, name) for name in ("chi_square", "degrees_of_freedom", "rank")

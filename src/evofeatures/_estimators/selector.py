@@ -104,6 +104,8 @@ class FeatureSelector(PanelEstimator):
     Attributes
     ----------
     classes_ : for a target of classes, the labels, sorted.
+    history_ : a row for each iteration: the `best_score` and `n_features` of the result so far, the
+        `n_evaluations` in all, and the `mean_size` of the subsets tried.
     n_iter_, stop_reason_, n_features_in_, feature_names_in_, ignored_features_ : as for
         `EvolutionaryRegressor`.
     """

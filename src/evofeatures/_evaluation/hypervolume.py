@@ -19,6 +19,9 @@ def add_hypervolume_ratio(results: pd.DataFrame, score: str = "score") -> pd.Dat
     together. The axes are a front's `size` and `score`: the search's own, or after a run with
     `score_front` a test score such as `"accuracy_test"`. A failed run has 0, and a method with no
     front NaN.
+
+    The area starts at a score of 0, or if none is positive, a tenth of their range below the worst.
+    It ends at the number of columns, or just past the largest model if that is more.
     """
     fronts = results.get("pareto_front", pd.Series(None, results.index, object))
     has_front = np.array([isinstance(front, list) for front in fronts])

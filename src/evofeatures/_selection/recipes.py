@@ -1,4 +1,8 @@
-"""The table of selection methods. The estimator, the CLI, the docs and the tests all read it."""
+"""The table of selection methods. The estimator, the CLI, the docs and the tests all read it.
+
+A row joins a search from `searches/` to an objective from `objectives/`, whose defaults are in
+`objectives/plans.py`. Searches share `orders.py`, `decoders.py` and `refiners.py`.
+"""
 
 import copy
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Trees as nested tuples, for printing and rewriting, and their conversions to the flat forms."""
+"""Trees as nested tuples, for printing and rewriting, and their conversions to the flat forms.
+
+Files hold a tree as a postfix list, and kernels as the prefix array of `nodes.py`.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -3,7 +3,7 @@
 An operator is defined by a Python expression in `a`, `b` and `c` that uses only + - * /, unary
 minus, `x if p < q else y`, and the functions sin, cos, abs, sqrt, log, exp, tanh, asin, atan, max
 and min. Exports, ranges and monotonicity translate that small language once, and so support every
-row. A new operator needs its row, and a branch in `interpret.py` and in `derivatives.py`.
+row. A new operator needs its row, and a branch in `interpret.py`.
 """
 
 import math

@@ -2,6 +2,10 @@
 
 A model that trains on some of a unit's rows can recognise the others. A category such as a
 postcode differs from a unit in that its rows are alike in the target alone, and only in part.
+
+A column is a unit if it is named for a subject. Otherwise the target's intraclass correlation over
+its values must be significant. That is enough for a column that is named as an ID and has few rows
+for each value. Any other needs nearly the same target within each value, or like features too.
 """
 
 import re

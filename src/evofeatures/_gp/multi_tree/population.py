@@ -1,4 +1,8 @@
-"""A population of multi-tree individuals, and the kernels that read it whole."""
+"""A population of multi-tree individuals, and the kernels that read it whole.
+
+Its trees are one array of (individual, tree, node). An individual's trees are evaluated into a
+thread's own buffer and not cached, so a mating is bred and scored without touching shared state.
+"""
 
 from typing import NamedTuple
 

@@ -77,10 +77,17 @@ class Turn:
 class SubsetSearch(Extension):
     """A search over subsets. Subclass it, and pass an instance as `FeatureSelector(method=...)`.
 
-    Keep the search's state in attributes. Each fit works on its own copy, and gives that the
-    selector's `population_size` as `population`, and its `method_params` as `settings`. Set
-    `finished` to end early. `answer`, `front`, `is_panel`, `weights` and `current` have meanings
-    of their own. Our searches' attributes go into checkpoints, and so keep their names.
+    Keep the search's state in attributes. Each fit works on its own copy. `max_iter` is 100 by
+    default. Our searches' attributes go into checkpoints, and so keep their names.
+
+    Attributes
+    ----------
+    population : the selector's `population_size`, 30 by default.
+    finished : set it to True to end the search.
+    answer : set it to `turn.scored(mask)` to choose the result. Otherwise the least loss wins.
+    weights : set it to a number for each entry of a mask, and it becomes the selector's `scores_`.
+    settings : the selector's `method_params`.
+    front, is_panel, current : reserved for our own searches.
     """
 
     answer: Subset | None = None
