@@ -62,6 +62,12 @@ def test_a_heavy_tail_with_zeros_is_a_count_or_an_amount_unless_the_noise_is_add
     assert choose(np.maximum(3 + 2 * growth + 10 * noise, 0), features).name == "squared_error"
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_in_proportion_to_the_mean_needs_no_long_tail(seed):
+    y = np.random.default_rng(seed).gamma(50, (1 + A) * (1 + (B > 2)) / 50)
+    assert choose(y).name == "gamma"
+
+
 @pytest.mark.parametrize("unit", [1e-300, 1e-6, 1e23, 1e300])
 def test_units_do_not_matter(unit):
     assert choose(TARGETS["gamma"]["a price"] * unit, X * unit).name == "gamma"

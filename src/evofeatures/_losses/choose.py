@@ -1,6 +1,6 @@
 """Chooses the loss for `loss="auto"`, from how the target's variance depends on its mean.
 
-Squared error is used unless there is clear evidence against it. docs/losses.md gives the rules.
+Squared error is used unless there is clear evidence against it. docs/losses.md sums up the rules.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _PILE_SHARE, _FEW = 0.05, 8
 _POWERS = np.arange(0, 2.6, 0.25)
 _LEAST_NOISE, _WIDE_NOISE = 0.05, 0.35  # Relative to the mean.
 _LEAST_GAIN, _LEAST_EVIDENCE = 0.03, 2.0  # In log likelihood: for a row, and for all.
-_LONG_TAIL, _HEAVY_TAIL = 0.7, 2.5  # Skews. An exponential's is 2.
+_HEAVY_TAIL = 2.5  # A skew. An exponential's is 2.
 _GAMMA_POWER = 1.4
 
 
@@ -32,9 +32,8 @@ class NoiseEstimate(NamedTuple):
 
     @property
     def variance_grows(self) -> bool:
-        """Whether the variance clearly grows with the mean. A skewed target needs less evidence."""
-        strictness = 1 if self.target_skew >= _LONG_TAIL else 4
-        return self.gain >= strictness * max(_LEAST_GAIN, _LEAST_EVIDENCE / self.n_rows)
+        """Whether the variance clearly grows with the mean."""
+        return self.gain >= max(_LEAST_GAIN, _LEAST_EVIDENCE / self.n_rows)
 
     @property
     def variance_may_grow(self) -> bool:
