@@ -50,6 +50,7 @@ def test_the_canonical_form_is_an_affine_function_of_the_expression(expression):
         (("sub", ("sub", b, 5.0), ("sub", a, 5.0)), ("sub", a, b)),
         (("abs", ("sub", ("mul", 2.0, b), ("mul", 2.0, a))), ("abs", ("sub", a, b))),
         (("max", ("mul", 4.0, b), ("mul", 2.0, a)), ("max", a, ("mul", 2.0, b))),
+        (("sub", ("div", a, c), ("div", b, c)), ("div", ("sub", a, b), c)),
         (("sub", a, a), 1.0),
         (("div", a, ("sub", b, b)), ("div", a, 0.0)),
     ],

@@ -5,7 +5,8 @@ residuals. So a round picks a few columns that such lines tie together, adds the
 the residuals, and evolves features for those *partial residuals*.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from evofeatures._additive.model import Model
 from evofeatures._additive.propose.sample import importance_sample
 from evofeatures._additive.search import Search
 from evofeatures._additive.steps.joint import offer
+from evofeatures._construction.neighbours import climb, pruned
 from evofeatures._gp.features import NEED_CONSTANTS, Run, evolve_features, mean_rates, unit_leaves
 from evofeatures._search.job import FormulaJob
 from evofeatures._search.loop import Record
@@ -37,7 +39,7 @@ def evolve(search: Search, job: FormulaJob, random: np.random.Generator) -> Reco
     known = _constructed(model)
     if not (parts := [*map(Var, numbers), *known]):
         return mean_rates([])
-    rows, columns, response, weights = importance_sample(model, _ROWS, random.random())
+    rows, columns, response, weights = sample = importance_sample(model, _ROWS, random.random())
     response += model.values([key for key in _free_lines(model) if tied.issuperset(key[1])])[rows]
     leaves = unit_leaves(parts, columns.values(parts).T, weights)
     if not leaves or not np.ptp(response) > 0:
@@ -54,11 +56,17 @@ def evolve(search: Search, job: FormulaJob, random: np.random.Generator) -> Reco
     )
     odds = np.where([tied.issuperset(columns.features_of(x)) for x in leaves], _TIED_WEIGHT, 1.0)
     trees, rates = evolve_features(leaves, columns.values(leaves).T, response, weights, run, odds)
-    offer(search, _features([*trees, *map(_without_constants, trees)], model))
+    found = _features([*trees, *map(_without_constants, trees)], model)
+    if tied:
+        near = (each for each in known if tied.issuperset(columns.features_of(each)))
+        starts = [each for each in (*found, *near) if not constants_of(each)]
+        own = [Var(j) for j in numbers if j in tied]
+        found += climb(starts, own, sample, partial(_features, model=model))[: settings.JUDGED]
+    offer(search, found)
     # A new feature is pruned for as long as a part of it does better than the whole.
     while new := [each for each in _constructed(model) if each not in known]:
         known += new
-        offer(search, _features((part for each in new for part in _pruned(each)), model))
+        offer(search, _features((part for each in new for part in pruned(each)), model))
     return rates
 
 
@@ -118,11 +126,3 @@ def _without_constants(tree: Expression) -> Expression:
         case (name, *parts):
             return (name, *map(_without_constants, parts))
     return tree
-
-
-def _pruned(tree: Expression) -> Iterator[Expression]:
-    """Each tree that has one operator replaced by one of its arguments."""
-    if isinstance(tree, tuple):
-        for place, part in enumerate(tree[1:], 1):
-            yield part
-            yield from ((*tree[:place], less, *tree[place + 1 :]) for less in _pruned(part))

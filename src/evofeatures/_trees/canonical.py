@@ -1,7 +1,8 @@
 """One way to write a feature whose slope and offset do not matter.
 
-Like terms and like factors are collected and sorted, and constants move outwards. So
-`0.2*a/(0.5*c/b) + 1` and `b/c*a` both become `a*b/c`. Cancelling a factor ignores its zeros.
+Like terms and like factors are collected and sorted, and constants and common factors move
+outwards. So `0.2*a/(0.5*c/b) + 1` and `b/c*a` both become `a*b/c`, and `a/c - b/c` becomes
+`(a - b)/c`. Cancelling a factor ignores its zeros.
 """
 
 import functools
@@ -60,6 +61,9 @@ class _Algebra:
         first = min(terms, key=self._key)
         if len(terms) == 1:
             return terms[first], first
+        if common := tuple(each for each in first if all(each in product for product in terms)):
+            rest = {tuple(x for x in product if x not in common): c for product, c in terms.items()}
+            return self.factored(self._multiplied(rest, {common: 1.0}, 1))
         bracket = {product: c / terms[first] for product, c in terms.items()}
         return terms[first], ((self.write(bracket), 1),)
 

@@ -21,6 +21,7 @@ from evofeatures._model.formula import Axis
 from evofeatures._trees.expression import Expression, Var, from_postfix, size, subtrees
 
 _NEAR = 0.8  # A plain form is fitted exactly if at the knots it gains this share of a curve's gain.
+_LEAST_PHASE = math.pi / 2 / math.sqrt(12)  # The spread of phases that evenly cover a quarter turn.
 
 
 class Option(NamedTuple):
@@ -285,7 +286,7 @@ class Forms:
         if not phases:
             return True
         values = self._columns.values(phases)[:, self._columns.is_ordinary(expression)]
-        return bool(np.ptp(values, axis=1).min() > math.pi / 2)
+        return bool(values.std(axis=1).min() > _LEAST_PHASE)
 
     def _exact(
         self, expression: Expression, subject: Expression, rest: Posterior, price: Price
