@@ -239,6 +239,17 @@ def test_the_example_takes_a_lab_file_to_a_law(tmp_path, monkeypatch):
     assert [text for text in wanted if text not in page] == []
 
 
+@pytest.mark.parametrize("method", ["auto", "law"])
+def test_rows_that_share_a_rare_flag_are_not_strays(method):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"hours": random.uniform(5, 60, 4000), "rate": random.uniform(9, 40, 4000)})
+    X["bonus"] = np.arange(4000) % 800 == 7
+    model = EvolutionaryRegressor(method=method, random_state=0)
+    model.fit(X, X.hours * X.rate + 300 * X.bonus)
+    new = pd.DataFrame({"hours": 10.0, "rate": 20.0, "bonus": [False, True]})
+    assert_allclose(model.predict(new), [200, 500], atol=1)
+
+
 def test_a_rare_flag_may_be_constant_on_the_rows_that_are_searched():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"a": random.uniform(1, 9, 3000), "flag": np.arange(3000) < 15})

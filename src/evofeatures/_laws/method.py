@@ -140,9 +140,11 @@ def _is_better(conclusion: Conclusion, formula: Formula, experiment: Experiment)
     """Whether to report a refuted form in place of the default fit's formula.
 
     The user asked for an equation, so the form wins unless its residuals are twice as large and its
-    description length is greater too.
+    description length is greater too. Its outliers count, as the default fit may explain them.
     """
-    fit, rows = conclusion.fit, conclusion.fit.rows
+    weights = conclusion.fit.rows.root_weights
+    fit = conclusion.fit.weighted(np.where(weights > 0, weights, np.median(weights)))
+    rows = fit.rows
     features = experiment.job.features[experiment.table.order[: len(rows)]]
     residuals = (rows.target - predict(formula, features)[:, 0]) * rows.root_weights
     error, code = residuals @ residuals / rows.squares, CodeLength(len(rows), len(rows.columns))

@@ -54,6 +54,9 @@ def verdict_of(
     relative = np.abs(rows.target - fit.fitted) / (np.abs(fit.fitted) + np.finfo(float).tiny)
     typical = math.sqrt(rows.n_used / dof) * float(np.median(relative))
     size = f"The typical residual is {_percent(typical)} of the value"
+    if _outliers_are_alike(fit, diagnostics):
+        shared = "the rows that the form misses share a column's value, so they are no accident."
+        return _approximation(shared)._replace(is_refuted=True)
     if fit.error > _ARITHMETIC and (cause := _refutation(fit, diagnostics)):
         return _approximation(f"{cause}. {size}.")._replace(is_refuted=True)
     if not is_given:
@@ -105,6 +108,16 @@ def _n_points(fit: Fit) -> int:
     batches = rows.batch_codes * (not fit.is_shared.all())
     points = np.vstack([rows.columns[fit.curve.columns], batches]).T
     return len(np.unique(points[rows.root_weights > 0], axis=0))
+
+
+def _outliers_are_alike(fit: Fit, diagnostics: Diagnostics) -> bool:
+    """Whether all outliers have one value in some column, and chance is unlikely to do that."""
+    if len(outliers := np.flatnonzero(fit.rows.root_weights == 0)) < 2:
+        return False
+    columns = np.vstack([fit.rows.columns, *diagnostics.others.values()])
+    is_same = columns == columns[:, outliers[:1]]
+    chances = is_same[is_same[:, outliers].all(axis=1)].mean(axis=1) ** (len(outliers) - 1)
+    return bool((chances < SIGNIFICANCE / len(columns)).any())
 
 
 def _refutation(fit: Fit, diagnostics: Diagnostics) -> str | None:
