@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evofeatures._cli.options import FileOptions, Keep, ModelFile, NewData, Output, grouped
+from evofeatures._cli.options import FileOptions, Keep, ModelFile, NewTable, Output, grouped
 
 ReasonCount = Annotated[
     int,
@@ -19,7 +19,7 @@ Towards = Annotated[
 @grouped
 def explain(
     model_file: ModelFile,
-    data: NewData,
+    data: NewTable,
     *,
     output: Output = None,
     reasons: ReasonCount = 0,

@@ -23,6 +23,7 @@ TableFile = Annotated[
         metavar="TABLE", help="CSV, TSV, xlsx, Parquet, ARFF, Stata, SAS, SPSS, or - for stdin."
     ),
 ]
+NewTable = Annotated[str, Argument(metavar="DATA", help="A table, as for `fit`.")]
 NewData = Annotated[
     str,
     Argument(metavar="DATA", help="A table, as for `fit`; or an image, or a folder of images."),

@@ -8,7 +8,7 @@ from evofeatures._cli.options import (
     Json,
     ModelFile,
     ModelOutput,
-    NewData,
+    NewTable,
     RoleOptions,
     TableOptions,
     grouped,
@@ -19,7 +19,7 @@ from evofeatures._cli.output import emit, note, print_json
 @grouped
 def refit(
     model_file: ModelFile,
-    data: NewData,
+    data: NewTable,
     *,
     target: FittedTarget = None,
     output: ModelOutput = None,

@@ -102,8 +102,8 @@ def _multi_tree(info: MethodInfo) -> FormulaMethod:
     return FormulaMethod(info, recipe.defaults, run)
 
 
-def _auto(estimator: str, tasks: tuple[str, ...], summary: str) -> MethodInfo:
-    return MethodInfo("auto", estimator, tasks, "evofeatures, docs/auto.md", summary)
+def _auto(estimator: str, tasks: tuple[str, ...], summary: str, page: str = "auto") -> MethodInfo:
+    return MethodInfo("auto", estimator, tasks, f"evofeatures, docs/{page}.md", summary)
 
 
 def _for_classes(name: str, estimator: str, reference: str, summary: str) -> MethodInfo:
@@ -140,6 +140,7 @@ FORMULA_METHODS = (
             "FeatureConstructor",
             ("regression", "classification"),
             "A few short features, for a linear model or confirmed by your own learner",
+            page="constructing",
         ),
         AutoSettings(generations=15),
         _run_auto_constructor,
