@@ -59,6 +59,26 @@ def test_clean_data_buys_a_sine_of_a_product():
     assert fitted.model_size_ <= 30
 
 
+@pytest.mark.parametrize(("periods", "slope"), [([30], 0), ([12], 0.01), ([7, 365], 0)])
+def test_cycles_in_one_column_are_sines_that_go_on(periods, slope):
+    days = pd.DataFrame({"day": np.arange(1600.0)})
+    truth = slope * days.day + sum(np.sin(2 * np.pi * days.day / period + 1) for period in periods)
+    table = days.assign(noise=X.noise, region=X.region)
+    fitted = regressor().fit(table[:1500], with_noise(truth)[:1500])
+    assert fitted.formula_.count("sin(") == len(periods)
+    assert len(fitted.expressions_) == 1
+    assert fitted.score(table[1500:], truth[1500:]) > 0.95
+
+
+def test_a_slope_for_each_group_is_straight():
+    slopes = X.region.map({"north": 2.0, "west": -1.0}).fillna(0.5)
+    fitted = regressor().fit(X, with_noise(slopes * X.noise))
+    steps = pd.concat([X[:1].assign(region="west", noise=value) for value in (-2, -1, 0, 1, 2)])
+    rises = np.diff(fitted.predict(steps))
+    assert rises == pytest.approx(-1, abs=0.05)
+    assert np.ptp(rises) < 1e-6
+
+
 def test_a_near_copy_of_a_column_does_not_come_in_to_cancel_it():
     size = np.cbrt(X.income) * np.exp(np.random.default_rng(3).normal(0, 0.01, len(X)))
     text = regressor().fit(X.assign(size=size), y).formula_

@@ -9,6 +9,7 @@ from evofeatures._model.formula import Axis
 
 _WAVES = np.arange(1, 7)
 _PAIR_DIRECTIONS = 8
+_PAIR_PRIORS = (("line", "stiff"), ("stiff", "line"), ("stiff", "stiff"), ("rough", "rough"))
 _ROUGHNESS = (0.15, 0.6)  # Of a random walk, beside smooth waves of size 1.
 
 
@@ -53,14 +54,19 @@ def principal(root: np.ndarray, masses: np.ndarray) -> np.ndarray:
 
 
 def pair_roots(axes: tuple[Axis, ...], masses: np.ndarray) -> list[np.ndarray]:
-    """Products of the two axes' priors, from the stiffest to the most flexible."""
+    """Products of the two axes' priors, from a slope that varies to a rough surface."""
     table = masses.reshape(axes[1].n_entries, axes[0].n_entries)
-    sides = []
-    for axis, own in zip(axes, (table.sum(axis=0), table.sum(axis=1)), strict=True):
-        if axis.program:
-            prior = ordered_prior(own, slice(axis.first_group))
-            roots = np.hstack([prior.ranks, 0.3 * prior.rough]), prior.rough
-            sides.append([principal(root, own)[:, :_PAIR_DIRECTIONS] for root in roots])
-        else:
-            sides.append([independent(own)] * 2)
-    return [np.kron(second, first) for first, second in zip(*sides, strict=True)]
+    first, second = map(_side_roots, axes, (table.sum(axis=0), table.sum(axis=1)))
+    return [np.kron(second[j], first[i]) for i, j in _PAIR_PRIORS]
+
+
+def _side_roots(axis: Axis, masses: np.ndarray) -> dict[str, np.ndarray]:
+    """The priors of one axis of a pair, by kind. A category has the same one for all."""
+    if not axis.program:
+        return dict.fromkeys(("line", "stiff", "rough"), independent(masses))
+    places = slice(axis.first_group)
+    prior = ordered_prior(masses, places)
+    line = unit(np.array(axis.knots)[:, None], masses, places) if axis.is_curve else prior.ranks
+    stiff = principal(np.hstack([prior.ranks, 0.3 * prior.rough]), masses)[:, :_PAIR_DIRECTIONS]
+    rough = principal(prior.rough, masses)[:, :_PAIR_DIRECTIONS]
+    return {"line": line, "stiff": stiff, "rough": rough}

@@ -1,15 +1,18 @@
-"""Proposes a sine of two columns, in place of the curves and the table that would trace it.
+"""Proposes a sine of one or two columns, in place of the curves and tables that would trace it.
 
 A wave gives a search no slope to climb until its frequencies are nearly right, so a periodogram
-tries a grid of phases a*x + b*y + c*x*y on each pair of the leading columns.
+tries a grid of them: phases a*x on each column, and a*x + b*y + c*x*y on each pair of the leading
+columns.
 """
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from evofeatures._additive.model import Model
 from evofeatures._additive.propose.sample import importance_sample
+from evofeatures._additive.settings import CONSTANT, UNUSUAL
 from evofeatures._trees.expression import Expression, Var
 
 _COLUMNS, _ROWS, _WAVES = 6, 500, 2
@@ -18,6 +21,52 @@ _CROSSED = np.arange(-1.05, 1.1, 0.3)
 # A wave is worth a fit if it leaves clearly less than the model does, plus what the grid's
 # coarseness may lose of the effects that it replaces.
 _MOST_LEFT, _GRID_LOSS = 0.9, 0.25
+_BINS, _PADDING = 2048, 4  # Of one column's range. Padding makes the frequencies so much finer.
+_CYCLES = 3  # Sines in one line.
+_LEAST_CYCLES, _CYCLE_VALUES = 1.5, 2.5  # Turns over the range, and distinct values in a turn.
+
+
+def cycles(model: Model, feature: int) -> Iterator[Expression]:
+    """Ever longer sums of one column's strongest sines, each with and without a straight line."""
+    x, key = Var(feature), ("line", (feature,))
+    rows = model.columns.is_ordinary(x)
+    values, weights = model.columns.values([x])[0][rows], model.gram.curvature[rows]
+    if not len(values) or not np.ptp(values) > 0:
+        return
+    own = model.values([key] if key in model.effects else [])[rows]
+    sums = model.posterior.working.gradient[rows] + weights * own  # Of the partial residuals.
+    total = weights.sum() + 1e-300
+    centred = values - weights @ values / total
+    slope = float(sums @ centred / (weights @ centred**2 + 1e-300))
+    sums -= weights * (sums.sum() / total + slope * centred)
+    least = model.criterion.worth(UNUSUAL.plus(CONSTANT, 2))
+    found: Expression | None = None
+    for _ in range(_CYCLES):
+        amplitude, rate, phase = _best_cycle(values, sums / total)
+        if total * amplitude**2 / 2 <= least:
+            return
+        wave = ("sin", ("add", ("mul", rate, x), phase))
+        if found is None:  # The line's own weight stands for the first amplitude.
+            found, unit = wave, amplitude
+        else:
+            found = ("add", found, ("mul", amplitude / unit, wave))
+        yield from (found, ("add", found, ("mul", slope / unit, x)))
+        sums -= weights * amplitude * np.sin(rate * values + phase)
+
+
+def _best_cycle(values: np.ndarray, sums: np.ndarray) -> tuple[float, float, float]:
+    """The amplitude, rate and phase at a periodogram's peak. `sums` are weighted to give means."""
+    low, span = float(values.min()), float(np.ptp(values))
+    bins = np.rint((values - low) / span * _BINS).astype(int)
+    most = np.count_nonzero(np.bincount(bins)) / _CYCLE_VALUES
+    first, last = round(_PADDING * _LEAST_CYCLES), round(_PADDING * most)
+    if last <= 2 * first:
+        return 0.0, 0.0, 0.0
+    spectrum = np.fft.rfft(np.bincount(bins, sums), _PADDING * _BINS)
+    best = first + int(np.abs(spectrum[first:last]).argmax())
+    rate = 2 * np.pi * best / (_PADDING * span)
+    phase = (np.angle(spectrum[best]) + 1.5 * np.pi - rate * low) % (2 * np.pi) - np.pi
+    return float(2 * np.abs(spectrum[best])), rate, float(phase)
 
 
 def waves(model: Model, numbers: list[int]) -> list[Expression]:

@@ -14,7 +14,7 @@ from evofeatures._additive.forms.choose import Option
 from evofeatures._additive.posterior import Posterior
 from evofeatures._additive.prices import expression_price, reading_price
 from evofeatures._additive.propose import pairs
-from evofeatures._additive.propose.waves import waves
+from evofeatures._additive.propose.waves import cycles, waves
 from evofeatures._additive.search import Search
 from evofeatures._additive.settings import PAIRS, SHORTLIST, Price
 from evofeatures._model.formula import Axis
@@ -55,7 +55,10 @@ def add_pairs(search: Search) -> None:
 def add_waves(search: Search) -> None:
     model = search.model
     if model.context.operators.issuperset(("sin", "add", "mul")):
-        offer(search, found := waves(model, search.leading_numbers()))
+        numbers = search.leading_numbers()
+        found = [wave for feature in numbers for wave in cycles(model, feature)]
+        offer(search, found, len(found))
+        offer(search, found := waves(model, numbers))
         for first, second in map(model.columns.features_of, found):
             if ("line", (first, second)) in model.effects:  # A plain product may do as well.
                 _try_pair(search, (first, second), {})
