@@ -60,7 +60,7 @@ def _nested(random, n):
 
 def _season(random, n):
     day = pd.Timestamp("2019-01-01") + pd.to_timedelta(random.integers(0, 1100, n), "D")
-    return {"day": day}, np.cos(day.dayofyear.to_numpy() / 58.1) + (day.dayofweek >= 5)
+    return {"day": day}, np.cos(day.day_of_year.to_numpy() / 58.1) + (day.day_of_week >= 5)
 
 
 def _slopes_by_group(random, n):

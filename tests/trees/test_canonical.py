@@ -61,3 +61,7 @@ def test_examples(expression, expected):
 
 def test_variables_follow_their_names_and_not_their_places():
     assert written(("mul", a, b), names="zy") == ("mul", b, a)
+
+
+def test_a_bracket_that_loses_its_factor_is_opened():
+    assert written(("sub", ("mul", c, ("add", ("mul", a, b), 1.0)), c)) == ("mul", ("mul", a, b), c)

@@ -63,6 +63,7 @@ class _Algebra:
             return terms[first], first
         if common := tuple(each for each in first if all(each in product for product in terms)):
             rest = {tuple(x for x in product if x not in common): c for product, c in terms.items()}
+            rest = self.read(self.write(rest))  # Opens a bracket that has lost its factor.
             return self.factored(self._multiplied(rest, {common: 1.0}, 1))
         bracket = {product: c / terms[first] for product, c in terms.items()}
         return terms[first], ((self.write(bracket), 1),)
