@@ -15,9 +15,10 @@ from evofeatures._search.job import FormulaJob
 from evofeatures._tables.dates import PARTS, WAVES
 from evofeatures._tables.outliers import find_outliers
 from evofeatures._trees.expression import Expression, Var, substitute, subtrees, variables
+from evofeatures._trees.monotony import Direction, required_direction
 from evofeatures._trees.numbers import round_outward, round_to
 from evofeatures._trees.primitives import LIMIT, TINY
-from evofeatures._trees.ranges import Range
+from evofeatures._trees.ranges import input_range
 
 _CATEGORIES = ("level", "month", "weekday")
 _SEASONS = {*PARTS, *WAVES} - {"days"}
@@ -95,9 +96,18 @@ class Columns:
         """1 or -1 if the feature's effect may only rise or only fall; else 0."""
         return self._directions.get(int(self.sources[feature]), 0)
 
-    def may_construct(self, feature: int) -> bool:
-        """Whether a constructed feature may read it. A constrained column keeps to its own line."""
-        return feature in self._numbers and not self.direction(feature)
+    def direction_along(self, expression: Expression, is_signed: bool = True) -> Direction:
+        """1 or -1 if the constraints let an effect only rise or only fall with the expression.
+
+        0 if it is free, and None if neither way can be shown to keep to them. With `is_signed`,
+        the proof may rely on guards that keep the columns' signs.
+        """
+        source = self.signed_input if is_signed else self.input
+        wanted = {j: self.direction(self.input(j).feature) for j in variables(expression)}
+        return required_direction(expression, wanted, lambda var: input_range(source(var.index)))
+
+    def is_number(self, feature: int) -> bool:
+        return feature in self._numbers
 
     def features_of(self, expression: Expression) -> tuple[int, ...]:
         return tuple(sorted({self.input(index).feature for index in variables(expression)}))
@@ -134,10 +144,6 @@ class Columns:
         if source.center == 0 and high <= 0:
             return replace(source, high=round_outward(low, high / _NEAREST_ZERO)[1])
         return source
-
-    def range_of(self, variable: Var) -> Range:
-        source = self.signed_input(variable.index)
-        return Range(*((end - source.center) / source.scale for end in (source.low, source.high)))
 
     def is_sound(self, expression: Expression) -> bool:
         """Whether no operator's protection acts on any row, so that it is what it prints."""

@@ -18,7 +18,6 @@ from evofeatures._model.formula import UNIT, Axis, Lookup, Term
 from evofeatures._model.parse import FormulaReader, Request
 from evofeatures._search.job import FormulaJob
 from evofeatures._trees.expression import Expression, Var, from_postfix, subtrees, to_postfix
-from evofeatures._trees.monotony import direction
 from evofeatures._trees.primitives import LIMIT, TINY
 
 _STEPS = 25
@@ -92,7 +91,8 @@ def check_directions(search: Search, fixed: dict[str, Request]) -> None:
         if not any(map(columns.direction, features)):
             continue
         if values is None:
-            holds = len(features) == 1 and ("line", features) in model.effects
+            line = model.effects.get(("line", columns.line_of(features)))
+            holds = line is not None and line.form != "pair"
         else:
             holds = _keeps_directions(request.term, values, columns)
         if not holds:
@@ -148,12 +148,8 @@ def _keeps_directions(term: Term, values: np.ndarray, columns: Columns) -> bool:
     expression = from_postfix(term.programs[0])
     if term.exceptions and isinstance(expression, tuple) and isinstance(expression[1], float):
         expression = expression[2] if expression[0] == "mul" else expression
-    for index in term.inputs:
-        way = direction(expression, Var(index), columns.range_of)
-        wanted = columns.direction(columns.input(index).feature)
-        if wanted and (way is None or (steps * way * wanted < 0).any()):
-            return False
-    return True
+    way = columns.direction_along(expression)
+    return way is not None and bool((steps * way >= 0).all())
 
 
 def _in_other_units(term: Term, columns: Columns) -> Term:

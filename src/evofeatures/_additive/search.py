@@ -155,7 +155,7 @@ class Search:
 
     def leading_numbers(self) -> list[int]:
         """The features that constructed ones are made of."""
-        return list(filter(self._columns.may_construct, self.ranked()[:SHORTLIST]))
+        return list(filter(self._columns.is_number, self.ranked()[:SHORTLIST]))
 
     def selection(self, keys: Collection[Key]) -> float:
         if self._is_opening:  # Only where columns outnumber rows can chance alone fill the page.

@@ -76,7 +76,7 @@ def _free_lines(model: Model) -> list[Key]:
         key
         for key, effect in model.effects.items()
         if key[0] == "line" and not effect.is_fixed
-        if all(map(model.columns.may_construct, key[1]))
+        if all(map(model.columns.is_number, key[1]))
     ]
 
 

@@ -1,7 +1,7 @@
 """Proves that an expression is monotonic in one variable, by interval arithmetic."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from evofeatures._trees.definitions import Rules, translate
@@ -34,6 +34,21 @@ def direction(expression: Expression, variable: Var, range_of: Callable[[Var], R
         return _Behaviour(bounds.clamped(), trend)
 
     return follow(expression).direction
+
+
+def required_direction(
+    expression: Expression, wanted: Mapping[int, int], range_of: Callable[[Var], Range]
+) -> Direction:
+    """The way that a function of the expression must go, for each variable to go its `wanted` way.
+
+    0 if any function will do, and None if neither way can be shown to.
+    """
+    ways = (
+        _times(direction(expression, Var(index), range_of), way)
+        for index, way in wanted.items()
+        if way
+    )
+    return _combined(*ways)
 
 
 def _combined(*trends: Direction) -> Direction:

@@ -111,17 +111,10 @@ def _with_bounds(head: Output, scores: np.ndarray, problem: Problem) -> Output:
 
 def _signed_variables(expression: Expression, columns: Columns) -> set[int]:
     """Those that must keep their sign: for an operator, or for a constraint to hold."""
-    signed = set()
-    for node in subtrees(expression):
-        match node:
-            case ("max" | "min" | "gt", *_) | ("mul", float(), _):  # Monotone for any input.
-                continue
-            case (name, *_):
-                signed |= variables(node[SIGNED[name]]) if name in SIGNED else set()
-                signed |= {
-                    j for j in variables(node) if columns.direction(columns.input(j).feature)
-                }
-    return signed
+    if columns.direction_along(expression, is_signed=False) is None:
+        return set(variables(expression))
+    nodes = (node for node in subtrees(expression) if isinstance(node, tuple))
+    return {j for node in nodes if node[0] in SIGNED for j in variables(node[SIGNED[node[0]]])}
 
 
 def _over_inputs(term: Term, columns: Columns, used: dict[Input, int]) -> Term:

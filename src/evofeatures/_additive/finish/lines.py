@@ -17,8 +17,7 @@ from evofeatures._additive.model import Model
 from evofeatures._additive.term_values import with_values
 from evofeatures._model import formula
 from evofeatures._model.formula import UNIT, Axis, Level, Lookup, Table, Term
-from evofeatures._trees.expression import Expression, Var, from_postfix, to_postfix
-from evofeatures._trees.monotony import direction as direction_of
+from evofeatures._trees.expression import Expression, from_postfix, to_postfix
 from evofeatures._trees.numbers import round_between
 from evofeatures._trees.primitives import LIMIT
 
@@ -89,7 +88,7 @@ class Writer:
         masses = masses + _LEAST_MASS * rows + 1e-9 * masses.sum() + 1e-200
         if effect.form == "pair":
             return self._pair(basis, coefficients, masses)
-        direction = self._columns.direction(effect.features[0])
+        direction = self._direction(basis.axes[0])
         if effect.form == "table":
             coefficients = coefficients - rows @ coefficients / rows.sum()
         if effect.form == "ridge" and not self._is_shortening:  # Its bends are weak, but many.
@@ -136,9 +135,8 @@ class Writer:
         special: dict[Level, float],
     ) -> Line | None:
         columns, slope = self._columns, float(slope)
-        features = columns.features_of(expression)
-        weight = self._rounded_slope(slope, spread)
-        if not weight or not self._keeps_direction(expression, weight, features[0]):
+        weight, way = self._rounded_slope(slope, spread), columns.direction_along(expression)
+        if not weight or way is None or way * weight < 0:
             return None
         if not (levels := columns.exceptions(expression)):
             return Line(Term(to_postfix(expression), -LIMIT, LIMIT, 0.0), weight * self._unit)
@@ -219,11 +217,10 @@ class Writer:
         lookup = Lookup(axes, entries, self._columns.curve_reach(axes))
         return Line(Term(UNIT, 1.0, 1.0, 0.0, lookup=lookup), self._unit)
 
-    def _keeps_direction(self, expression: Expression, weight: float, feature: int) -> bool:
-        if not (wanted := self._columns.direction(feature)):
-            return True
-        way = direction_of(expression, Var(feature), self._columns.range_of)
-        return way is not None and way * weight * wanted >= 0
+    def _direction(self, axis: Axis) -> int:
+        if axis.program:
+            return self._columns.direction_along(from_postfix(axis.program)) or 0
+        return self._columns.direction(axis.groups[0][0].feature)
 
     def _rounded(self, value: float) -> float:
         return round(value * self._scale, self._decimals) + 0.0

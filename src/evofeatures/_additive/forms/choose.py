@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -85,19 +86,19 @@ class Forms:
                 subject = fit_constants(subject, rest, self._columns)
                 yield from self._exact(subject, subject, rest, price)
             return
-        if not (curve := self._curve(subject)):
+        direction = self._columns.direction_along(subject)
+        if direction is None or not (curve := self._curve(subject)):
             return
         features, basis = self._columns.features_of(subject), curve.basis
         likelihood, places = rest.likelihood(basis), slice(basis.axes[0].first_group)
-        direction = self._columns.direction(features[0])
 
         def option(fit: Fit, own: Price) -> Option:
             return _option("curve", features, basis, likelihood, fit, price.plus(own), subject)
 
         def is_allowed(fit: Fit) -> bool:
-            if len(features) > 1:
-                return rests_on_enough(fit.coefficients, JOINT_ROWS, curve.masses)
-            return not direction or goes_one_way(fit.coefficients[places], direction)
+            if direction and not goes_one_way(fit.coefficients[places], direction):
+                return False
+            return len(features) == 1 or rests_on_enough(fit.coefficients, JOINT_ROWS, curve.masses)
 
         fits = likelihood.fit_each(curve.roots)
         if curve.shapes and is_allowed(fits[0]):
@@ -113,7 +114,7 @@ class Forms:
         if not self._is_banded and bent.root.shape[1] > settings.PRINTED_POINTS:
             bent = _with_few_points(bent, likelihood, basis.axes[0], rest.working.gram.mass(basis))
         kept = constrain(bent, likelihood, curve.masses, places, direction) if direction else bent
-        if kept and self.has_curves and (direction or is_allowed(kept)):
+        if kept and self.has_curves and is_allowed(kept):
             yield option(kept, Price() if self._is_banded else CURVE.plus(trend_price))
         costs = [
             likelihood.cost(*each)
@@ -167,7 +168,7 @@ class Forms:
         """For each number with no line, a slope and perhaps a bend, all of one prior variance."""
         columns = self._columns
         features = [j for j in columns.numbers if ("line", (j,)) not in rest.effects]
-        features = sorted(filter(columns.may_construct, features), key=columns.encoding.label)
+        features = sorted(filterfalse(columns.direction, features), key=columns.encoding.label)
         is_quick = len(columns) * len(features) <= settings.SEARCH_ROWS * settings.RIDGE_LINES
         if not (2 < len(features) <= settings.RIDGE_LINES and is_quick):
             return
@@ -292,6 +293,8 @@ class Forms:
         self, expression: Expression, subject: Expression, rest: Posterior, price: Price
     ) -> Iterator[Option]:
         """One weight times an expression, unless a handful of rows would decide that weight."""
+        if (direction := self._columns.direction_along(expression)) is None:
+            return
         known = (e.basis for e in self._model.posterior.effects.values() if e.form == "plain")
         basis = next((b for b in known if b.design == [expression]), None)
         if not basis:
@@ -307,7 +310,8 @@ class Forms:
                 return
         likelihood, features = rest.likelihood(basis), self._columns.features_of(expression)
         (fit,) = likelihood.fit_each(np.ones((1, 1)))
-        yield _option("plain", features, basis, likelihood, fit, price, subject)
+        if direction * fit.coefficients[0] >= 0:
+            yield _option("plain", features, basis, likelihood, fit, price, subject)
 
 
 def ordered_levels(axis: Axis) -> slice:

@@ -27,11 +27,11 @@ def add_pairs(search: Search) -> None:
     # One product or ratio may do for two weak lines, though they leave it nothing to explain.
     leaders = itertools.combinations(search.leading_numbers()[: settings.LEADERS], 2)
     offer(search, [each for pair in leaders for each in pairs.products(model, pair)])
-    ranked = [j for j in search.ranked() if not columns.direction(j)]
+    ranked = search.ranked()
     axes = {j: axis for j in ranked[:SHORTLIST] if (axis := search.forms.pair_axis(j))}
     if len(axes) < 2:
         return
-    numbers, contrasts = list(filter(columns.may_construct, ranked)), search.screen.contrasts
+    numbers, contrasts = list(filter(columns.is_number, ranked)), search.screen.contrasts
     others = pairs.like_pairs(model, contrasts, numbers[:SHORTLIST], PAIRS // 2)
     if len(ranked) > SHORTLIST and len(numbers) > 1:
         others += pairs.wide_pairs(model, contrasts, numbers, PAIRS)
@@ -103,14 +103,13 @@ def _most_promising(search: Search, expressions: list[Expression]) -> list[Expre
 def _try_pair(search: Search, pair: pairs.Pair, known: dict[int, Axis]) -> bool:
     model, forms, columns = search.model, search.forms, search.model.columns
     key, subjects = ("line", columns.line_of(pair)), []
-    if all(map(columns.may_construct, pair)):
+    if all(map(columns.is_number, pair)):
         subjects = [each for each in pairs.constructed(model, pair) if _is_allowed(search, each)]
     axes = [axis for j in pair if (axis := known.get(j) or forms.pair_axis(j))]
     # A number comes first, and of two the one with more points.
     axes.sort(key=lambda axis: (not axis.program, -axis.n_entries))
-    has_table = (
-        forms.has_curves and len(axes) == 2 and not pairs.are_copies(search.screen.contrasts, pair)
-    )
+    has_table = forms.has_curves and len(axes) == 2 and not any(map(columns.direction, pair))
+    has_table = has_table and not pairs.are_copies(search.screen.contrasts, pair)
     n_others = len(model.posterior.effects.keys() - {key})
 
     def options(rest: Posterior, price: Price) -> Iterator[Option]:
@@ -129,4 +128,6 @@ def _is_allowed(search: Search, expression: Expression) -> bool:
     operators = {node[0] for node in subtrees(expression) if isinstance(node, tuple)}
     if any(map(columns.is_date, features)) and operators - {"sub", "max", "min", "gt", "abs"}:
         return False
-    return bool(features) and all(map(columns.may_construct, features)) and operators <= allowed
+    if not (features and all(map(columns.is_number, features)) and operators <= allowed):
+        return False
+    return columns.direction_along(expression) is not None

@@ -29,7 +29,7 @@ def add_ridge(search: Search) -> None:
         key
         for key, effect in model.effects.items()
         if isinstance(effect.subject, Var)
-        and columns.may_construct(key[1][0])
+        and not columns.direction(key[1][0])
         and not effect.is_fixed
     ]
     if not own or len(columns) > settings.RIDGE_ROWS * len(columns.numbers):
