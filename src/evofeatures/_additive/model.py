@@ -8,7 +8,7 @@ import numpy as np
 
 from evofeatures._additive.columns import Columns
 from evofeatures._additive.effect import Effect, Key
-from evofeatures._additive.posterior import Posterior, Standing, best_variances
+from evofeatures._additive.posterior import Posterior, Standing, best_variances, variance_grid
 from evofeatures._additive.settings import NEWTON_STEPS, AdditiveSettings, Price
 from evofeatures._additive.working import Criterion, Gram, Working, dispersion_of
 from evofeatures._core.threads import Threads
@@ -144,7 +144,7 @@ class Model:
         sums -= masses * sums.sum() / (masses.sum() or 1.0)
         rest = Standing(criterion.unexplained + float(old @ (gradients + sums)), 0.0, Price())
         (variance,), (unexplained,), (logs,) = best_variances(
-            criterion, rest, masses[None], sums[None], masses.sum(keepdims=True)
+            criterion, rest, masses[None], sums[None], variance_grid(masses.sum(keepdims=True))
         )
         pays = criterion.cost(unexplained, logs, effect.price) < criterion.cost(*rest)
         new = variance * sums / (1 + variance * masses) * (pays or effect.is_fixed)

@@ -14,7 +14,7 @@ from evofeatures._additive.settings import COLLINEAR, FREE_INFLATION, Price
 from evofeatures._additive.working import Criterion, Working
 
 # A prior's variance is one of these multiples of the variance of the least-squares estimate.
-VARIANCE_RATIOS = 2.0 ** np.arange(-3, 44)
+_VARIANCE_RATIOS = 2.0 ** np.arange(-3, 44)
 _NEGLIGIBLE = 0.02  # The data says next to nothing of a direction with so few degrees of freedom.
 
 
@@ -150,19 +150,20 @@ class Likelihood(NamedTuple):
         precisions = np.maximum(((self.precision @ shapes) * shapes).sum(axis=0), 0)
         sums, sizes = self.sums @ shapes, ((self.gram @ shapes) * shapes).sum(axis=0)
         variances, unexplained, logs = best_variances(
-            self.criterion, self.rest, precisions[:, None], sums[:, None], sizes
+            self.criterion, self.rest, precisions[:, None], sums[:, None], variance_grid(sizes)
         )
         weights = variances * sums / (1 + variances * precisions)
         roots, means = (shapes * np.sqrt(variances)).T[:, :, None], (shapes * weights).T
         return list(map(Fit, roots, means, unexplained.tolist(), logs.tolist()))
 
-    def fit(self, root: np.ndarray) -> Fit:
-        """The prior with this root, times the scale that gives the greatest evidence."""
+    def fit(self, root: np.ndarray, is_scaled: bool = False) -> Fit:
+        """The prior with this root, times the scale of greatest evidence unless it `is_scaled`."""
         precisions, rotation = np.linalg.eigh(root.T @ self.precision @ root)
         precisions, root = np.maximum(precisions, 0), root @ rotation
         sums, size = self.sums @ root, ((self.gram @ root) * root).sum()
+        tried = np.ones((1, 1)) if is_scaled else variance_grid(np.array([size]))
         (variance,), (unexplained,), (logs,) = best_variances(
-            self.criterion, self.rest, precisions[None], sums[None], np.array([size])
+            self.criterion, self.rest, precisions[None], sums[None], tried
         )
         means = root @ (variance * sums / (1 + variance * precisions))
         is_kept = (variance * precisions > _NEGLIGIBLE) | (precisions == precisions.max())
@@ -185,23 +186,27 @@ class Likelihood(NamedTuple):
         return second._replace(root=both, coefficients=refitted + second.coefficients)
 
 
+def variance_grid(sizes: np.ndarray) -> np.ndarray:
+    """A row of variances to try for each prior, from its precision apart from any other effect."""
+    return _VARIANCE_RATIOS / np.where(sizes > 1e-200, sizes, np.inf)[:, None]
+
+
 def best_variances(
     criterion: Criterion,
     rest: Standing,
     precisions: np.ndarray,
     sums: np.ndarray,
-    sizes: np.ndarray,
+    variances: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Empirical Bayes for priors with independent directions, a prior in each row.
 
-    `sizes` is each one's whole precision, apart from any other effect. Gives each prior's variance,
-    and the sum of squares and the log determinant of the model with it.
+    Gives the best of each prior's `variances`, and the sum of squares and the log determinant of
+    the model with it.
     """
-    variances = VARIANCE_RATIOS / np.where(sizes > 1e-200, sizes, np.inf)[:, None]
     inflations = 1 + variances[:, :, None] * precisions[:, None]
     unexplained = rest.unexplained - variances * (sums[:, None] ** 2 / inflations).sum(axis=2)
     logs = rest.log_determinant + np.log(inflations).sum(axis=2)
-    best = np.arange(len(sizes)), (criterion.misfit(unexplained) + logs / 2).argmin(axis=1)
+    best = np.arange(len(logs)), (criterion.misfit(unexplained) + logs / 2).argmin(axis=1)
     return variances[best], unexplained[best], logs[best]
 
 

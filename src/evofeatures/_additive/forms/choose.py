@@ -112,7 +112,10 @@ class Forms:
         bent = _best(likelihood, [likelihood.fit_after(trend, root) for root in curve.bends])
         gain = likelihood.rest.unexplained - bent.unexplained
         if not self._is_banded and bent.root.shape[1] > settings.PRINTED_POINTS:
-            bent = _with_few_points(bent, likelihood, basis.axes[0], rest.working.gram.mass(basis))
+            few = _with_few_points(bent, likelihood, basis.axes[0], rest.working.gram.mass(basis))
+            # The data chose the points, so having fewer must not make the evidence look better.
+            flattery = likelihood.cost(bent, Price()) - likelihood.cost(few, Price())
+            bent, trend_price = few, trend_price.plus(Price(max(flattery, 0.0)))
         kept = constrain(bent, likelihood, curve.masses, places, direction) if direction else bent
         if kept and self.has_curves and is_allowed(kept):
             yield option(kept, Price() if self._is_banded else CURVE.plus(trend_price))
@@ -334,8 +337,8 @@ def _with_few_points(fit: Fit, likelihood: Likelihood, axis: Axis, masses: np.nd
     root = fit.root.copy()
     own = root[: len(knots)]
     own[:] = hats.T @ np.linalg.solve((hats * masses) @ hats.T, (hats * masses) @ own)
-    # The points were chosen by the data, so the curve pays for the freedom of all its knots.
-    return likelihood.fit(root)._replace(log_determinant=fit.log_determinant)
+    # A variance fitted anew to points that the data chose would blow up their chance zigzags.
+    return likelihood.fit(root, is_scaled=True)
 
 
 def _best(likelihood: Likelihood, fits: list[Fit]) -> Fit:
