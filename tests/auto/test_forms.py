@@ -178,3 +178,17 @@ def test_dates_are_never_multiplied_or_divided():
     table = pd.DataFrame({"start": start, "end": start + pd.to_timedelta(X.a.round(), "D")})
     line = fitted(table, with_noise(3 * (X.a.round() > 5)), max_iter=2).expressions_[0]
     assert line == "(days(end) - days(start) > 5)"
+
+
+def test_straight_effects_seldom_get_a_curve_by_chance():
+    truth = X.a + 2 * X.b - X.c
+    noises = np.random.default_rng(1).normal(size=(20, len(X)))
+    formulas = [fitted(X, truth + noise).formula_ for noise in noises]
+    assert sum(formula.count("curve") for formula in formulas) <= 2
+
+
+def test_knots_of_numbers_stored_in_32_bits_are_printed_short():
+    width = pd.Series(np.float32(60.3 + np.arange(len(X)) % 9 * 0.4), name="width").astype(float)
+    model = fitted(width.to_frame(), with_noise(np.sin(width * 2) + np.exp(width - 62)))
+    assert "curve(width, 60.3:" in model.formula_
+    assert not re.search(r"\d{4}:", model.formula_)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from evofeatures._additive.bases import Given
 from evofeatures._additive.columns import Columns
 from evofeatures._additive.effect import GIVEN, Effect
+from evofeatures._additive.forms.monotone import axis_direction
 from evofeatures._additive.rescale import rescaled
 from evofeatures._additive.search import Search
 from evofeatures._additive.settings import FLAT, Price
@@ -91,8 +92,7 @@ def check_directions(search: Search, fixed: dict[str, Request]) -> None:
         if not any(map(columns.direction, features)):
             continue
         if values is None:
-            line = model.effects.get(("line", columns.line_of(features)))
-            holds = line is not None and line.form != "pair"
+            holds = ("line", columns.line_of(features)) in model.effects
         else:
             holds = _keeps_directions(request.term, values, columns)
         if not holds:
@@ -142,14 +142,15 @@ def _keeps_directions(term: Term, values: np.ndarray, columns: Columns) -> bool:
         return bool((steps * columns.direction(feature) >= 0).all())
     steps = values[:1]
     if term.lookup:
-        if len(term.lookup.axes) > 1 or not term.lookup.axes[0].program:
+        axis, *others = term.lookup.axes
+        if not axis.program or any(o.program or axis_direction(o, columns) for o in others):
             return False
-        steps = np.diff(values[: term.lookup.axes[0].first_group])
+        steps = np.diff(values.reshape(axis.n_entries, -1)[: axis.first_group], axis=0)
     expression = from_postfix(term.programs[0])
     if term.exceptions and isinstance(expression, tuple) and isinstance(expression[1], float):
         expression = expression[2] if expression[0] == "mul" else expression
     way = columns.direction_along(expression)
-    return way is not None and bool((steps * way >= 0).all())
+    return way is not None and bool((steps * way >= -1e-9 * np.ptp(values)).all())
 
 
 def _in_other_units(term: Term, columns: Columns) -> Term:

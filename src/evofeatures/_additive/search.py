@@ -11,6 +11,7 @@ from evofeatures._additive import settings
 from evofeatures._additive.bases import Grid
 from evofeatures._additive.effect import RIDGE, Effect, Key
 from evofeatures._additive.forms.choose import Forms, Option
+from evofeatures._additive.forms.monotone import keeps_direction
 from evofeatures._additive.model import Model
 from evofeatures._additive.posterior import Posterior
 from evofeatures._additive.prices import cost_of, expression_price, reading_price, selection_price
@@ -103,7 +104,9 @@ class Search:
             return False
         is_fixed = is_fixed or bool(old and old.is_fixed)
         rests = self.rests(key) if may_replace else [now.without([key])]
-        as_they_are = ([now] if old else []) + ([] if is_fixed else rests[:1])
+        as_they_are = ([now] if old and self._still_holds(key) else []) + (
+            [] if is_fixed else rests[:1]
+        )
         moves: list[tuple[float, Posterior, Effect | None]] = [
             (own.cost + self.selection(own.effects), own, None) for own in as_they_are
         ]
@@ -118,13 +121,13 @@ class Search:
         return effect is not None
 
     def rests(self, key: Key) -> list[Posterior]:
-        """The model without a line; also without the joint lines that it overlaps; and all."""
+        """The model without a line, and also without some or all of the lines that it overlaps."""
         now = self.model.posterior
         others = _overlapping(key, now)
         joint = [other for other in others if len(other[1]) > 1]
-        return [
-            now.without([key, *gone]) for gone in dict.fromkeys(map(tuple, ([], joint, others)))
-        ]
+        constrained = [other for other in others if all(map(self._columns.direction, other[1]))]
+        choices = dict.fromkeys(map(tuple, ([], joint, constrained, others)))
+        return [now.without([key, *gone]) for gone in choices]
 
     def options_of(self, subject: Expression) -> Options:
         """The forms of a column of numbers, or of a constructed feature."""
@@ -161,6 +164,14 @@ class Search:
         if self._is_opening:  # Only where columns outnumber rows can chance alone fill the page.
             return len(keys) * max(math.log(2 * self._columns.count / len(self._columns)), 0.0)
         return selection_price(keys, self.model)
+
+    def _still_holds(self, key: Key) -> bool:
+        """Whether a line keeps to its constraints, now that the lines beside it have changed."""
+        now, columns = self.model.posterior, self._columns
+        if not any(map(columns.direction, key[1])):
+            return True
+        effect = now.effects[key]
+        return keeps_direction(effect, effect.coefficients(now.means()[key]), columns)
 
     def _is_backfitted(self, feature: int) -> bool:
         columns = self._columns

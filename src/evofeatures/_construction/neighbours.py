@@ -13,6 +13,7 @@ from evofeatures._trees.expression import Expression, Var, size
 
 _STEPS, _WIDTH = 3, 3  # Each step starts from so many of the best features.
 _NODE_PRICE = 4.0  # In chi-square.
+_BASIC = ("add", "sub", "mul", "div")
 Tidy = Callable[[Iterable[Expression]], list[Expression]]  # Gives the trees worth judging.
 
 
@@ -28,7 +29,7 @@ def climb(
         leaders = sorted(costs, key=costs.__getitem__)[:_WIDTH]
         best = [tree for tree in leaders if tree not in expanded]
         expanded.update(best)
-        near = tidy(each for tree in best for each in (*pruned(tree), *_grown(tree, leaves)))
+        near = tidy(each for tree in best for each in (*pruned(tree), *_edited(tree, leaves)))
         new = [tree for tree in near if tree not in costs]
     costs |= _costs(new, sample)
     return sorted(costs, key=costs.__getitem__)
@@ -42,13 +43,14 @@ def pruned(tree: Expression) -> Iterator[Expression]:
             yield from ((*tree[:place], less, *tree[place + 1 :]) for less in pruned(part))
 
 
-def _grown(tree: Expression, leaves: list[Var]) -> Iterator[Expression]:
-    """Each tree that has one subtree joined to a leaf by one of the four basic operators."""
+def _edited(tree: Expression, leaves: list[Var]) -> Iterator[Expression]:
+    """Each tree that has one basic operator changed, or a subtree joined to a leaf by one."""
     if not isinstance(tree, float):
-        yield from ((name, tree, leaf) for leaf in leaves for name in ("add", "sub", "mul", "div"))
+        yield from ((name, tree, leaf) for leaf in leaves for name in _BASIC)
     if isinstance(tree, tuple):
+        yield from ((name, *tree[1:]) for name in _BASIC if tree[0] in _BASIC)
         for place, part in enumerate(tree[1:], 1):
-            yield from ((*tree[:place], more, *tree[place + 1 :]) for more in _grown(part, leaves))
+            yield from ((*tree[:place], new, *tree[place + 1 :]) for new in _edited(part, leaves))
 
 
 def _costs(trees: list[Expression], sample: Residuals) -> dict[Expression, float]:

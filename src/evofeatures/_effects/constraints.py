@@ -41,11 +41,11 @@ def ordered_pairs(
         steps = itertools.pairwise(chain[:: sign or 1])
         pairs.extend((low, high) for low, high in steps if sign and low != high)
 
-    if term.lookup:  # A constrained column is in no pair.
+    if term.lookup:  # Of a pair, only the first axis can be constrained.
         axis = term.lookup.axes[0]
-        if len(term.lookup.axes) == 1 and axis.program:
-            rise = values[axis.first_group - 1] - values[0]
-            add(list(range(axis.first_group)), required_direction(axis.program, rise))
+        entries = np.arange(len(values)).reshape(axis.n_entries, -1)[: axis.first_group]
+        for chain in entries.T.tolist() if axis.program else ():
+            add(chain, required_direction(axis.program, values[chain[-1]] - values[chain[0]]))
         return pairs
     effects = term.table.effects if term.table else ()
     for slope in range(len(effects) + 1) if term.has_curve else ():

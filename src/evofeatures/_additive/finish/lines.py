@@ -11,8 +11,8 @@ from evofeatures._additive import settings
 from evofeatures._additive.bases import Dense, Given, Grid
 from evofeatures._additive.effect import Effect, Key
 from evofeatures._additive.finish.thinning import merge_neighbours, thin_curve
-from evofeatures._additive.forms.choose import ordered_levels
-from evofeatures._additive.forms.monotone import nearest_monotone
+from evofeatures._additive.forms.axes import ordered_entries
+from evofeatures._additive.forms.monotone import axis_direction, nearest_monotone
 from evofeatures._additive.model import Model
 from evofeatures._additive.term_values import with_values
 from evofeatures._model import formula
@@ -88,12 +88,11 @@ class Writer:
         masses = masses + _LEAST_MASS * rows + 1e-9 * masses.sum() + 1e-200
         if effect.form == "pair":
             return self._pair(basis, coefficients, masses)
-        direction = self._direction(basis.axes[0])
         if effect.form == "table":
             coefficients = coefficients - rows @ coefficients / rows.sum()
         if effect.form == "ridge" and not self._is_shortening:  # Its bends are weak, but many.
             return self._curve(basis.axes[0], coefficients[:3], basis, masses, special)
-        axis, values = self._thinned(basis.axes[0], coefficients[:, None], masses, direction)
+        axis, values = self._thinned(basis.axes[0], coefficients[:, None], masses)
         if effect.form == "table":
             return self._table(list(zip(axis.groups, values[1:, 0].tolist(), strict=True)), 0.0)
         line = self._curve(axis, values[: axis.first_group, 0], basis, masses, special)
@@ -167,21 +166,21 @@ class Writer:
         return Line(term, (weight or self._scale * float(slopes[0])) * self._unit)
 
     def _thinned(
-        self, axis: Axis, values: np.ndarray, masses: np.ndarray, direction: int = 0
+        self, axis: Axis, values: np.ndarray, masses: np.ndarray
     ) -> tuple[Axis, np.ndarray]:
         """The axis with fewer entries, and their values."""
         feature = axis.groups[0][0].feature if axis.groups else 0
         order = np.arange(axis.first_group)
         if not axis.program and self._columns.is_ordered(feature):
-            order = np.arange(axis.n_entries)[ordered_levels(axis)]
+            order = np.arange(axis.n_entries)[ordered_entries(axis)]
         elif not axis.program:  # Levels lie in the order of their main way of differing.
             main = np.linalg.svd(values[1:] * np.sqrt(masses[1:, None]), full_matrices=False)[2][0]
             order = 1 + (values[1:] @ main * np.sign(main[np.abs(main).argmax()])).argsort(
                 kind="stable"
             )
         width, own = values.shape[1] ** 0.5, values[order]
-        if direction:
-            own = nearest_monotone(own[:, 0], masses[order], direction)[:, None]
+        if direction := axis_direction(axis, self._columns):
+            own = np.apply_along_axis(nearest_monotone, 0, own, masses[order], direction)
 
         def tolerance(count: int) -> float:
             is_many = bool(axis.program) and count > settings.PRINTED_POINTS
@@ -192,7 +191,7 @@ class Writer:
         if axis.is_curve:
             kept, own = thin_curve(np.array(axis.knots), own, masses[order], tolerance)
             if direction:
-                own = nearest_monotone(own[:, 0], np.ones(len(own)), direction)[:, None]
+                own = np.apply_along_axis(nearest_monotone, 0, own, np.ones(len(own)), direction)
             return replace(axis, knots=tuple(axis.knots[k] for k in kept)), np.vstack([own, others])
         starts, own = merge_neighbours(own, masses[order], tolerance)
         if axis.program:
@@ -203,7 +202,7 @@ class Writer:
             tuple(level for k in part for level in axis.groups[k - 1]) for part in merged
         )
         groups += axis.groups[order.max() :]
-        return Axis(groups=groups), np.vstack([0 * values[:1], own, others])
+        return Axis(groups=groups), np.vstack([values[:1], own, others])
 
     def _table(
         self, groups: list[tuple[tuple[Level, ...], float]], otherwise: float
@@ -216,11 +215,6 @@ class Writer:
     def _lookup(self, axes: tuple[Axis, ...], entries: tuple[float, ...]) -> Line:
         lookup = Lookup(axes, entries, self._columns.curve_reach(axes))
         return Line(Term(UNIT, 1.0, 1.0, 0.0, lookup=lookup), self._unit)
-
-    def _direction(self, axis: Axis) -> int:
-        if axis.program:
-            return self._columns.direction_along(from_postfix(axis.program)) or 0
-        return self._columns.direction(axis.groups[0][0].feature)
 
     def _rounded(self, value: float) -> float:
         return round(value * self._scale, self._decimals) + 0.0

@@ -42,6 +42,13 @@ def level_axis(feature: int, columns: Columns) -> Axis:
     return Axis(groups=tuple((Level(feature, code),) for code in columns.levels(feature)))
 
 
+def ordered_entries(axis: Axis) -> slice:
+    """A number's points or bands, or the levels of an ordered category that have a place in it."""
+    if axis.program:
+        return slice(axis.first_group)
+    return slice(1, 1 + sum(group[0].value >= 0 for group in axis.groups))
+
+
 def widened(axis: Axis, columns: Columns) -> Axis:
     """A curve's axis that was made on a sample, with its ends moved out to cover these rows."""
     if not axis.is_curve:
@@ -72,9 +79,10 @@ def _knots(distinct: np.ndarray, counts: np.ndarray, n_knots: int) -> list[float
     chosen = distinct[places]
     slack = np.diff(chosen) / 4 * (np.diff(places) > 1)
     slack = np.minimum(np.append(slack, np.inf), np.append(np.inf, slack))
-    slack = np.maximum(slack, 1e-7 * np.diff(chosen).min())  # Such as 0.6 stored in 32 bits.
     lows, highs = chosen - slack, chosen + slack
     highs[0], lows[-1] = chosen[0], chosen[-1]
+    stored = np.minimum(1e-7 * np.abs(chosen), 1e-3 * np.diff(chosen).min())  # 60.3 in 32 bits.
+    lows, highs = np.minimum(lows, chosen - stored), np.maximum(highs, chosen + stored)
     if chosen[0] >= 0:  # The first knot keeps its sign, for logs and roots.
         lows[0] = max(lows[0], chosen[0] / 2)
     return sorted(set(map(round_between, lows.tolist(), highs.tolist())))

@@ -12,9 +12,15 @@ from evofeatures._additive.bases import Dense, Grid, rests_on_enough
 from evofeatures._additive.effect import Effect, Form
 from evofeatures._additive.finish.thinning import thin_curve
 from evofeatures._additive.forms import plain, priors
-from evofeatures._additive.forms.axes import level_axis, middle_axis, number_axis
+from evofeatures._additive.forms.axes import level_axis, middle_axis, number_axis, ordered_entries
 from evofeatures._additive.forms.constants import constants_of, fit_constants
-from evofeatures._additive.forms.monotone import constrain, goes_one_way
+from evofeatures._additive.forms.monotone import (
+    axis_direction,
+    chains_of,
+    constrain,
+    keeps_direction,
+    never_falls,
+)
 from evofeatures._additive.model import Model
 from evofeatures._additive.posterior import Fit, Likelihood, Posterior
 from evofeatures._additive.settings import CURVE, JOINT_ROWS, LEAST_ROWS, Price
@@ -86,24 +92,25 @@ class Forms:
                 subject = fit_constants(subject, rest, self._columns)
                 yield from self._exact(subject, subject, rest, price)
             return
-        direction = self._columns.direction_along(subject)
-        if direction is None or not (curve := self._curve(subject)):
+        if self._columns.direction_along(subject) is None or not (curve := self._curve(subject)):
             return
         features, basis = self._columns.features_of(subject), curve.basis
-        likelihood, places = rest.likelihood(basis), slice(basis.axes[0].first_group)
+        likelihood, chains = rest.likelihood(basis), chains_of(basis, self._columns)
 
         def option(fit: Fit, own: Price) -> Option:
             return _option("curve", features, basis, likelihood, fit, price.plus(own), subject)
 
         def is_allowed(fit: Fit) -> bool:
-            if direction and not goes_one_way(fit.coefficients[places], direction):
+            if len(features) > 1 and not rests_on_enough(
+                fit.coefficients, JOINT_ROWS, curve.masses
+            ):
                 return False
-            return len(features) == 1 or rests_on_enough(fit.coefficients, JOINT_ROWS, curve.masses)
+            return never_falls(fit.coefficients, chains)
 
         fits = likelihood.fit_each(curve.roots)
         if curve.shapes and is_allowed(fits[0]):
             yield option(fits[0], Price())
-        if places.stop <= 2 and curve.shapes:
+        if basis.axes[0].first_group <= 2 and curve.shapes:
             return
         # A curve bends away from a line over the ranks, or from a plain trend whose price it pays.
         trends = [(fits[-1], Price())]
@@ -116,7 +123,7 @@ class Forms:
             # The data chose the points, so having fewer must not make the evidence look better.
             flattery = likelihood.cost(bent, Price()) - likelihood.cost(few, Price())
             bent, trend_price = few, trend_price.plus(Price(max(flattery, 0.0)))
-        kept = constrain(bent, likelihood, curve.masses, places, direction) if direction else bent
+        kept = constrain(bent, likelihood, curve.masses, chains)
         if kept and self.has_curves and is_allowed(kept):
             yield option(kept, Price() if self._is_banded else CURVE.plus(trend_price))
         costs = [
@@ -128,7 +135,7 @@ class Forms:
         )
         cost, unexplained = costs[best] if best else 0.0, fits[best].unexplained
         is_near = likelihood.rest.unexplained - unexplained > _NEAR * gain or not self.has_curves
-        if best and cost < rest.cost and (is_near or direction):
+        if best and cost < rest.cost and (is_near or len(chains)):
             shape = curve.shapes[best]
             expression = self._fitted(shape, subject, basis, rest)
             yield from self._exact(expression, subject, rest, price.plus(shape.price))
@@ -139,12 +146,11 @@ class Forms:
         apart = priors.independent(masses)
         fit: Fit | None = likelihood.fit(apart)
         if self._columns.is_ordered(feature):
-            places = ordered_levels(basis.axes[0])
-            prior = priors.ordered_prior(masses, places)
-            (trend,), direction = likelihood.fit_each(prior.ranks), self._columns.direction(feature)
+            prior = priors.ordered_prior(masses, ordered_entries(basis.axes[0]))
+            (trend,) = likelihood.fit_each(prior.ranks)
             roots = [np.hstack([prior.rough, share * apart]) for share in (0.2, 1.0)]
             fit = _best(likelihood, [likelihood.fit_after(trend, root) for root in roots])
-            fit = constrain(fit, likelihood, masses, places, direction) if direction else fit
+            fit = constrain(fit, likelihood, masses, chains_of(basis, self._columns))
         if fit:
             yield _option("table", (feature,), basis, likelihood, fit, price)
 
@@ -157,14 +163,21 @@ class Forms:
         yield _option("special", (feature,), basis, likelihood, fit, price)
 
     def of_pair(self, axes: tuple[Axis, ...], rest: Posterior, price: Price) -> Iterator[Option]:
-        """A small table of what two columns do together, beyond what each does alone."""
+        """A small table of what two columns do together, beyond what each does alone.
+
+        A constraint is kept term by term, so a constrained number's table holds the number's own
+        effect too. Only a free category can be its partner: two curves could cross past the data.
+        """
+        first, second = (axis_direction(axis, self._columns) for axis in axes)
+        if second or (first and (axes[1].program or not axes[0].program)):
+            return
         basis = self._grid(axes)
-        likelihood = rest.likelihood(basis)
-        roots = priors.pair_roots(axes, basis.masses(self._model.loss.weights))
-        fit = _best(likelihood, [likelihood.fit(root) for root in roots])
+        likelihood, masses = rest.likelihood(basis), basis.masses(self._model.loss.weights)
+        roots = priors.pair_roots(axes, masses, has_main_effect=bool(first))
+        free = _best(likelihood, [likelihood.fit(root) for root in roots])
+        fit = constrain(free, likelihood, masses, chains_of(basis, self._columns))
         features = tuple(sorted({j for axis in axes for j in self._features_of(axis)}))
-        masses = basis.masses(self._model.loss.weights)
-        if rests_on_enough(fit.coefficients, JOINT_ROWS, masses):
+        if fit and rests_on_enough(fit.coefficients, JOINT_ROWS, masses):
             yield _option("pair", features, basis, likelihood, fit, price.plus(CURVE))
 
     def of_ridge(self, rest: Posterior, _: Price) -> Iterator[Option]:
@@ -296,8 +309,6 @@ class Forms:
         self, expression: Expression, subject: Expression, rest: Posterior, price: Price
     ) -> Iterator[Option]:
         """One weight times an expression, unless a handful of rows would decide that weight."""
-        if (direction := self._columns.direction_along(expression)) is None:
-            return
         known = (e.basis for e in self._model.posterior.effects.values() if e.form == "plain")
         basis = next((b for b in known if b.design == [expression]), None)
         if not basis:
@@ -313,13 +324,9 @@ class Forms:
                 return
         likelihood, features = rest.likelihood(basis), self._columns.features_of(expression)
         (fit,) = likelihood.fit_each(np.ones((1, 1)))
-        if direction * fit.coefficients[0] >= 0:
-            yield _option("plain", features, basis, likelihood, fit, price, subject)
-
-
-def ordered_levels(axis: Axis) -> slice:
-    """The entries of an ordered category that have a place in its order."""
-    return slice(1, 1 + sum(group[0].value >= 0 for group in axis.groups))
+        option = _option("plain", features, basis, likelihood, fit, price, subject)
+        if keeps_direction(option.effect, fit.coefficients, self._columns):
+            yield option
 
 
 def _with_few_points(fit: Fit, likelihood: Likelihood, axis: Axis, masses: np.ndarray) -> Fit:

@@ -53,10 +53,17 @@ def principal(root: np.ndarray, masses: np.ndarray) -> np.ndarray:
     return root @ np.linalg.svd(root * np.sqrt(masses)[:, None], full_matrices=False)[2].T
 
 
-def pair_roots(axes: tuple[Axis, ...], masses: np.ndarray) -> list[np.ndarray]:
-    """Products of the two axes' priors, from a slope that varies to a rough surface."""
+def pair_roots(
+    axes: tuple[Axis, ...], masses: np.ndarray, has_main_effect: bool
+) -> list[np.ndarray]:
+    """Products of the two axes' priors, from a slope that varies to a rough surface.
+
+    With `has_main_effect`, all entries of the second axis also share an effect of the first.
+    """
     table = masses.reshape(axes[1].n_entries, axes[0].n_entries)
     first, second = map(_side_roots, axes, (table.sum(axis=0), table.sum(axis=1)))
+    if has_main_effect:
+        second = {kind: np.insert(root, 0, 1.0, axis=1) for kind, root in second.items()}
     return [np.kron(second[j], first[i]) for i, j in _PAIR_PRIORS]
 
 

@@ -108,18 +108,20 @@ def _try_pair(search: Search, pair: pairs.Pair, known: dict[int, Axis]) -> bool:
     axes = [axis for j in pair if (axis := known.get(j) or forms.pair_axis(j))]
     # A number comes first, and of two the one with more points.
     axes.sort(key=lambda axis: (not axis.program, -axis.n_entries))
-    has_table = forms.has_curves and len(axes) == 2 and not any(map(columns.direction, pair))
-    has_table = has_table and not pairs.are_copies(search.screen.contrasts, pair)
-    n_others = len(model.posterior.effects.keys() - {key})
+    has_table = (
+        forms.has_curves and len(axes) == 2 and not pairs.are_copies(search.screen.contrasts, pair)
+    )
+    constrained = {("line", (j,)) for j in pair if columns.direction(j)}
+    staying = model.posterior.effects.keys() - {key} - constrained
 
     def options(rest: Posterior, price: Price) -> Iterator[Option]:
         for subject in subjects:
             yield from search.options_of(subject)(rest, price)
-        # A table adds to the columns' own lines, and never replaces them.
-        if has_table and len(rest.effects) == n_others:
+        # A table adds to the columns' own lines, and replaces only that of a constrained one.
+        if has_table and staying <= rest.effects.keys():
             yield from forms.of_pair(tuple(axes), rest, price)
 
-    return search.revise(key, options, may_replace=bool(subjects))
+    return search.revise(key, options, may_replace=bool(subjects or constrained))
 
 
 def _is_allowed(search: Search, expression: Expression) -> bool:
