@@ -103,6 +103,22 @@ class Model:
         backfitted = (key for key, effect in self.effects.items() if effect.is_backfitted)
         return self.posterior.losses() | {key: self.sum_of_squares(key) for key in backfitted}
 
+    def remainder(self, posterior: Posterior) -> float:
+        """In nats: by how much a likelihood is worse at a posterior's mean than its quadratic says.
+
+        Rows that the model is sure of have next to no curvature. So the quadratic takes the effect
+        that parts two classes best for one that would not be missed: the Hauck-Donner effect.
+        """
+        if not self.loss.is_likelihood:
+            return 0.0
+        (deviance, gradient, _), gram = self._quadratic, self.gram
+        solved = [key for key, effect in self.effects.items() if not effect.is_backfitted]
+        change = self._sum(posterior.effects, posterior.means()) - self.values(solved)
+        change += (gradient.sum() - gram.curvature @ change) / gram.total
+        rise = (self.loss.deviance(self.scores + change) - deviance) * len(change)
+        foreseen = change @ (gram.curvature * change - 2 * gradient)
+        return float(rise - foreseen) / (2 * self.criterion.dispersion)
+
     def drop(self, keys: list[Key]) -> None:
         """Remove effects, and refit the others to the working problem. `update` must follow."""
         self.posterior = self.posterior.without(keys)

@@ -104,9 +104,8 @@ class Search:
             return False
         is_fixed = is_fixed or bool(old and old.is_fixed)
         rests = self.rests(key) if may_replace else [now.without([key])]
-        as_they_are = ([now] if old and self._still_holds(key) else []) + (
-            [] if is_fixed else rests[:1]
-        )
+        may_stay = not old or self._still_holds(key)
+        as_they_are = ([now] if old and may_stay else []) + ([] if is_fixed else rests[:1])
         moves: list[tuple[float, Posterior, Effect | None]] = [
             (own.cost + self.selection(own.effects), own, None) for own in as_they_are
         ]
@@ -116,9 +115,12 @@ class Search:
             moves += [(cost + selection, rest, effect) for cost, effect in options(rest, price)]
         if old and old.is_fixed:  # Its form may change, but not what it is a form of.
             moves = [move for move in moves if not move[2] or move[2].subject == old.subject]
-        _, best, effect = min(moves, key=lambda move: move[0], default=(0.0, now, None))
-        model.posterior = best.plus(key, replace(effect, is_fixed=is_fixed)) if effect else best
-        return effect is not None
+        for cost, rest, effect in sorted(moves, key=lambda move: move[0]):
+            after = rest.plus(key, replace(effect, is_fixed=is_fixed)) if effect else rest
+            if is_fixed or not may_stay or not self._loses_too_much(after, cost):
+                model.posterior = after
+                return effect is not None
+        return False
 
     def rests(self, key: Key) -> list[Posterior]:
         """The model without a line, and also without some or all of the lines that it overlaps."""
@@ -164,6 +166,13 @@ class Search:
         if self._is_opening:  # Only where columns outnumber rows can chance alone fill the page.
             return len(keys) * max(math.log(2 * self._columns.count / len(self._columns)), 0.0)
         return selection_price(keys, self.model)
+
+    def _loses_too_much(self, after: Posterior, cost: float) -> bool:
+        """Whether a move that drops lines raises the cost after all, under the loss itself."""
+        model = self.model
+        if model.posterior.effects.keys() <= after.effects.keys():
+            return False
+        return cost + model.remainder(after) > cost_of(model) + model.remainder(model.posterior)
 
     def _still_holds(self, key: Key) -> bool:
         """Whether a line keeps to its constraints, now that the lines beside it have changed."""

@@ -19,7 +19,7 @@ def discount(search: Search) -> None:
     for key, u in now.means().items():
         if not effects[key].is_fixed and losses[key] < _CERTAIN * model.criterion.dispersion:
             rest = now.without([key])
-            gain = rest.cost + selection_price(rest.effects, model) - cost
+            gain = rest.cost + selection_price(rest.effects, model) + model.remainder(rest) - cost
             chance = expit(gain)
             # The ratio of the data's precision to the prior's.
             ratio = max(losses[key] / (u @ u + 1e-300) - 1, 0)
