@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evofeatures import EvolutionaryRegressor
+from evofeatures import EvolutionaryClassifier, EvolutionaryRegressor
 from evofeatures._additive.problem import Problem
 
 QUICK = {"population_size": 20, "max_iter": 1, "random_state": 0}
@@ -32,7 +32,11 @@ def with_noise(score, spread=0.3):
 
 
 def null_model(table, target):
-    """The model of a constant that the fit would start from, under squared error."""
+    """The model of a constant that the fit would start from, for classes or under squared error."""
+    is_classes = np.asarray(target).dtype == bool
+    estimator = (
+        EvolutionaryClassifier() if is_classes else EvolutionaryRegressor(loss="squared_error")
+    )
     found = []
 
     def stop(job, settings):
@@ -43,5 +47,5 @@ def null_model(table, target):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("evofeatures._construction.auto.Problem", stop)
         with pytest.raises(StopIteration):
-            EvolutionaryRegressor(loss="squared_error").fit(table, target)
+            estimator.fit(table, target)
     return found[0]

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.metrics import log_loss
 
 from evofeatures import EvolutionaryClassifier, EvolutionaryRegressor, EvolutionarySurvival
-from tests.auto.subjects import QUICK, with_noise
+from evofeatures._additive.propose.contrasts import Screen
+from evofeatures._additive.search import Search
+from tests.auto.subjects import QUICK, null_model, with_noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::evofeatures._tables.dirt.DataWarning")
 
@@ -174,3 +177,31 @@ def test_a_law_is_found_in_a_long_table():
     model = regressor().fit(table, with_noise(table.a * table.b / np.sqrt(table.c), 0.01))
     assert model.law_ is not None
     assert model.model_size_ <= 8
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "rule", ["(a > 3) != (b > 3)", "(a > 2) & (b < 4)", "abs((a - 3)*(b - 3)) > 0.5"]
+)
+def test_a_term_that_parts_the_classes_of_a_short_table_is_not_lost(rule, seed):
+    rows = np.random.default_rng(seed).uniform(1, 5, (1150, 5)).round(2)
+    table = pd.DataFrame(rows, columns=list("abcde"))
+    labels = table.eval(rule)
+    model = EvolutionaryClassifier(random_state=0).fit(table[:150], labels[:150])
+    assert model.score(table[150:], labels[150:]) > 0.88
+
+
+def test_the_remainder_is_what_the_quadratic_misses_of_the_likelihood():
+    table = pd.DataFrame({"a": np.linspace(-1, 1, 200)})
+    labels = (table.a > 0.3).to_numpy()
+    search = Search(model := null_model(table, labels), Screen(model.columns.features))
+    search.sweep()
+    chances, labels = expit(model.scores), model.columns.features[:, 0] > 0.3  # In the fit's order.
+    gradient, curvature = labels - chances, model.gram.curvature
+    change = (curvature @ model.scores + gradient.sum()) / curvature.sum() - model.scores
+    rise = log_loss(labels, expit(model.scores + change)) - log_loss(labels, chances)
+    foreseen = curvature @ change**2 / 2 - gradient @ change
+    empty = model.posterior.without(list(model.effects))
+    assert model.remainder(empty) == pytest.approx(200 * rise - foreseen, rel=0.01)
+    assert model.remainder(empty) > 50
+    assert model.remainder(model.posterior) == pytest.approx(0, abs=0.1)

@@ -168,9 +168,9 @@ class Search:
         return selection_price(keys, self.model)
 
     def _loses_too_much(self, after: Posterior, cost: float) -> bool:
-        """Whether a move that drops lines raises the cost after all, under the loss itself."""
+        """Whether a move that drops or changes lines raises the cost, under the loss itself."""
         model = self.model
-        if model.posterior.effects.keys() <= after.effects.keys():
+        if model.posterior.effects.items() <= after.effects.items():
             return False
         return cost + model.remainder(after) > cost_of(model) + model.remainder(model.posterior)
 
