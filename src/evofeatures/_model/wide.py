@@ -4,7 +4,6 @@ Real units give numbers far outside the kernels' limits. Here the operators' gua
 the printed formula has no value, or passes WIDE_LIMIT or its inverse.
 """
 
-import functools
 import operator
 
 import numpy as np
@@ -62,37 +61,49 @@ def _multiplied(node: Expression) -> Expression:
 
 def wide_terms(formula: Formula, features: np.ndarray, guarded: bool = True) -> np.ndarray:
     """A row of values for each term. Unless `guarded`, they may be NaN or infinite."""
-
-    def guard(values: np.ndarray, low: float = -WIDE_LIMIT, high: float = WIDE_LIMIT) -> np.ndarray:
-        return np.clip(values, low, high) if guarded else values
-
-    @functools.cache
-    def column(index: int) -> np.ndarray:
-        own = formula.inputs[index]
-        values = features[:, own.feature]
-        values = values if own.level is None else 1.0 * (values == own.level)
-        return guard((guard(values, own.low, own.high) - own.center) / own.scale)
-
-    def tree(node: Expression) -> np.ndarray:
-        if not isinstance(node, tuple):
-            return column(node.index) if isinstance(node, Var) else np.array(node)
-        arguments = list(map(tree, node[1:]))
-        return guard(translate(node[0], arguments, _RULES, guarded=guarded, is_wide=True))
-
-    def term(own: Term) -> np.ndarray:
-        values = guard(tree(from_postfix(own.program)), own.low, own.high)
-        for index in own.inputs:  # Another batch's term need have no value on this one's rows.
-            if formula.inputs[index].level is not None:
-                values = np.where(column(index) == 0, 0.0, values)
-        if own.table:
-            values = values * EffectFinder(own.table.effects).find(features, own.table.otherwise)
-        return values
-
+    evaluator = _Evaluator(formula, features, guarded)
     result = np.empty((len(formula.terms), len(features)))
     with np.errstate(all="ignore"):
         for index, own in enumerate(with_whole_powers_multiplied(formula).terms):
-            result[index] = term(own)
+            result[index] = evaluator.term(own)
     return result
+
+
+class _Evaluator:
+    def __init__(self, formula: Formula, features: np.ndarray, guarded: bool) -> None:
+        self._inputs, self._features, self._guarded = formula.inputs, features, guarded
+        self._columns: dict[int, np.ndarray] = {}
+
+    def term(self, own: Term) -> np.ndarray:
+        values = self._guard(self._tree(from_postfix(own.program)), own.low, own.high)
+        for index in own.inputs:  # Another batch's term need have no value on this one's rows.
+            if self._inputs[index].level is not None:
+                values = np.where(self._column(index) == 0, 0.0, values)
+        if own.table:
+            finder = EffectFinder(own.table.effects)
+            values = values * finder.find(self._features, own.table.otherwise)
+        return values
+
+    def _tree(self, node: Expression) -> np.ndarray:
+        if not isinstance(node, tuple):
+            return self._column(node.index) if isinstance(node, Var) else np.array(node)
+        arguments = list(map(self._tree, node[1:]))
+        values = translate(node[0], arguments, _RULES, guarded=self._guarded, is_wide=True)
+        return self._guard(values)
+
+    def _column(self, index: int) -> np.ndarray:
+        if index not in self._columns:
+            own = self._inputs[index]
+            values = self._features[:, own.feature]
+            values = values if own.level is None else 1.0 * (values == own.level)
+            scaled = (self._guard(values, own.low, own.high) - own.center) / own.scale
+            self._columns[index] = self._guard(scaled)
+        return self._columns[index]
+
+    def _guard(
+        self, values: np.ndarray, low: float = -WIDE_LIMIT, high: float = WIDE_LIMIT
+    ) -> np.ndarray:
+        return np.clip(values, low, high) if self._guarded else values
 
 
 def n_undefined(formula: Formula, features: np.ndarray) -> int:

@@ -33,27 +33,32 @@ def translate(
     def number(value: float) -> Any:
         return rules["number"](WIDER.get(value, value) if is_wide else value)
 
-    def visit(node: ast.expr) -> Any:
-        match node:
-            case ast.Name(parameter):
-                return arguments[PARAMETERS.index(parameter)]
-            case ast.Constant(int(value) | float(value)):
-                return number(float(value))
-            case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
-                return number(-float(value))
-            case ast.UnaryOp(ast.USub(), operand):
-                return rules["neg"](visit(operand))
-            case ast.BinOp(ast.Name(left) as base, ast.Mult(), ast.Name(right)) if left == right:
-                return rules["square"](visit(base))
-            case ast.BinOp(left, operator, right):
-                return rules[_SYMBOLS[type(operator)]](visit(left), visit(right))
-            case ast.IfExp(ast.Compare(left, [ast.Lt()], [right]), then, otherwise):
-                return rules["if_less"](*map(visit, (left, right, then, otherwise)))
-            case ast.Call(ast.Name(function), operands):
-                return rules[function](*map(visit, operands))
-        raise NotImplementedError(f"{ast.unparse(node)} is outside the definition language")
+    return _visit(_parse(text), arguments, rules, number)
 
-    return visit(_parse(text))
+
+def _visit(
+    node: ast.expr, arguments: Sequence[Any], rules: Rules, number: Callable[[float], Any]
+) -> Any:
+    # A closure that called itself would keep the arguments, which may be long arrays, alive.
+    visit = functools.partial(_visit, arguments=arguments, rules=rules, number=number)
+    match node:
+        case ast.Name(parameter):
+            return arguments[PARAMETERS.index(parameter)]
+        case ast.Constant(int(value) | float(value)):
+            return number(float(value))
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
+            return number(-float(value))
+        case ast.UnaryOp(ast.USub(), operand):
+            return rules["neg"](visit(operand))
+        case ast.BinOp(ast.Name(left) as base, ast.Mult(), ast.Name(right)) if left == right:
+            return rules["square"](visit(base))
+        case ast.BinOp(left, operator, right):
+            return rules[_SYMBOLS[type(operator)]](visit(left), visit(right))
+        case ast.IfExp(ast.Compare(left, [ast.Lt()], [right]), then, otherwise):
+            return rules["if_less"](*map(visit, (left, right, then, otherwise)))
+        case ast.Call(ast.Name(function), operands):
+            return rules[function](*map(visit, operands))
+    raise NotImplementedError(f"{ast.unparse(node)} is outside the definition language")
 
 
 @functools.cache
