@@ -1,7 +1,6 @@
 """Every code block of the manual runs, top to bottom on its page, and every link resolves."""
 
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -88,8 +87,3 @@ def test_links_resolve(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-
-
-def test_the_method_tables_match_the_recipes():
-    pages = runpy.run_path(str(ROOT / "benchmarks" / "method_table.py"))["updated_pages"]()
-    assert [p.name for p, text in pages.items() if p.read_text(encoding="utf-8") != text] == []

@@ -1,4 +1,4 @@
-"""Makes the two pages of docs/reference from the docstrings and the commands' help.
+"""Makes the pages of docs/reference from the docstrings, the commands' help and the recipes.
 
 `python docs/refresh.py reference` writes them. The text above each page's marker is kept.
 """
@@ -15,6 +15,7 @@ from typing import Any
 import typer
 
 import evofeatures
+from docs.site.method_tables import with_tables
 from evofeatures import bench, extend, plots
 from evofeatures._cli.main import app
 from evofeatures._effects.scorecard import Scorecard
@@ -33,7 +34,8 @@ _ENTRY = re.compile(r"^(\w[\w,\s]*?) : (.*(?:\n +.*)*)", re.MULTILINE)
 def reference_pages() -> dict[Path, str]:
     """Each page's path, and the text that it should have."""
     pages = {FOLDER / "python.md": _python(), FOLDER / "commands.md": _commands()}
-    return {
+    methods = FOLDER / "methods.md"
+    return {methods: with_tables(methods.read_text(encoding="utf-8"))} | {
         path: path.read_text(encoding="utf-8").split(MARKER)[0]
         + "\n\n".join([MARKER, *filter(None, blocks)])
         + "\n"

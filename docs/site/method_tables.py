@@ -1,16 +1,13 @@
-"""Writes the tables of methods into the manual, from the recipes. A test checks that they match."""
+"""Makes the two tables of docs/reference/methods.md from the recipes."""
 
 import json
 import re
-from pathlib import Path
 
 import msgspec
 
 from evofeatures import list_methods
 from evofeatures._selection.recipes import RECIPES, SelectionMethod
 from evofeatures._selection.searches.base import SearchSettings
-
-DOCS = Path(__file__).parents[1] / "docs"
 
 
 def every_method() -> str:
@@ -26,13 +23,10 @@ def selector_settings() -> str:
     return _table([header, *map(_settings_row, RECIPES.values())])
 
 
-def updated_pages() -> dict[Path, str]:
-    pages = {"methods.md": every_method(), "selection-methods.md": selector_settings()}
-    generated = re.compile(r"(?<=<!-- generated -->\n)(\|.*\n)*")
-    return {
-        DOCS / name: generated.sub(table, (DOCS / name).read_text(encoding="utf-8"), count=1)
-        for name, table in pages.items()
-    }
+def with_tables(page: str) -> str:
+    """The page with the table under each of its markers made anew."""
+    tables = iter([every_method(), selector_settings()])
+    return re.sub(r"(?<=<!-- generated -->\n)(\|.*\n)*", lambda _: next(tables), page)
 
 
 def _tasks(tasks: tuple[str, ...]) -> str:
@@ -53,8 +47,3 @@ def _settings_row(recipe: SelectionMethod) -> tuple[str, ...]:
 def _table(rows: list[tuple[str, ...]]) -> str:
     header, *body = (f"| {' | '.join(row)} |\n" for row in rows)
     return "".join([header, "|---" * len(rows[0]) + "|\n", *body])
-
-
-if __name__ == "__main__":
-    for path, text in updated_pages().items():
-        path.write_text(text, encoding="utf-8")
