@@ -77,3 +77,14 @@ def test_a_fixed_pair_may_have_a_constrained_number_and_a_category():
     assert_holds(model.set_params(fixed_features=model.expressions_).fit(X, y), signs)
     with pytest.raises(ValueError, match="goes against monotonic_cst"):
         model.set_params(fixed_features=["curve(a, by=b)"]).fit(X, y)
+
+
+def test_a_constrained_pair_leaves_the_mean_slope_to_short_formulas_and_new_levels():
+    X = table(4).assign(kind=lambda rows: rows.kind.replace("p", "flat"))
+    slopes = X.kind.map(SLOPES).fillna(-0.5)
+    settings = {"loss": "squared_error", "monotonic_cst": {"a": 1}, "random_state": 0}
+    model = EvolutionaryRegressor(**settings).fit(X, y := with_noise(X.a * slopes))
+    unknown = model.predict(X.assign(kind="new"))
+    np.testing.assert_allclose(unknown, X.a * slopes.mean(), atol=4)
+    short = EvolutionaryRegressor(max_size=12, **settings).fit(X, y)
+    assert short.feature_importances_[0] > 0.2

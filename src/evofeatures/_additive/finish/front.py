@@ -8,6 +8,7 @@ import numpy as np
 from evofeatures._additive.effect import Key
 from evofeatures._additive.finish.assemble import assemble, draft
 from evofeatures._additive.finish.lines import Line, Writer
+from evofeatures._additive.forms.monotone import main_effect
 from evofeatures._additive.model import Model
 from evofeatures._additive.problem import Problem
 from evofeatures._additive.settings import Price
@@ -35,10 +36,7 @@ class Version:
         while weak := self._weakest(limit):
             for output, model in enumerate(self.models):
                 keys = [key for own, key in weak if own == output]
-                model.drop([*keys, *(("special", key[1]) for key in keys if key[0] == "line")])
-                self._lines[output] = {
-                    k: v for k, v in self._lines[output].items() if k not in keys
-                }
+                self._drop(model, keys, self._lines[output])
         self._is_pruned = any(
             a.effects.keys() != b.effects.keys() for a, b in zip(models, self.models, strict=True)
         )
@@ -59,6 +57,19 @@ class Version:
         means = np.array([model.loss.weights @ model.scores / len(model.loss) for model in models])
         step = Writer(models[0], problem.scale or 1.0).step
         return assemble(self.formula, problem, means, step)
+
+    def _drop(self, model: Model, keys: list[Key], lines: dict[Key, Line]) -> None:
+        """A pair that holds a constrained number's own effect leaves that behind."""
+        mains = filter(None, [main_effect(model.effects[key], model.columns) for key in keys])
+        model.drop([*keys, *(("special", key[1]) for key in keys if key[0] == "line")])
+        for key in keys:
+            del lines[key]
+        for effect in mains:
+            if (key := ("line", effect.features)) not in model.effects:
+                model.posterior = model.posterior.plus(key, effect)
+                model.update(1)
+                lines.clear()
+                lines |= self._write(model)
 
     def _write(self, model: Model) -> dict[Key, Line]:
         return Writer(model, self._problem.scale or 1.0, self.price).lines(model.weights)

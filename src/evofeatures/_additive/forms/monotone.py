@@ -11,6 +11,7 @@ from evofeatures._additive.columns import Columns
 from evofeatures._additive.effect import Effect
 from evofeatures._additive.forms.axes import ordered_entries
 from evofeatures._additive.posterior import Fit, Likelihood
+from evofeatures._additive.settings import Price
 from evofeatures._model.formula import Axis
 from evofeatures._trees.expression import from_postfix
 
@@ -44,6 +45,18 @@ def keeps_direction(effect: Effect, coefficients: np.ndarray, columns: Columns) 
     return True
 
 
+def main_effect(effect: Effect, columns: Columns) -> Effect | None:
+    """The curve that all levels share, if the effect is the pair of a constrained number."""
+    basis = effect.basis
+    if not (effect.form == "pair" and isinstance(basis, Grid) and len(chains_of(basis, columns))):
+        return None
+    axis = basis.axes[0]
+    subject, root = from_postfix(axis.program), effect.root[: axis.n_entries]  # Of "any other".
+    return Effect(
+        "curve", columns.features_of(subject), Grid((axis,), columns), root, Price(), subject
+    )
+
+
 def nearest_monotone(values: np.ndarray, masses: np.ndarray, direction: int = 1) -> np.ndarray:
     weights = masses + 1e-9 * masses.sum() + 1e-300
     return isotonic_regression(values, weights=weights, increasing=direction > 0).x
@@ -54,15 +67,16 @@ def constrain(
 ) -> Fit | None:
     """Flatten the stretches that go the wrong way, and fit again. None if all of them do."""
     is_free = np.ones(np.diff(chains).shape, bool)
+    weights = masses[chains] + 1e-9 * masses[chains].sum(axis=0)  # A chain may have no rows.
     while not never_falls(fit.coefficients, chains):
-        pooled = [nearest_monotone(fit.coefficients[chain], masses[chain]) for chain in chains]
+        pooled = list(map(nearest_monotone, fit.coefficients[chains], weights))
         is_left = is_free & (np.diff(pooled) > 1e-9 * np.ptp(fit.coefficients))
         if not is_left.any() or (is_left == is_free).all():
             return None
         is_free, root = is_left, fit.root.copy()
-        for chain, free in zip(chains, is_free, strict=True):
+        for chain, free, own in zip(chains, is_free, weights, strict=True):
             rises = np.diff(root[chain], axis=0, prepend=0) * np.append(False, free)[:, None]
             levels = rises.cumsum(axis=0)
-            root[chain] = levels - masses[chain] @ levels / (masses[chain].sum() or 1.0)
+            root[chain] = levels - own @ levels / own.sum()
         fit = likelihood.fit(root)
     return fit
