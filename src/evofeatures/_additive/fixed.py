@@ -65,10 +65,7 @@ def add_fixed(search: Search, fixed: dict[str, Request]) -> None:
         features = _features(term, columns)
         key, axes = ("line", columns.line_of(features)), term.lookup.axes if term.lookup else ()
         if len(axes) == 2:
-            found = tuple(
-                filter(None, (search.forms.pair_axis(_feature(a, columns)) for a in axes))
-            )
-            if len(found) == 2:
+            if found := search.forms.pair_axes(_feature(axis, columns) for axis in axes):
                 search.revise(key, partial(search.forms.of_pair, found), is_fixed=True)
         elif axes and len(axes[0].program) > 1:
             subject = from_postfix(axes[0].program)

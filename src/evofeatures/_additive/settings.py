@@ -63,7 +63,8 @@ LEAST_UNEXPLAINED = 0.02
 FLAT = 1e10  # The variance of a prior that must not shrink, as a multiple of the estimate's.
 
 # The resolution of the effects.
-KNOTS, PAIR_KNOTS, PAIR_LEVELS = 24, 11, 12
+KNOTS, PAIR_KNOTS = 24, 11
+PAIR_ENTRIES = 600  # In a pair's table, before it is thinned.
 LEAST_ROWS = 5  # Between two knots, and beyond the knot of a hinge.
 # A band has this share of the rows, and so many rows or else a tenth of them. At 5%, bands lose
 # half as much again against curves, in the long tails of skewed columns.

@@ -1,7 +1,7 @@
 """For each thing that can have an effect, the forms that it could take beside the other effects."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ from evofeatures._model.formula import Axis
 from evofeatures._trees.expression import Expression, Var, from_postfix, size, subtrees
 
 _NEAR = 0.8  # A plain form is fitted exactly if at the knots it gains this share of a curve's gain.
+_FEWEST_KNOTS = 3
 _LEAST_PHASE = math.pi / 2 / math.sqrt(12)  # The spread of phases that evenly cover a quarter turn.
 
 
@@ -207,15 +208,32 @@ class Forms:
             self._tables[feature] = self._grid((level_axis(feature, self._columns),))
         return self._tables[feature]
 
-    def pair_axis(self, feature: int) -> Axis | None:
-        """A coarse axis for one column of a pair."""
+    def pair_axes(self, pair: Iterable[int]) -> tuple[Axis, ...]:
+        """The axes of a pair's table, or none. A number comes first, and of two the finer one.
+
+        To keep the table small, a number gives up points before a category merges levels.
+        """
+        columns, room = self._columns, settings.PAIR_ENTRIES
+
+        def count(j: int) -> int:
+            return len(columns.levels(j)) if columns.is_category(j) else settings.PAIR_KNOTS
+
+        first, second = sorted(pair, key=lambda j: (columns.is_category(j), count(j)))
+        fewest = math.isqrt(room) if columns.is_category(first) else _FEWEST_KNOTS
+        n_first = min(count(first), max(room // count(second), fewest))
+        found = [self.pair_axis(first, n_first), self.pair_axis(second, room // n_first)]
+        axes = sorted(filter(None, found), key=lambda axis: (not axis.program, -axis.n_entries))
+        return tuple(axes) if len(axes) == 2 else ()
+
+    def pair_axis(self, feature: int, n_entries: int) -> Axis | None:
+        """An axis with about so many points or groups of levels at most."""
         if not self._columns.is_category(feature):
             values = self._columns.values([Var(feature)])[0]
-            n_knots = settings.PAIR_KNOTS
+            n_knots = min(n_entries, settings.PAIR_KNOTS)
             return number_axis(Var(feature), values, self._columns, n_knots, self._is_banded)
         basis, model = self.table(feature), self._model
         levels, masses = basis.axes[0].groups, basis.masses(self._model.loss.weights)[1:]
-        if len(levels) <= settings.PAIR_LEVELS:
+        if len(levels) <= n_entries:
             return basis.axes[0]
         # Levels with like effects share an entry. With no effect, rare levels do.
         key = ("line", (feature,))
@@ -223,7 +241,7 @@ class Forms:
         order = effect.coefficients(model.weights[key])[1:] if effect else -masses
         order = order.argsort(kind="stable")
         shares = (masses[order].cumsum() - masses[order] / 2) / masses.sum()
-        bands = (shares * settings.PAIR_LEVELS).astype(int)
+        bands = (shares * n_entries).astype(int)
         groups = (np.sort(order[bands == band]).tolist() for band in np.unique(bands))
         return Axis(groups=tuple(tuple(levels[k][0] for k in own) for own in groups))
 

@@ -58,13 +58,15 @@ def pair_roots(
 ) -> list[np.ndarray]:
     """Products of the two axes' priors, from a slope that varies to a rough surface.
 
-    With `has_main_effect`, all entries of the second axis also share an effect of the first.
+    With `has_main_effect`, all levels of the second axis also share an effect of the first.
     """
     table = masses.reshape(axes[1].n_entries, axes[0].n_entries)
     first, second = map(_side_roots, axes, (table.sum(axis=0), table.sum(axis=1)))
     if has_main_effect:
-        second = {kind: np.insert(root, 0, 1.0, axis=1) for kind, root in second.items()}
-    return [np.kron(second[j], first[i]) for i, j in _PAIR_PRIORS]
+        second = dict.fromkeys(second, np.insert(second["line"], 0, 1.0, axis=1))
+    # A category has one prior for all kinds, so some of the products are the same.
+    distinct = {(id(first[i]), id(second[j])): (first[i], second[j]) for i, j in _PAIR_PRIORS}
+    return [np.kron(across, along) for along, across in distinct.values()]
 
 
 def _side_roots(axis: Axis, masses: np.ndarray) -> dict[str, np.ndarray]:

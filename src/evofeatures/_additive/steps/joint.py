@@ -17,7 +17,6 @@ from evofeatures._additive.propose import pairs
 from evofeatures._additive.propose.waves import cycles, waves
 from evofeatures._additive.search import Search
 from evofeatures._additive.settings import PAIRS, SHORTLIST, Price
-from evofeatures._model.formula import Axis
 from evofeatures._trees.expression import Expression, subtrees
 
 
@@ -28,7 +27,8 @@ def add_pairs(search: Search) -> None:
     leaders = itertools.combinations(search.leading_numbers()[: settings.LEADERS], 2)
     offer(search, [each for pair in leaders for each in pairs.products(model, pair)])
     ranked = search.ranked()
-    axes = {j: axis for j in ranked[:SHORTLIST] if (axis := search.forms.pair_axis(j))}
+    room = settings.PAIR_ENTRIES // max(sum(map(columns.is_category, ranked[:SHORTLIST])), 1)
+    axes = {j: axis for j in ranked[:SHORTLIST] if (axis := search.forms.pair_axis(j, room))}
     if len(axes) < 2:
         return
     numbers, contrasts = list(filter(columns.is_number, ranked)), search.screen.contrasts
@@ -46,7 +46,7 @@ def add_pairs(search: Search) -> None:
         batch = {frozenset(pair): pair for pair in [*scanned[:PAIRS], *others]}
         tried.update(batch)
         others = []
-        if not sum(_try_pair(search, pair, axes) for pair in batch.values()):
+        if not sum(_try_pair(search, pair) for pair in batch.values()):
             return
         search.refit()
         search.sweep(1)
@@ -61,7 +61,7 @@ def add_waves(search: Search) -> None:
         offer(search, found := waves(model, numbers))
         for first, second in map(model.columns.features_of, found):
             if ("line", (first, second)) in model.effects:  # A plain product may do as well.
-                _try_pair(search, (first, second), {})
+                _try_pair(search, (first, second))
                 search.refit()
 
 
@@ -100,17 +100,13 @@ def _most_promising(search: Search, expressions: list[Expression]) -> list[Expre
     return sorted(expressions, key=costs.__getitem__)
 
 
-def _try_pair(search: Search, pair: pairs.Pair, known: dict[int, Axis]) -> bool:
+def _try_pair(search: Search, pair: pairs.Pair) -> bool:
     model, forms, columns = search.model, search.forms, search.model.columns
     key, subjects = ("line", columns.line_of(pair)), []
     if all(map(columns.is_number, pair)):
         subjects = [each for each in pairs.constructed(model, pair) if _is_allowed(search, each)]
-    axes = [axis for j in pair if (axis := known.get(j) or forms.pair_axis(j))]
-    # A number comes first, and of two the one with more points.
-    axes.sort(key=lambda axis: (not axis.program, -axis.n_entries))
-    has_table = (
-        forms.has_curves and len(axes) == 2 and not pairs.are_copies(search.screen.contrasts, pair)
-    )
+    has_table = forms.has_curves and not pairs.are_copies(search.screen.contrasts, pair)
+    axes = forms.pair_axes(pair) if has_table else ()
     constrained = {("line", (j,)) for j in pair if columns.direction(j)}
     staying = model.posterior.effects.keys() - {key} - constrained
 
@@ -118,8 +114,8 @@ def _try_pair(search: Search, pair: pairs.Pair, known: dict[int, Axis]) -> bool:
         for subject in subjects:
             yield from search.options_of(subject)(rest, price)
         # A table adds to the columns' own lines, and replaces only that of a constrained one.
-        if has_table and staying <= rest.effects.keys():
-            yield from forms.of_pair(tuple(axes), rest, price)
+        if axes and staying <= rest.effects.keys():
+            yield from forms.of_pair(axes, rest, price)
 
     return search.revise(key, options, may_replace=bool(subjects or constrained))
 
