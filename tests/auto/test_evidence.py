@@ -205,3 +205,33 @@ def test_the_remainder_is_what_the_quadratic_misses_of_the_likelihood():
     assert model.remainder(empty) == pytest.approx(200 * rise - foreseen, rel=0.01)
     assert model.remainder(empty) > 50
     assert model.remainder(model.posterior) == pytest.approx(0, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_early_event_in_a_level_of_its_own_is_little_evidence(seed):
+    random, table = np.random.default_rng(seed), normal(1500, "ab", seed)
+    table["site"] = ["alone", *(f"s{k}" for k in np.minimum(random.zipf(1.6, 1499), 70))]
+    risks = 0.8 * table.a + 0.4 * table.b
+    times = np.append(1e-6, random.exponential(np.exp(-risks[1:])))
+    target = pd.DataFrame({"time": np.minimum(times, 0.3), "event": times < 0.3})
+    model = EvolutionarySurvival(**QUICK).fit(table, target)
+    assert np.std(model.predict(table) - risks) < 0.25
+
+
+@pytest.mark.parametrize("n_levels", [30, 80])
+@pytest.mark.parametrize("partner", ["a", "kind"])
+def test_every_level_has_its_own_interaction(n_levels, partner):
+    random, table = np.random.default_rng(0), normal(3000, "ab")
+    stores, kinds = random.integers(0, n_levels, 3000), random.integers(0, 4, 3000)
+    table = table.assign(store=[f"s{k}" for k in stores], kind=np.array(list("pqrs"))[kinds])
+    effects = random.normal(size=(n_levels, 5))
+    joint = effects[stores, 0] * table.a if partner == "a" else effects[stores, kinds]
+    truth = effects[stores, 4] + joint + table.b
+    assert regressor().fit(table, with_noise(truth)).score(table, truth) > 0.985
+
+
+def test_whole_numbers_that_stand_for_labels_each_get_their_value():
+    random = np.random.default_rng(0)
+    table = normal(3000, "a").assign(product=random.integers(0, 30, 3000))
+    truth = 2 * random.normal(size=30)[table["product"]] + table.a
+    assert regressor().fit(table, with_noise(truth)).score(table, truth) > 0.99

@@ -64,7 +64,8 @@ FLAT = 1e10  # The variance of a prior that must not shrink, as a multiple of th
 
 # The resolution of the effects.
 KNOTS, PAIR_KNOTS = 24, 11
-PAIR_ENTRIES = 600  # In a pair's table, before it is thinned.
+CODES = 64  # Up to so many distinct whole numbers each get a knot.
+PAIR_ENTRIES = 600  # In a pair's table, less the degrees of freedom that other pairs already have.
 LEAST_ROWS = 5  # Between two knots, and beyond the knot of a hinge.
 # A band has this share of the rows, and so many rows or else a tenth of them. At 5%, bands lose
 # half as much again against curves, in the long tails of skewed columns.

@@ -213,7 +213,9 @@ class Forms:
 
         To keep the table small, a number gives up points before a category merges levels.
         """
-        columns, room = self._columns, settings.PAIR_ENTRIES
+        columns, effects = self._columns, self._model.posterior.effects.values()
+        used = sum(effect.root.shape[1] for effect in effects if effect.form == "pair")
+        room = max(settings.PAIR_ENTRIES - used, settings.PAIR_KNOTS**2)
 
         def count(j: int) -> int:
             return len(columns.levels(j)) if columns.is_category(j) else settings.PAIR_KNOTS
@@ -267,7 +269,7 @@ class Forms:
         known = (e.basis for e in self._model.effects.values() if e.subject == subject)
         if not (basis := next((b for b in known if isinstance(b, Grid)), None)):
             values = columns.values([subject])[0]
-            n_knots = round(1 / settings.LEAST_BAND) if self._is_banded else settings.KNOTS
+            n_knots = round(1 / settings.LEAST_BAND) if self._is_banded else _knots_for(values)
             axis = number_axis(subject, values, columns, n_knots, self._is_banded)
             if not axis:
                 return None
@@ -345,6 +347,14 @@ class Forms:
         option = _option("plain", features, basis, likelihood, fit, price, subject)
         if keeps_direction(option.effect, fit.coefficients, self._columns):
             yield option
+
+
+def _knots_for(values: np.ndarray) -> int:
+    """A few whole numbers may be the codes of a category, so each gets a knot."""
+    some = values[:: -(-len(values) // settings.SEARCH_ROWS)]
+    counts = np.zeros(1) if (some % 1).any() else np.unique(some, return_counts=True)[1]
+    is_coded = len(counts) <= settings.CODES and counts.min() >= LEAST_ROWS
+    return settings.CODES if is_coded else settings.KNOTS
 
 
 def _with_few_points(fit: Fit, likelihood: Likelihood, axis: Axis, masses: np.ndarray) -> Fit:
