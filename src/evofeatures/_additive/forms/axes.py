@@ -4,7 +4,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from evofeatures._additive.columns import Columns
-from evofeatures._additive.settings import BAND_ROWS, LEAST_BAND, LEAST_ROWS
+from evofeatures._additive.settings import (
+    BAND_ROWS,
+    CODES,
+    KNOTS,
+    LEAST_BAND,
+    LEAST_ROWS,
+    SEARCH_ROWS,
+)
 from evofeatures._model.formula import Axis, Level
 from evofeatures._trees.expression import Expression, from_postfix, to_postfix
 from evofeatures._trees.numbers import round_between
@@ -26,6 +33,15 @@ def number_axis(
     special = columns.exceptions(subject)
     groups = (special,) if special else ()
     return Axis(to_postfix(subject), tuple(knots), is_stepped, groups) if knots else None
+
+
+def knot_count(values: np.ndarray) -> int:
+    """For a curve. A few whole numbers may be the codes of a category, so each gets a knot."""
+    some = values[:: -(-len(values) // SEARCH_ROWS)]
+    if (some % 1).any():
+        return KNOTS
+    counts = np.unique(some, return_counts=True)[1]
+    return CODES if len(counts) <= CODES and counts.min() >= LEAST_ROWS else KNOTS
 
 
 def middle_axis(subject: Expression, columns: Columns) -> Axis | None:

@@ -12,7 +12,13 @@ from evofeatures._additive.bases import Dense, Grid, rests_on_enough
 from evofeatures._additive.effect import Effect, Form
 from evofeatures._additive.finish.thinning import thin_curve
 from evofeatures._additive.forms import plain, priors
-from evofeatures._additive.forms.axes import level_axis, middle_axis, number_axis, ordered_entries
+from evofeatures._additive.forms.axes import (
+    knot_count,
+    level_axis,
+    middle_axis,
+    number_axis,
+    ordered_entries,
+)
 from evofeatures._additive.forms.constants import constants_of, fit_constants
 from evofeatures._additive.forms.monotone import (
     axis_direction,
@@ -269,7 +275,7 @@ class Forms:
         known = (e.basis for e in self._model.effects.values() if e.subject == subject)
         if not (basis := next((b for b in known if isinstance(b, Grid)), None)):
             values = columns.values([subject])[0]
-            n_knots = round(1 / settings.LEAST_BAND) if self._is_banded else _knots_for(values)
+            n_knots = round(1 / settings.LEAST_BAND) if self._is_banded else knot_count(values)
             axis = number_axis(subject, values, columns, n_knots, self._is_banded)
             if not axis:
                 return None
@@ -347,14 +353,6 @@ class Forms:
         option = _option("plain", features, basis, likelihood, fit, price, subject)
         if keeps_direction(option.effect, fit.coefficients, self._columns):
             yield option
-
-
-def _knots_for(values: np.ndarray) -> int:
-    """A few whole numbers may be the codes of a category, so each gets a knot."""
-    some = values[:: -(-len(values) // settings.SEARCH_ROWS)]
-    counts = np.zeros(1) if (some % 1).any() else np.unique(some, return_counts=True)[1]
-    is_coded = len(counts) <= settings.CODES and counts.min() >= LEAST_ROWS
-    return settings.CODES if is_coded else settings.KNOTS
 
 
 def _with_few_points(fit: Fit, likelihood: Likelihood, axis: Axis, masses: np.ndarray) -> Fit:
