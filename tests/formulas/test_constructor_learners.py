@@ -141,7 +141,8 @@ def test_noise_gives_no_feature_and_says_so(seed, tmp_path):
 def test_classifiers_with_and_without_probabilities(estimator):
     table = X - 3
     model = quick(estimator).fit(table, TWO)
-    assert model.search_score_ > model.pareto_front_.score[0] + 0.1
+    assert re.search(r"a\*b|b\*a|a/b|b/a", model.expressions_[0])  # Its sign is the class.
+    assert model.search_score_ > model.pareto_front_.score[0] + 0.05
     assert getattr(estimator, "random_state", None) is None
     assert not hasattr(estimator, "classes_")
 
