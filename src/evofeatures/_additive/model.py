@@ -73,13 +73,13 @@ class Model:
         """With several outputs, each one's loss changes as the others are fitted."""
         self.loss, self._gram = loss, None
         self._null_deviance = loss.deviance(np.full(len(loss), self._null_score))
-        self._linearise(self._expanded(self.scores))
+        self._linearise(self._damped_quadratic(self.scores))
 
     def put(self, effects: dict[Key, Effect], weights: dict[Key, np.ndarray], shift: float) -> None:
         """Take these effects as they are, with `shift` for the intercept."""
         self.effects, self.weights, self.intercept = effects, weights, shift
         self.scores, self._gram = shift + self._sum(effects, weights), None
-        self._linearise(self._expanded(self.scores))
+        self._linearise(self._damped_quadratic(self.scores))
 
     def values(self, keys: list[Key]) -> np.ndarray:
         """What some of the effects add to each row's score."""
@@ -174,7 +174,7 @@ class Model:
         if new.any() or is_in:
             self.scores = self.scores.copy()
             effect.basis.add_to(self.scores, new - old)
-            self._quadratic = self._expanded(self.scores)
+            self._quadratic = self._damped_quadratic(self.scores)
         return float(masses @ (new - old) ** 2) / (2 * criterion.dispersion)
 
     def _newton_step(self) -> float:
@@ -191,7 +191,7 @@ class Model:
         def objective(length: float) -> tuple[float, np.ndarray, Quadratic]:
             scores = start + (base + length * shift) + length * change
             penalty = sum(np.sum((self.weights[k] + length * m) ** 2) for k, m in moves.items())
-            quadratic = self._expanded(scores)
+            quadratic = self._damped_quadratic(scores)
             return quadratic.deviance * len(scores) + penalty, scores, quadratic
 
         length, (first, *_), best = 1.0, objective(0.0), objective(1.0)
@@ -214,11 +214,11 @@ class Model:
         now = criterion.unexplained + sum(float(u @ u) for u in self.weights.values())
         return now - self.posterior.standing.unexplained < 2 * _CONVERGED * criterion.dispersion
 
-    def _expanded(self, scores: np.ndarray) -> Quadratic:
+    def _damped_quadratic(self, scores: np.ndarray) -> Quadratic:
         """The loss's quadratic, with enough curvature that no row promises more than it can give.
 
         An event that had a chance of 1e-4 asks for a step of 1e4 in a score that is a log. Its
-        rare level would get that much evidence. The floor adds at most about 5% to all curvature.
+        rare level would get that much evidence. A floor on the curvature limits each row's step.
         """
         quadratic = self.loss.quadratic(scores)
         if self.loss.link == "identity" and not self.loss.is_likelihood:

@@ -170,10 +170,9 @@ class Writer:
     ) -> tuple[Axis, np.ndarray]:
         """The axis with fewer entries, and their values."""
         feature = axis.groups[0][0].feature if axis.groups else 0
-        order = np.arange(axis.first_group)
-        if not axis.program and self._columns.is_ordered(feature):
+        if axis.program or self._columns.is_ordered(feature):
             order = np.arange(axis.n_entries)[ordered_entries(axis)]
-        elif not axis.program:  # Levels lie in the order of their main way of differing.
+        else:  # Levels lie in the order of their main way of differing.
             main = np.linalg.svd(values[1:] * np.sqrt(masses[1:, None]), full_matrices=False)[2][0]
             order = 1 + (values[1:] @ main * np.sign(main[np.abs(main).argmax()])).argsort(
                 kind="stable"

@@ -34,7 +34,7 @@ from evofeatures._model.formula import Axis
 from evofeatures._trees.expression import Expression, Var, from_postfix, size, subtrees
 
 _NEAR = 0.8  # A plain form is fitted exactly if at the knots it gains this share of a curve's gain.
-_FEWEST_KNOTS = 3
+_FEWEST_KNOTS = 3  # Of a number in a pair, however many levels its partner has.
 _LEAST_PHASE = math.pi / 2 / math.sqrt(12)  # The spread of phases that evenly cover a quarter turn.
 
 
@@ -128,8 +128,8 @@ class Forms:
         if not self._is_banded and bent.root.shape[1] > settings.PRINTED_POINTS:
             few = _with_few_points(bent, likelihood, basis.axes[0], rest.working.gram.mass(basis))
             # The data chose the points, so having fewer must not make the evidence look better.
-            flattery = likelihood.cost(bent, Price()) - likelihood.cost(few, Price())
-            bent, trend_price = few, trend_price.plus(Price(max(flattery, 0.0)))
+            optimism = likelihood.cost(bent, Price()) - likelihood.cost(few, Price())
+            bent, trend_price = few, trend_price.plus(Price(max(optimism, 0.0)))
         kept = constrain(bent, likelihood, curve.masses, chains)
         if kept and self.has_curves and is_allowed(kept):
             yield option(kept, Price() if self._is_banded else CURVE.plus(trend_price))

@@ -24,7 +24,7 @@ def axis_direction(axis: Axis, columns: Columns) -> int:
 
 
 def chains_of(basis: Grid, columns: Columns) -> np.ndarray:
-    """One along the first axis for each entry of any second. None if that axis is free."""
+    """A chain along the first axis for each entry of any second. Empty if it is unconstrained."""
     axis = basis.axes[0]
     if not (direction := axis_direction(axis, columns)):
         return np.zeros((0, 0), int)
